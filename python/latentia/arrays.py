@@ -1,0 +1,10 @@
+"""Names for the array types that pass between the layers. Matrices are column-major."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.uint8]
+Labels = NDArray[np.uint32]
+Positions = NDArray[np.intp]

@@ -1,0 +1,186 @@
+"""Categorical columns as small integer codes. The user's values are only labels."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.arrays import Codes, Flags, Positions
+from latentia.data.frame import Frame
+from latentia.data.missing import COMMON_CODES, R_INTEGER_NA, MissingCodes
+from latentia.data.numeric import distinct_values
+from latentia.errors import DataError, listing, quoted
+
+#: The code of a missing answer.
+MISSING = 255
+MAX_ITEMS = 20_000
+MAX_CATEGORIES = 100
+#: A column of numbers with more distinct values is taken to be continuous, unless it is a categorical.
+MAX_NUMERIC_CATEGORIES = 20
+
+_DIRECTED = [["no", "yes"], ["false", "true"]]
+
+
+@dataclass
+class Items:
+    """Rows × items of codes from 0, and each item's levels in code order."""
+
+    names: list[str]
+    codes: Codes
+    levels: list[list[Any]]
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_items(
+    frame: Frame,
+    names: Sequence[str],
+    codes: MissingCodes,
+    *,
+    ordinal: bool = False,
+    rows: Flags | None = None,
+) -> Items:
+    """Encode the items of the chosen `rows`. Levels that no such row has are ignored."""
+    frame.require(names, MAX_ITEMS)
+    n_rows = frame.n_rows if rows is None else int(np.count_nonzero(rows))
+    items = Items(list(names), np.empty((n_rows, len(names)), dtype=np.uint8, order="F"), [])
+    for position, name in enumerate(names):
+        column = frame.column(name)
+        positions, levels = read_labels(name, column if rows is None else column[rows], codes, as_item=True)
+        if len(levels) < 2:
+            state = f"is constant at {quoted(levels[0])}" if levels else "has no observed values"
+            raise DataError(f"item {quoted(name)} {state}. Leave it out of the model.")
+        if isinstance(levels[0], str):
+            if ordinal and not isinstance(column.dtype, pd.CategoricalDtype):
+                _check_direction(name, levels)
+        elif not COMMON_CODES.isdisjoint(levels) and (
+            found := codes.undeclared(name, np.array(levels, dtype=float))
+        ):
+            if ordinal or abs(found[0]) != 9:
+                raise DataError(found[1])
+            items.warnings.append(f"{found[1]} It was fitted as a category.")
+        items.codes[:, position] = positions  # -1 wraps to MISSING
+        items.levels.append(levels)
+    return items
+
+
+def match_items(
+    frame: Frame, names: Sequence[str], levels: Sequence[Sequence[Any]], codes: MissingCodes
+) -> Codes:
+    """Encode new rows with the levels of a fitted model."""
+    frame.require(names, MAX_ITEMS)
+    result = np.empty((frame.n_rows, len(names)), dtype=np.uint8, order="F")
+    for position, (name, known) in enumerate(zip(names, levels, strict=True)):
+        result[:, position] = match_labels(frame, name, known, codes)
+    return result
+
+
+def match_labels(frame: Frame, name: str, known: Sequence[Any], codes: MissingCodes) -> Positions:
+    """Each row's position among the `known` levels, or -1 if it is missing."""
+    positions, levels = read_labels(name, frame.column(name), codes)
+    lookup = {str(level): code for code, level in enumerate(known)} | {
+        level: code for code, level in enumerate(known)
+    }
+    found = [lookup.get(level, lookup.get(str(level))) for level in levels]
+    if None in found:
+        raise DataError(
+            f"column {quoted(name)} holds {quoted(levels[found.index(None)])}, which the fitted model has "
+            f"not seen. Its values were {listing(known)}."
+        )
+    return np.array([*found, -1], dtype=np.intp)[positions]
+
+
+def read_labels(
+    name: str, column: "pd.Series[Any]", codes: MissingCodes, as_item: bool = False
+) -> tuple[Positions, list[Any]]:
+    """Each row's level (-1 if missing), and the levels: in a categorical's order, else sorted.
+
+    The levels are all numbers or all text. Numbers saved as text are numbers.
+    """
+    positions, distinct = distinct_values(name, column)
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    declared = codes.of(name)
+    if as_item:
+        _check_size(name, distinct, len(column), MAX_CATEGORIES + len(declared) + 2)
+    values = _as_numbers(
+        [
+            None if value in ("", R_INTEGER_NA) or (isinstance(value, str) and value in declared) else value
+            for value in distinct
+        ]
+    )
+    if is_text := any(isinstance(value, str) for value in values):
+        _check_spellings(name, values)
+    elif declared:
+        codes.check_declared(name, np.array([value for value in values if value is not None], dtype=float))
+    absent = {None, *declared, *(f"{code:g}" for code in declared if not isinstance(code, str))}
+    levels = [value for value in dict.fromkeys(values) if value not in absent]
+    if is_categorical:
+        rank = dict(zip(values, column.cat.categories.get_indexer(pd.Index(distinct)).tolist(), strict=True))
+        levels.sort(key=rank.__getitem__)
+    else:
+        levels.sort(key=(lambda level: (level.casefold(), level)) if is_text else None)
+    if as_item:
+        _check_size(
+            name, levels, len(column), MAX_CATEGORIES if is_text or is_categorical else MAX_NUMERIC_CATEGORIES
+        )
+    if not is_text and levels and not -np.inf < min(levels) <= max(levels) < np.inf:
+        raise DataError(
+            f"column {quoted(name)} holds an infinite value. Recode it as missing, or drop those rows."
+        )
+    lookup = {level: code for code, level in enumerate(levels)}
+    return np.array([*(lookup.get(value, -1) for value in values), -1], dtype=np.intp)[positions], levels
+
+
+def _as_numbers(values: list[Any]) -> list[Any]:
+    """All as numbers if they can be, whole ones as integers; otherwise all as text."""
+
+    def number(value: Any) -> Any:
+        if value is None or isinstance(value, numbers.Integral | np.bool_):
+            return value
+        if isinstance(value, str) and value.isdecimal():
+            return int(value)  # A long ID would lose digits as a float.
+        real = float(value)
+        return None if real != real else int(real) if real.is_integer() else real
+
+    try:
+        if not any(isinstance(value, str) and ("_" in value or value.strip().isalpha()) for value in values):
+            return [number(value) for value in values]
+    except (TypeError, ValueError):
+        pass
+    return [None if value is None else str(value) for value in values]
+
+
+def _check_size(name: str, levels: list[Any], n_rows: int, most: int) -> None:
+    if len(levels) > most or len(levels) > max(10, n_rows / 2):
+        raise DataError(
+            f"column {quoted(name)} has {len(levels):,} different values, so it looks like an ID or a "
+            f"continuous variable, not a categorical item. An item may have {MAX_NUMERIC_CATEGORIES} numeric "
+            f"codes, or {MAX_CATEGORIES} levels as text or a categorical. Name the items that you mean."
+        )
+
+
+def _check_spellings(name: str, values: list[Any]) -> None:
+    spellings: dict[str, list[str]] = {}
+    for value in dict.fromkeys(value for value in values if value is not None):
+        spellings.setdefault(" ".join(value.casefold().split()), []).append(value)
+    if blank := spellings.get(""):
+        raise DataError(
+            f"column {quoted(name)} holds the blank text {listing(blank)}. If that means missing, pass "
+            f"na_values={blank}."
+        )
+    for variants in spellings.values():
+        if len(variants) > 1:
+            raise DataError(
+                f"column {quoted(name)} spells one value in several ways: {listing(sorted(variants))}. "
+                "Make them the same, for example with .str.strip().str.lower()."
+            )
+
+
+def _check_direction(name: str, levels: list[str]) -> None:
+    if [level.strip().casefold() for level in levels] not in _DIRECTED:
+        raise DataError(
+            f"item {quoted(name)} is text ({listing(levels)}), whose order is unknown. Give it one with "
+            "pandas.Categorical(values, categories=[lowest, ..., highest], ordered=True)."
+        )

@@ -1,0 +1,78 @@
+"""One view of a pandas or polars frame: its columns by name, and its rows by label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.errors import DataError, quoted, suggestion
+
+MAX_VARIABLES = 2_000
+
+
+class Frame:
+    """Reads columns on demand, so those that a model does not use can hold anything."""
+
+    def __init__(self, data: Any) -> None:
+        self._is_pandas = isinstance(data, pd.DataFrame)
+        if self._is_pandas:
+            self._table, self.index = data, data.index
+            self._keys = data.columns.tolist()
+        else:
+            import narwhals as nw
+
+            self._table = nw.from_native(data, eager_only=True, pass_through=True)
+            if not isinstance(self._table, nw.DataFrame):
+                raise DataError(f"data must be a pandas or polars DataFrame, not {type(data).__name__}.")
+            self._keys, self.index = self._table.columns, pd.RangeIndex(len(self._table))
+        self.names = [str(key) for key in self._keys]
+        self.n_rows = len(self.index)
+        self._positions = {name: position for position, name in enumerate(self.names)}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._positions
+
+    def hint(self, name: str) -> str:
+        """Why `name` may be absent, as a sentence to append."""
+        if len(self.names) == 1 and name in self.names[0] and set(self.names[0]) & set(";\t, "):
+            return " The data have a single column: read the file with the right separator, such as sep=';'."
+        if sum(column.startswith("Unnamed: ") for column in self.names) > max(1, len(self.names) / 2):
+            return (
+                " Most columns have no name: if the file has a title above its header, read it with skiprows."
+            )
+        return suggestion(name, self.names)
+
+    def require(self, names: Sequence[str], most: int = MAX_VARIABLES) -> None:
+        """Check that there are rows, and that each name is that of exactly one column."""
+        if len(names) > most:
+            raise DataError(f"the model uses {len(names):,} columns; the limit is {most:,}.")
+        for name in names:
+            if name not in self._positions:
+                raise DataError(f"{quoted(name)} is not a column of the data.{self.hint(name)}")
+            if len(self._positions) < len(self.names) and self.names.count(name) > 1:
+                raise DataError(
+                    f"the data have {self.names.count(name)} columns named {quoted(name)}. Rename or drop "
+                    "all but one."
+                )
+        if not self.n_rows:
+            raise DataError("the data have no rows.")
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        key = self._keys[self._positions[name]]
+        if self._is_pandas:
+            column: pd.Series[Any] = self._table[key]
+            return column
+        import narwhals as nw
+
+        native = self._table.get_column(key)
+        if native.dtype == nw.Enum:
+            return pd.Series(pd.Categorical(native.to_list(), native.dtype.categories, ordered=True))
+        return pd.Series(
+            native.to_numpy() if native.dtype.is_numeric() else np.fromiter(native.to_list(), object),
+            copy=False,
+        )
+
+    def row(self, position: int) -> str:
+        """A row's label, for a message."""
+        return quoted(self.index[position : position + 1].tolist()[0])

@@ -1,0 +1,1 @@
+"""The fitting functions: check, specify, and make one call to the core."""

@@ -1,0 +1,120 @@
+"""Checks of keyword arguments. Each accepts what R sends: 3.0 for 3, and "a" for ["a"]."""
+
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from latentia.errors import ModelError, listing, quoted, suggestion
+
+T = TypeVar("T")
+Names = str | Sequence[str]
+
+MAX_THREADS = 1024
+
+
+def whole(name: str, value: object, low: int, high: int) -> int:
+    """A whole number from `low` to `high`."""
+    number: Any = value
+    if (
+        isinstance(value, numbers.Real)
+        and not isinstance(value, bool)
+        and low <= number <= high
+        and number % 1 == 0
+    ):
+        return int(number)
+    raise ModelError(f"{name} must be a whole number from {low:,} to {high:,}, not {quoted(value)}.")
+
+
+def proportion(name: str, value: object) -> float:
+    """A number strictly between 0 and 1."""
+    if isinstance(value, numbers.Real) and 0 < float(value) < 1:
+        return float(value)
+    raise ModelError(f"{name} must be a number between 0 and 1, not {quoted(value)}.")
+
+
+def flag(name: str, value: object) -> bool:
+    """True or False."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise ModelError(f"{name} must be True or False, not {quoted(value)}.")
+
+
+def choice(name: str, value: object, allowed: Sequence[str], aliases: Mapping[str, str] | None = None) -> str:
+    """One of `allowed`, in any case and with dots for underscores, as lavaan writes them."""
+    key = str(value).lower().replace(".", "_")
+    key = (aliases or {}).get(key, key).lower()
+    for option in allowed:
+        if option.lower() == key:
+            return option
+    hint = suggestion(str(value), allowed)
+    raise ModelError(
+        f"{name}={quoted(value)} is not supported. The choices are {listing(allowed, 20)}.{hint}"
+    )
+
+
+def several(value: object) -> list[Any]:
+    """A list from one value, any collection of values, or None."""
+    if value is None:
+        return []
+    if isinstance(value, np.ndarray):
+        return list(value.ravel().tolist())
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+
+
+def names(name: str, value: object) -> list[str]:
+    """Distinct column names."""
+    found = [str(item) for item in several(value)]
+    if len(set(found)) < len(found):
+        repeated = next(item for position, item in enumerate(found) if item in found[:position])
+        raise ModelError(f"{name} names {quoted(repeated)} twice.")
+    return found
+
+
+def seed(value: object) -> int:
+    return whole("seed", value, 0, 2**63 - 1)
+
+
+def refuse_unknown(function: str, given: Mapping[str, object], known: Iterable[str]) -> None:
+    """Raise for the first of `given`, the keywords that `function` has no use for."""
+    for name in given:
+        raise ModelError(f"{function}() does not support the option {quoted(name)}.{suggestion(name, known)}")
+
+
+class Runtime(NamedTuple):
+    """How the core runs a job. Nothing here changes its result."""
+
+    n_jobs: int = 0
+    report: Callable[[int], None] | None = None
+
+    @classmethod
+    def of(cls, n_jobs: object) -> "Runtime":
+        """None or -1 means a thread for each core."""
+        return cls(0 if n_jobs is None or n_jobs == -1 else whole("n_jobs", n_jobs, 1, MAX_THREADS))
+
+    @contextmanager
+    def tracked(self, progress: bool | None, total: int | None, unit: str) -> Iterator["Runtime"]:
+        """This runtime with a progress bar: always, never, or (None) once a job has run for 2 s."""
+        bars: list[Any] = []
+        calls = iter(range(2**62))
+
+        def report(done: int) -> None:
+            # The core reports every 50 ms. A short job never pays for importing tqdm.
+            if not bars and (progress or next(calls) >= 40):
+                from tqdm import tqdm
+
+                bars.append(tqdm(total=total, initial=done, unit=unit, leave=bool(progress)))
+            for bar in bars:
+                bar.update(done - bar.n)
+
+        try:
+            if progress is not None and flag("progress", progress):
+                report(0)
+            yield self if progress is not None and not progress else self._replace(report=report)
+            for bar in bars:
+                bar.update((total or bar.n) - bar.n)
+        finally:
+            for bar in bars:
+                bar.close()

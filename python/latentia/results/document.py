@@ -1,0 +1,144 @@
+"""A summary as data, and its forms for a terminal and a notebook."""
+
+import html
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+#: Stops a notebook from typesetting what stands between dollar signs in a name.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+
+@dataclass
+class Table:
+    """Rows of text. The first `n_labels` columns are names, the rest numbers.
+
+    A row with a single cell is a heading for the rows under it.
+    """
+
+    title: str
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] = ()
+    n_labels: int = 1
+
+
+@dataclass
+class Notes:
+    title: str
+    lines: Sequence[str]
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """A cell for a number: empty if there is none, in scientific form if decimals would hide it."""
+    if value is None or math.isnan(value):
+        return ""
+    if abs(value) >= 1e10:
+        return f"{value:.{digits}e}"
+    return f"{round(value, digits) + 0.0:.{digits}f}"
+
+
+def estimate_cells(est: float, se: float) -> list[str]:
+    """An estimate and its standard error, in scientific form where the error would print as 0.000."""
+    if 0 < se < 0.0005:
+        return [f"{est:.3e}" if abs(est) < 0.01 else f"{est:.6f}", f"{se:.2e}"]
+    return [number(est), number(se) if se != 0 else ""]
+
+
+@dataclass(repr=False)
+class Summary:
+    """Shows as text when printed, and as tables in a notebook."""
+
+    title: str
+    sections: list[Table | Notes] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        parts = [
+            _text_table(part) if isinstance(part, Table) else _text_notes(part) for part in self._filled()
+        ]
+        return "\n\n".join([_printable(self.title), *parts])
+
+    def __contains__(self, text: str) -> bool:
+        return text in repr(self)
+
+    def _repr_html_(self) -> str:
+        parts = [
+            _html_table(part) if isinstance(part, Table) else _html_notes(part) for part in self._filled()
+        ]
+        return f'<div class="latentia"><h4>{html.escape(self.title)}</h4>{"".join(parts)}</div>'
+
+    def _filled(self) -> list[Table | Notes]:
+        return [part for part in self.sections if (part.rows if isinstance(part, Table) else part.lines)]
+
+
+def _printable(text: str) -> str:
+    """A user's text without the control characters that a terminal would act on."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
+    )
+
+
+def _text_table(table: Table) -> str:
+    rows = [
+        [_printable(cell) for cell in row] for row in ([table.header] if table.header else []) + [*table.rows]
+    ]
+    full = [row for row in rows if len(row) > 1]
+    widths = [
+        max(_width(row[j]) for row in full if j < len(row)) for j in range(max(map(len, full), default=0))
+    ]
+    if widths:
+        # Tables line up with one another: plain facts at one edge, columns at even steps.
+        widths[0] = max(widths[0], 14 if table.header else 44)
+        widths[table.n_labels :] = [
+            max(width, 7 if table.header else 12) for width in widths[table.n_labels :]
+        ]
+    indent = "    " if len(full) < len(rows) else "  "
+    lines = [_printable(table.title) + ":"] if table.title else []
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
+        cells = [row[j] + gap if j < table.n_labels else gap + row[j] for j, gap in enumerate(gaps)]
+        lines.append((indent + "  ".join(cells)).rstrip() if len(row) > 1 else "  " + row[0])
+    return "\n".join(lines)
+
+
+def _text_notes(notes: Notes) -> str:
+    import textwrap
+
+    lines = [
+        textwrap.fill(_printable(line), 100, initial_indent="  ", subsequent_indent="    ")
+        for line in notes.lines
+    ]
+    return "\n".join([_printable(notes.title) + ":", *lines] if notes.title else lines)
+
+
+def _html_table(table: Table) -> str:
+    n_columns = max(len(row) for row in [table.header, *table.rows])
+    sides = ["left" if j < table.n_labels else "right" for j in range(n_columns)]
+
+    def line(row: Sequence[str], tag: str) -> str:
+        if len(row) == 1:
+            return f'<tr><th colspan="{n_columns}" style="text-align:left">{html.escape(row[0])}</th></tr>'
+        cells = (
+            f'<{tag} style="text-align:{side};padding:1px 10px">{html.escape(cell)}</{tag}>'
+            for cell, side in zip([*row, *[""] * n_columns], sides, strict=False)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    head = f"<thead>{line(table.header, 'th')}</thead>" if table.header else ""
+    body = "".join(line(row, "td") for row in table.rows)
+    return f'{_html_title(table.title)}<table class="{_NO_MATH}">{head}<tbody>{body}</tbody></table>'
+
+
+def _html_notes(notes: Notes) -> str:
+    items = "".join(f"<li>{html.escape(line)}</li>" for line in notes.lines)
+    return f'{_html_title(notes.title)}<ul class="{_NO_MATH}">{items}</ul>'
+
+
+def _html_title(title: str) -> str:
+    return f"<p><b>{html.escape(title)}</b></p>" if title else ""

@@ -1,0 +1,179 @@
+"""The result type that every model shares."""
+
+import math
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from latentia import _core, options
+from latentia.arrays import Floats
+from latentia.data.design import Design
+from latentia.data.rows import Rows
+from latentia.errors import LatentiaWarning, ModelError
+from latentia.parameters import Parameter
+from latentia.results.document import Notes, Summary, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Fit(ABC):
+    """A fitted model. It is plain data: nothing in it refers to the core or to the caller's frame."""
+
+    #: The full log-likelihood; None for least squares.
+    loglik: float | None
+    n_params: int
+    n_obs: int
+    converged: bool
+    warnings: list[str]
+    #: The parameter table, with each row's estimate and standard error: 0 if it is fixed,
+    #: NaN if it has none.
+    parameters: list[Parameter]
+    est: Floats
+    se: Floats
+    rows: Rows
+    design: Design = field(default_factory=Design)
+    group_labels: Sequence[Any] = ()
+
+    @property
+    def aic(self) -> float | None:
+        return None if self.loglik is None else 2 * (self.n_params - self.loglik)
+
+    @property
+    def bic(self) -> float | None:
+        return None if self.loglik is None else self.n_params * math.log(self.n_obs) - 2 * self.loglik
+
+    def estimates(self, standardized: bool = False, *, level: float = 0.95) -> pd.DataFrame:
+        """The parameter table with estimates, standard errors, tests and intervals.
+
+        Parameters
+        ----------
+        standardized : bool, default False
+            Add the columns ``std_lv``, ``std_all`` and ``std_nox``.
+        level : float, default 0.95
+            The coverage of ``ci_lower`` to ``ci_upper``.
+        """
+        columns = self._name_columns(self.parameters) | self._inference(options.proportion("level", level))
+        if options.flag("standardized", standardized):
+            columns |= self._standardized()
+        return pd.DataFrame(columns)
+
+    def fit_measures(self) -> "pd.Series[float]":
+        """Measures of fit, by lavaan's names with ``_`` for ``.``."""
+        measures = self._measures()
+        return pd.Series(
+            np.array(list(measures.values()), dtype=np.float64), index=list(measures), copy=False
+        )
+
+    def vcov(self) -> pd.DataFrame:
+        """The covariance matrix of the free parameters; NaN for those without a standard error."""
+        names, covariance = self._covariance()
+        return pd.DataFrame(covariance, index=names, columns=names, copy=True)
+
+    def plot(self, kind: str | None = None, **style: Any) -> "Figure":
+        """Draw the model's main picture, or the named `kind`, as a matplotlib figure."""
+        plots = self._plots()
+        return plots[next(iter(plots)) if kind is None else options.choice("kind", kind, list(plots))](
+            **style
+        )
+
+    @abstractmethod
+    def predict(self, data: Any = None, *, se: bool = False) -> pd.DataFrame:
+        """The latent variables of each row of `data`, by default the fitted rows."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """The fit as tables, for a terminal or a notebook."""
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @abstractmethod
+    def _covariance(self) -> tuple[list[str], Floats]:
+        """The names and covariance matrix of the free parameters."""
+
+    @abstractmethod
+    def _plots(self) -> dict[str, Callable[..., "Figure"]]:
+        """The plots by kind, the default first."""
+
+    @abstractmethod
+    def _fingerprint(self) -> tuple[list[str], Floats]:
+        """The modelled variables and statistics of their values, equal for fits to the same rows."""
+
+    def _standardized(self) -> dict[str, Any]:
+        raise ModelError("this kind of model has no standardized solution.")
+
+    def _measures(self) -> dict[str, float]:
+        measures: dict[str, float] = {"npar": self.n_params, "ntotal": self.n_obs}
+        if self.loglik is not None:
+            deviance, n_params = -2 * self.loglik, self.n_params
+            sabic = deviance + n_params * math.log((self.n_obs + 2) / 24)
+            measures |= {"logl": self.loglik, "aic": self.aic or 0.0, "bic": self.bic or 0.0, "sabic": sabic}
+        return measures
+
+    def _name_columns(self, parameters: Sequence[Parameter]) -> dict[str, Any]:
+        """The columns that say which parameter each row is."""
+        columns: dict[str, Any] = {
+            "lhs": [row.lhs for row in parameters],
+            "op": [row.op for row in parameters],
+            "rhs": [row.rhs for row in parameters],
+        }
+        if self.group_labels:
+            labels = [None if row.group is None else self.group_labels[row.group] for row in parameters]
+            columns["group"] = np.array(labels, dtype=object) if None in labels else labels
+        for name in ("level", "latent_class", "wave"):
+            if any(values := [getattr(row, name) for row in parameters]):
+                columns[name] = pd.array(values, dtype="Int64") if None in values else values
+        if any(labels := [row.label for row in parameters]):
+            columns["label"] = labels
+        return columns
+
+    def _inference(self, level: float) -> dict[str, Any]:
+        return wald_columns(self.est, self.se, level)
+
+    def _opening(self, title: str, iterations: str, facts: list[list[str]]) -> Summary:
+        """The start of every summary: whether to trust the fit, and the rows behind it."""
+        counts = [
+            ["Number of model parameters", str(self.n_params)],
+            ["Number of observations", str(self.n_obs)],
+        ]
+        counts += [[f"Rows left out for {reason}", str(count)] for reason, count in self.rows.dropped.items()]
+        if self.design.cluster is not None:
+            counts.append(["Number of clusters", str(self.design.cluster.max() + 1)])
+        if self.design.strata is not None:
+            counts.append(["Number of strata", str(self.design.strata.max() + 1)])
+        state = "converged" if self.converged else "did NOT converge"
+        return Summary(
+            f"latentia {title}: {state} {iterations}",
+            [Notes("Warnings", self.warnings), Table("", facts + counts)],
+        )
+
+
+def wald_columns(est: Floats, se: Floats, level: float) -> dict[str, Any]:
+    """Normal-theory tests and intervals."""
+    z = est / np.where(se > 0, se, np.nan)
+    margin = _core.normal_quantile(0.5 + level / 2) * se
+    pvalue = 2 * _core.normal_cdf(-np.abs(z))
+    return {
+        "est": est,
+        "se": se,
+        "z": z,
+        "pvalue": pvalue,
+        "ci_lower": est - margin,
+        "ci_upper": est + margin,
+    }
+
+
+def announce(fit: Fit) -> None:
+    """Raise a fit's warnings at the caller of the public function that calls this."""
+    for message in fit.warnings:
+        warnings.warn(message, LatentiaWarning, stacklevel=3)

@@ -1,0 +1,15 @@
+//! The `latentia._core` module: arrays in, arrays out. It holds no statistics.
+
+mod arrays;
+mod distributions;
+mod export;
+mod job;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    distributions::register(module)?;
+    Ok(())
+}

@@ -1,0 +1,10 @@
+//! Uncertainty of estimates, written once for every model.
+
+pub mod bootstrap;
+mod design;
+mod information;
+mod scores;
+
+pub use design::Design;
+pub use information::Tangent;
+pub use scores::{Scores, cross_product};

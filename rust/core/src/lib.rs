@@ -1,0 +1,12 @@
+//! The numerics of latentia. `docs/architecture.md` is the guide.
+
+pub mod control;
+pub mod error;
+pub mod estimate;
+pub mod inference;
+pub mod numeric;
+pub mod parallel;
+pub mod params;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,11 @@
+//! Linear algebra, special functions and random numbers. Nothing here knows about models.
+
+pub mod cholesky;
+mod columns;
+pub mod distributions;
+mod matrix;
+pub mod random;
+
+pub use cholesky::Cholesky;
+pub use columns::Columns;
+pub use matrix::{Matrix, add_scaled, dot, orthogonalize};

@@ -1,0 +1,45 @@
+//! Parallel loops whose results do not depend on the number of threads.
+//!
+//! Work is cut into pieces by its size alone, and partial results are combined in a fixed order.
+//! Outside a rayon pool everything runs on the calling thread: rayon's global pool is never
+//! started, because it would not survive a `fork`.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+/// `task(0), ..., task(count - 1)`, in that order in the result.
+pub fn map<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    if count > 1 && rayon::current_thread_index().is_some() {
+        (0..count).into_par_iter().with_max_len(1).map(task).collect()
+    } else {
+        (0..count).map(task).collect()
+    }
+}
+
+/// Splits `range` in halves until pieces hold at most `grain` items, and merges their results
+/// along the same tree. Few partial results are alive at once, and sums are pairwise.
+pub fn reduce<T: Send>(
+    range: Range<usize>,
+    grain: usize,
+    task: &(impl Fn(Range<usize>) -> T + Sync),
+    merge: &(impl Fn(T, T) -> T + Sync),
+) -> T {
+    if range.len() <= grain.max(1) {
+        return task(range);
+    }
+    let middle = range.start + range.len() / 2;
+    let first = || reduce(range.start..middle, grain, task, merge);
+    let second = || reduce(middle..range.end, grain, task, merge);
+    let (first, second) = if rayon::current_thread_index().is_some() {
+        rayon::join(first, second)
+    } else {
+        (first(), second())
+    };
+    merge(first, second)
+}
+
+/// `range` in consecutive pieces of `size`.
+pub fn blocks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(size).map(move |start| start..(start + size).min(range.end))
+}
