@@ -4,13 +4,15 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from latentia.arrays import Codes, Flags, Positions
+from latentia.data.codes import COMMON_CODES, R_INTEGER_NA
 from latentia.data.frame import Frame
-from latentia.data.missing import COMMON_CODES, R_INTEGER_NA, MissingCodes
+from latentia.data.missing import MissingCodes
 from latentia.data.numeric import distinct_values
 from latentia.errors import DataError, listing, quoted
 
@@ -22,6 +24,8 @@ MAX_CATEGORIES = 100
 MAX_NUMERIC_CATEGORIES = 20
 
 _DIRECTED = [["no", "yes"], ["false", "true"]]
+_MISSING_MARKS = {".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "#null!", "missing"}
+_TEXT_CODES = {str(code) for code in COMMON_CODES if code < 0 or code >= 97}
 
 
 @dataclass
@@ -52,18 +56,26 @@ def read_items(
         if len(levels) < 2:
             state = f"is constant at {quoted(levels[0])}" if levels else "has no observed values"
             raise DataError(f"item {quoted(name)} {state}. Leave it out of the model.")
-        if isinstance(levels[0], str):
-            if ordinal and not isinstance(column.dtype, pd.CategoricalDtype):
-                _check_direction(name, levels)
-        elif not COMMON_CODES.isdisjoint(levels) and (
-            found := codes.undeclared(name, np.array(levels, dtype=float))
-        ):
-            if ordinal or abs(found[0]) != 9:
-                raise DataError(found[1])
-            items.warnings.append(f"{found[1]} It was fitted as a category.")
+        if found := _undeclared(name, positions, levels, codes):
+            # A nominal item may well have a category coded 9, or called "n/a".
+            if ordinal or any(code in _TEXT_CODES or code in COMMON_CODES - {9, -9} for code in found):
+                raise DataError(codes.question(name, found))
+            items.warnings.append(f"{codes.question(name, found)} It was fitted as a category.")
+        if ordinal and isinstance(levels[0], str) and not isinstance(column.dtype, pd.CategoricalDtype):
+            _check_direction(name, levels)
         items.codes[:, position] = positions  # -1 wraps to MISSING
         items.levels.append(levels)
     return items
+
+
+def _undeclared(name: str, positions: Positions, levels: list[Any], codes: MissingCodes) -> list[Any]:
+    """The levels that look like marks for a missing answer."""
+    if isinstance(levels[0], str):
+        marks = [text for text in levels if text in _TEXT_CODES or text.strip().casefold() in _MISSING_MARKS]
+        return marks if codes.is_checked(name) else []
+    if COMMON_CODES.isdisjoint(levels):
+        return []
+    return codes.undeclared(name, np.array(levels, dtype=float), np.bincount(positions + 1)[1:])
 
 
 def match_items(
@@ -104,22 +116,15 @@ def read_labels(
     declared = codes.of(name)
     if as_item:
         _check_size(name, distinct, len(column), MAX_CATEGORIES + len(declared) + 2)
-    values = _as_numbers(
-        [
-            None if value in ("", R_INTEGER_NA) or (isinstance(value, str) and value in declared) else value
-            for value in distinct
-        ]
-    )
-    if is_text := any(isinstance(value, str) for value in values):
-        _check_spellings(name, values)
-    elif declared:
+    absent = {None, "", R_INTEGER_NA, *(code for code in declared if isinstance(code, str))}
+    values = _as_numbers([None if value in absent else value for value in distinct])
+    _check_spellings(name, distinct, values)
+    is_text = any(isinstance(value, str) for value in values)
+    if declared and not is_text:
         codes.check_declared(name, np.array([value for value in values if value is not None], dtype=float))
-    absent = {None, *declared, *(f"{code:g}" for code in declared if not isinstance(code, str))}
+    absent.update(declared, map(str, declared))
     levels = [value for value in dict.fromkeys(values) if value not in absent]
-    if is_categorical:
-        rank = dict(zip(values, column.cat.categories.get_indexer(pd.Index(distinct)).tolist(), strict=True))
-        levels.sort(key=rank.__getitem__)
-    else:
+    if not is_categorical:
         levels.sort(key=(lambda level: (level.casefold(), level)) if is_text else None)
     if as_item:
         _check_size(
@@ -161,10 +166,13 @@ def _check_size(name: str, levels: list[Any], n_rows: int, most: int) -> None:
         )
 
 
-def _check_spellings(name: str, values: list[Any]) -> None:
-    spellings: dict[str, list[str]] = {}
-    for value in dict.fromkeys(value for value in values if value is not None):
-        spellings.setdefault(" ".join(value.casefold().split()), []).append(value)
+def _check_spellings(name: str, written: list[Any], values: list[Any]) -> None:
+    """Refuse texts that differ only in case or spacing, or that are one number, like "1.1" and "1.10"."""
+    spellings: dict[Any, list[str]] = {}
+    for text, value in zip(written, values, strict=True):
+        if isinstance(text, str) and value is not None:
+            key = " ".join(normalize("NFKC", value).casefold().split()) if isinstance(value, str) else value
+            spellings.setdefault(key, []).append(text)
     if blank := spellings.get(""):
         raise DataError(
             f"column {quoted(name)} holds the blank text {listing(blank)}. If that means missing, pass "

@@ -78,9 +78,8 @@ class DesignColumns:
         if (sampling := self._weights("sampling_weights")) is not None:
             counts = np.ones(len(sampling)) if design.frequency is None else design.frequency
             group = np.zeros(len(sampling), dtype=np.intp) if groups is None else groups
-            design.sampling = (
-                sampling * (np.bincount(group, counts) / np.bincount(group, counts * sampling))[group]
-            )
+            sizes, totals = np.bincount(group, counts), np.bincount(group, counts * sampling)
+            design.sampling = sampling * (sizes[group] / totals[group])
         strata, cluster = self._labels("strata"), self._labels("cluster")
         if cluster is not None:
             # Survey files number their clusters afresh in each stratum.

@@ -24,7 +24,10 @@ class Frame:
 
             self._table = nw.from_native(data, eager_only=True, pass_through=True)
             if not isinstance(self._table, nw.DataFrame):
-                raise DataError(f"data must be a pandas or polars DataFrame, not {type(data).__name__}.")
+                remedy = " Call its collect() first." if hasattr(data, "collect") else ""
+                raise DataError(
+                    f"data must be a pandas or polars DataFrame, not {type(data).__name__}.{remedy}"
+                )
             self._keys, self.index = self._table.columns, pd.RangeIndex(len(self._table))
         self.names = [str(key) for key in self._keys]
         self.n_rows = len(self.index)
@@ -63,16 +66,24 @@ class Frame:
         if self._is_pandas:
             column: pd.Series[Any] = self._table[key]
             return column
-        import narwhals as nw
-
-        native = self._table.get_column(key)
-        if native.dtype == nw.Enum:
-            return pd.Series(pd.Categorical(native.to_list(), native.dtype.categories, ordered=True))
-        return pd.Series(
-            native.to_numpy() if native.dtype.is_numeric() else np.fromiter(native.to_list(), object),
-            copy=False,
-        )
+        return _from_narwhals(self._table.get_column(key))
 
     def row(self, position: int) -> str:
         """A row's label, for a message."""
         return quoted(self.index[position : position + 1].tolist()[0])
+
+
+def _from_narwhals(column: Any) -> "pd.Series[Any]":
+    """The same column for pandas, made without pyarrow."""
+    import narwhals as nw
+
+    dtype = column.dtype
+    if dtype == nw.Enum:
+        return pd.Series(pd.Categorical(column.cast(nw.String).to_numpy(), dtype.categories, ordered=True))
+    if dtype.is_nested() or dtype == nw.Int128:
+        return pd.Series(np.fromiter(column.to_list(), object))
+    if dtype.is_integer() and column.null_count():
+        # As floats, long IDs would lose digits.
+        return pd.Series(pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))
+    values = column.to_numpy()
+    return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)

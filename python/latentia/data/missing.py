@@ -1,6 +1,7 @@
-"""Codes such as -99 that stand for a missing value: applying them, and noticing undeclared ones."""
+"""The `na_values` option: applying the declared codes, and asking about undeclared ones."""
 
 import numbers
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,33 +9,11 @@ import numpy as np
 
 from latentia import options
 from latentia.arrays import Floats
+from latentia.data.codes import find_codes, is_ordinary
 from latentia.data.frame import Frame
-from latentia.errors import DataError, ModelError, quoted
+from latentia.errors import DataError, ModelError, listing, quoted
 
 NaValues = float | str | Sequence[float | str] | Mapping[str, Any] | None
-
-R_INTEGER_NA = -(2**31)
-_LARGE = [97, 98, 99, 777, 888, 997, 998, 999, 9997, 9998, 9999, 99999, 999999]
-#: Values that survey files commonly use for a missing answer.
-COMMON_CODES = frozenset([9, -9, -77, -88, R_INTEGER_NA, *_LARGE, *(-code for code in _LARGE)])
-
-
-def looks_like_code(value: float, distinct: Floats) -> bool:
-    """Whether `value` stands apart from a column's other `distinct` values, as a code does."""
-    others = distinct[(distinct != value) & np.isfinite(distinct)]
-    # Files often use several codes at once: 8 and 9, or -98, -99 and 999.
-    siblings = [*COMMON_CODES, 8, -8] if abs(value) == 9 and 7 not in others else list(COMMON_CODES - {9})
-    others = others[~np.isin(others, siblings)]
-    if not len(others):
-        return False
-    low, high = others.min(), others.max()
-    if value < 0 <= low:
-        return bool(value != -9 or (others % 1 == 0).all())
-    if abs(value) == 9:
-        # A count may well jump from 6 to 9; a rating scale does not.
-        return bool((others % 1 == 0).all() and low >= -3 and high <= (7 if low >= 1 else 5))
-    gap = max(low - value, value - high)
-    return bool(gap > (high - low) * (1 if abs(value) < 100 else 0.5))
 
 
 class MissingCodes:
@@ -44,7 +23,7 @@ class MissingCodes:
         self._by_column: dict[str, list[Any]] = {}
         self._shared: list[Any] | None = None
         if isinstance(na_values, Mapping):
-            self._by_column = {str(name): options.several(codes) for name, codes in na_values.items()}
+            self._by_column = {str(name): _parsed(codes) for name, codes in na_values.items()}
             for name in self._by_column:
                 if frame is not None and name not in frame:
                     raise DataError(
@@ -52,11 +31,7 @@ class MissingCodes:
                         f"data.{frame.hint(name)}"
                     )
         elif na_values is not None:
-            self._shared = options.several(na_values)
-        for codes in [self._shared or [], *self._by_column.values()]:
-            for code in codes:
-                if not isinstance(code, str | numbers.Real):
-                    raise ModelError(f"na_values must hold numbers or text, not {quoted(code)}.")
+            self._shared = _parsed(na_values)
 
     def of(self, name: str) -> list[Any]:
         """The values that mean missing in a column."""
@@ -72,29 +47,49 @@ class MissingCodes:
         codes._shared = [code for code in self._shared or [] if isinstance(code, str)]
         return codes
 
+    def is_checked(self, name: str) -> bool:
+        """False once the user has said what this column's codes are, or that there are none."""
+        return name not in self._by_column and self._shared != []
+
     def check_declared(self, name: str, distinct: Floats) -> None:
         """Refuse a list for all columns that would erase an ordinary value of this one."""
         shared = [code for code in self._shared or [] if not isinstance(code, str)]
         kept = distinct[~np.isin(distinct, shared) & np.isfinite(distinct)]
+        # A code that the list leaves out must not make those in it look ordinary.
+        kept = kept[~np.isin(kept, find_codes(np.sort(kept), np.ones(len(kept))))]
         for code in shared:
-            if code not in distinct or not len(kept) or looks_like_code(code, kept):
-                continue
-            if code in COMMON_CODES or kept.min() < code < kept.max():
+            if code in distinct and len(kept) and is_ordinary(code, kept):
                 raise DataError(
                     f"na_values would erase {code:g} in column {quoted(name)}, where it looks like an "
                     f"ordinary value (the others run from {kept.min():g} to {kept.max():g}). Give the codes "
                     f"by column: na_values={{'column': [{code:g}]}}."
                 )
 
-    def undeclared(self, name: str, distinct: Floats) -> tuple[float, str] | None:
-        """A value that looks like a code but was not declared, with a message about it."""
-        if name in self._by_column or self._shared == []:
-            return None
-        for code in distinct[np.isin(distinct, list(COMMON_CODES))].tolist():
-            if looks_like_code(code, distinct):
-                return code, (
-                    f"column {quoted(name)} holds {code:.0f}, far from its other values. If that is a code "
-                    f"for a missing value, pass na_values=[{code:.0f}]; if it is real, pass na_values=[] or "
-                    f"na_values={{{quoted(name)}: []}}."
-                )
-        return None
+    def undeclared(self, name: str, distinct: Floats, counts: Any) -> list[float]:
+        """The `distinct` values, seen `counts` times, that look like codes but were not declared."""
+        if not self.is_checked(name):
+            return []
+        order = np.argsort(distinct)[: np.count_nonzero(~np.isnan(distinct))]
+        return find_codes(distinct[order], counts[order])
+
+    def question(self, name: str, found: Sequence[Any]) -> str:
+        """A message about values that may be codes."""
+        found = _parsed(found)
+        return (
+            f"column {quoted(name)} holds {listing(found)}, unlike its other values. If that means "
+            f"missing, pass na_values={[*self.of(name), *found]}; if it is real, pass na_values=[] or "
+            f"na_values={{{quoted(name)}: []}}."
+        )
+
+
+def _parsed(codes: object) -> list[Any]:
+    """Numbers and text. R turns ``c(-99, ".")`` into text, so ``"-99"`` is the number."""
+    parsed: list[Any] = []
+    for code in options.several(codes):
+        if isinstance(code, bool) or not isinstance(code, str | numbers.Real):
+            raise ModelError(f"na_values must hold numbers or text, not {quoted(code)}.")
+        if isinstance(code, str) and not re.fullmatch(r"-?\d+(\.\d+)?", code):
+            parsed.append(code)
+        else:
+            parsed.append(int(float(code)) if float(code).is_integer() else float(code))
+    return parsed

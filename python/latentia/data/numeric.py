@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats
+from latentia.data.codes import COMMON_CODES, R_INTEGER_NA
 from latentia.data.frame import Frame
-from latentia.data.missing import COMMON_CODES, R_INTEGER_NA, MissingCodes
+from latentia.data.missing import MissingCodes
 from latentia.errors import DataError, quoted
 
 #: Squares of values beyond this overflow or underflow in products of covariances.
@@ -30,28 +31,42 @@ def read_column(
 ) -> None:
     """Write one column into `target`."""
     dtype, declared = column.dtype, codes.of(name)
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        target[:] = column.to_numpy()
-    elif dtype.kind in "fiub":
-        target[:] = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    elif dtype.kind in "mMc":
+    kind = dtype.kind
+    if kind in "mMc":
         raise DataError(f"column {quoted(name)} has type {dtype}. Convert it to real numbers.")
-    else:
+    if kind not in "fiub":
         target[:] = _from_objects(frame, name, column, declared)
-    if dtype.kind == "i":
+    elif isinstance(dtype, np.dtype):
+        target[:] = np.asarray(column.values)
+    else:
+        target[:] = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if kind != "f":
         target[target == R_INTEGER_NA] = np.nan
-    if numeric_codes := [code for code in declared if not isinstance(code, str)]:
-        coded = np.isin(target, numeric_codes)
-        if coded.any():
-            codes.check_declared(name, np.unique(target))
-            target[coded] = np.nan
+    if declared:
+        _erase_codes(name, target, codes)
+
+
+def _erase_codes(name: str, values: Floats, codes: MissingCodes) -> None:
+    numbers = [code for code in codes.of(name) if not isinstance(code, str)]
+    # A float32 column holds -99.9 only to its own precision.
+    for code in numbers:
+        if code % 1:
+            values[values == np.float32(code)] = code
+    coded = np.isin(values, numbers)
+    if coded.any():
+        codes.check_declared(name, np.unique(values))
+        values[coded] = np.nan
 
 
 def distinct_values(name: str, column: "pd.Series[Any]") -> tuple[Any, list[Any]]:
-    """Each row's position among the column's distinct values (-1 if missing), and those values."""
-    values: Any = column.values if isinstance(column.dtype, np.dtype) else column.array
+    """Each row's position among the column's distinct values (-1 if missing), and those values.
+
+    A categorical's values come in its own order.
+    """
+    dtype = column.dtype
+    values: Any = column.values if isinstance(dtype, np.dtype) and dtype.kind not in "mM" else column.array
     try:
-        positions, distinct = pd.factorize(values)
+        positions, distinct = pd.factorize(values, sort=isinstance(dtype, pd.CategoricalDtype))
     except (TypeError, NotImplementedError):
         raise DataError(
             f"column {quoted(name)} holds lists or other containers, not single values."
@@ -61,8 +76,8 @@ def distinct_values(name: str, column: "pd.Series[Any]") -> tuple[Any, list[Any]
 
 def _from_objects(frame: Frame, name: str, column: "pd.Series[Any]", declared: list[Any]) -> Floats:
     positions, distinct = distinct_values(name, column)
-    missing = {"", *(code for code in declared if isinstance(code, str))}
-    objects = pd.Series([None if value in missing else value for value in distinct], dtype=object)
+    objects = pd.Series(distinct, dtype=object)
+    objects[objects.isin(["", *(code for code in declared if isinstance(code, str))])] = np.nan
     parsed = pd.to_numeric(objects, errors="coerce")
     if parsed.dtype.kind == "c":
         raise DataError(f"column {quoted(name)} holds complex numbers.")
@@ -122,9 +137,11 @@ def screen(
             extreme = high if high > LARGEST else low
             remedy = "Recode it as missing" if np.isinf(extreme) else f"The limit is ±{LARGEST:g}: rescale it"
             raise DataError(f"column {quoted(name)} holds {extreme:g}{where}. {remedy}, or drop those rows.")
-        suspect = low in COMMON_CODES or high in COMMON_CODES
-        if suspect and (found := codes.undeclared(name, np.unique(values[:, position]))):
-            raise DataError(found[1])
-        if varying and not high - low > 1 / LARGEST:
+        if low in COMMON_CODES or high in COMMON_CODES:
+            found = codes.undeclared(name, *np.unique(values[:, position], return_counts=True))
+            if found:
+                raise DataError(codes.question(name, found))
+        # Values that differ only by rounding, as 0.1 + 0.2 and 0.3 do, are constant.
+        if varying and not high - low > max(1 / LARGEST, 1e-15 * abs(high)):
             state = "has no observed values" if np.isnan(low) else f"is constant at {low:g}"
             raise DataError(f"column {quoted(name)} {state}{where}. Leave it out of the model.")
