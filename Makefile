@@ -1,0 +1,72 @@
+# Each target sets up what it needs. It takes Rust and Python 3.11 or later, and micromamba for R.
+PYTHON ?= python3
+R_ENV ?= $(HOME)/.cache/latentia/r
+R_PACKAGES = r-base=4.5 r-lavaan=0.7_2 r-reticulate r-scatterplot3d r-mass r-survey r-mclust \
+	r-flexmix r-psych r-gparotation r-semtools
+# Built only for R 4.3, but they load in 4.5.
+R_PACKAGES_NO_DEPS = r-polca
+
+VENV = $(CURDIR)/.venv
+EXTENSION = python/latentia/_core.abi3.so
+export VIRTUAL_ENV = $(VENV)
+export PATH := $(VENV)/bin:$(PATH)
+
+R_PREFIX = $(abspath $(R_ENV))
+R_MISSING = $(strip $(foreach package,$(R_PACKAGES) $(R_PACKAGES_NO_DEPS),\
+	$(if $(wildcard $(R_PREFIX)/conda-meta/$(subst =,-,$(package))[-.]*.json),,$(package))))
+WITH_R = R_HOME="$(R_PREFIX)/lib/R" RPY2_CFFI_MODE=ABI PATH="$(VENV)/bin:$(R_PREFIX)/bin:$$PATH" \
+	LD_LIBRARY_PATH="$(R_PREFIX)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
+
+.PHONY: build demo test lint validate validate-full bench wheel r
+.NOTPARALLEL:
+
+build: $(EXTENSION)
+
+demo: build
+	.venv/bin/python examples/demo.py
+
+test: build lint
+	cargo test --locked -q -p latentia-core
+	.venv/bin/pytest -q
+
+lint: build
+	cargo fmt --check
+	cargo clippy --locked -q --all-targets -- -D warnings
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+validate: build .venv/bridge
+	$(WITH_R) pytest -q -m "not full" r_bridge/cases
+
+# FAMILY=sem runs one family.
+validate-full: build .venv/bridge
+	$(WITH_R) pytest -q r_bridge/cases/test_$(FAMILY)*.py
+
+# CASES="cfa lca_million" runs the cases whose names start so.
+bench: build .venv/bridge
+	$(WITH_R) python benchmarks/run.py $(CASES)
+
+wheel: .venv/tools
+	.venv/bin/maturin build --release --locked --out dist
+
+r:
+ifneq ($(R_MISSING),)
+	@command -v micromamba >/dev/null || { echo "Install micromamba: it builds the R environment."; exit 1; }
+	micromamba $(if $(wildcard $(R_PREFIX)/conda-meta),install,create) -q -y -p "$(R_PREFIX)" -c conda-forge $(R_PACKAGES)
+	micromamba install -q -y -p "$(R_PREFIX)" -c conda-forge --no-deps $(R_PACKAGES_NO_DEPS)
+endif
+	@$(WITH_R) "$(R_PREFIX)/bin/Rscript" -e 'invisible(lapply(c("lavaan", "poLCA"), loadNamespace))'
+
+.venv/tools: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	.venv/bin/pip install -q --disable-pip-version-check 'maturin>=1.9.4,<2'
+	touch $@
+
+$(EXTENSION): .venv/tools Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+	PIP_QUIET=1 .venv/bin/maturin develop --release --locked --extras dev
+	touch $@
+
+.venv/bridge: r_bridge/pyproject.toml .venv/tools | r
+	$(WITH_R) pip install -q --disable-pip-version-check -e ./r_bridge
+	touch $@
