@@ -62,7 +62,7 @@ class Fit(ABC):
         columns = self._name_columns(self.parameters) | self._inference(options.proportion("level", level))
         if options.flag("standardized", standardized):
             columns |= self._standardized()
-        return pd.DataFrame(columns)
+        return flat_frame(columns)
 
     def fit_measures(self) -> "pd.Series[float]":
         """Measures of fit, by lavaan's names with ``_`` for ``.``."""
@@ -156,6 +156,16 @@ class Fit(ABC):
             f"latentia {title}: {state} {iterations}",
             [Notes("Warnings", self.warnings), Table("", facts + counts)],
         )
+
+
+def flat_frame(columns: dict[str, Any]) -> pd.DataFrame:
+    """A table that R can read: reticulate converts text held as objects, but not pandas 3's ``str``."""
+    texts = {
+        name: pd.Index(values, dtype=object)
+        for name, values in columns.items()
+        if isinstance(values, list | np.ndarray) and len(values) and isinstance(values[0], str)
+    }
+    return pd.DataFrame(columns | texts)
 
 
 def wald_columns(est: Floats, se: Floats, level: float) -> dict[str, Any]:
