@@ -20,6 +20,8 @@ from latentia.plots.routing import Route, route
 
 MAX_VARIABLES = 250
 MAX_ARROWS = 1_000
+#: In inches. A larger drawing is scaled down, as its pixels would fill the memory.
+LARGEST_PAGE = 50
 #: Font sizes in points.
 NAME_SIZE, LABEL_SIZE = 10, 8
 INK, LATENT_FILL = "#222222", "#E8F1F8"
@@ -108,7 +110,7 @@ def _page(ax: Axes | None, nodes: list[Node], routes: list[Route]) -> tuple[Figu
     corners = [centre + sign * half_size for centre, half_size in boxes for sign in (-1, 1)]
     points = np.vstack([*corners, *(found.points for found in routes)])
     low, high = points.min(axis=0) - 0.15, points.max(axis=0) + 0.15
-    figure, axes = canvas(ax, *(high - low))
+    figure, axes = canvas(ax, *(high - low) * min(1, LARGEST_PAGE / max(high - low)))
     if ax is None:
         figure.set_layout_engine("none")
         axes.set_position((0, 0, 1, 1))
