@@ -43,7 +43,7 @@ validate: build .venv/bridge
 validate-full: build .venv/bridge
 	$(WITH_R) pytest -q r_bridge/cases/test_$(FAMILY)*.py
 
-# CASES="cfa lca_million" runs the cases whose names start so.
+# CASES="cfa million" runs the cases with either word in their name; CASES=--no-r leaves out R.
 bench: build .venv/bridge
 	$(WITH_R) python benchmarks/run.py $(CASES)
 
