@@ -4,6 +4,7 @@ mod arrays;
 mod distributions;
 mod export;
 mod job;
+mod mixture;
 
 use pyo3::prelude::*;
 
@@ -11,5 +12,6 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     distributions::register(module)?;
+    mixture::register(module)?;
     Ok(())
 }

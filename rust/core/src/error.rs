@@ -24,6 +24,8 @@ pub enum Infeasible {
     SingularPaths,
     #[error("the fit function or a constraint is not finite")]
     NotFinite,
+    #[error("a class has no members")]
+    EmptyClass,
 }
 
 pub type Feasible<T> = std::result::Result<T, Infeasible>;

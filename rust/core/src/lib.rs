@@ -3,7 +3,9 @@
 pub mod control;
 pub mod error;
 pub mod estimate;
+pub mod family;
 pub mod inference;
+pub mod marginal;
 pub mod numeric;
 pub mod parallel;
 pub mod params;

@@ -5,6 +5,7 @@ mod columns;
 pub mod distributions;
 mod matrix;
 pub mod random;
+pub mod simd;
 
 pub use cholesky::Cholesky;
 pub use columns::Columns;

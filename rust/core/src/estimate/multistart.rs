@@ -1,0 +1,135 @@
+//! The search for the highest of several maxima: many short EM runs, of which the best go on.
+
+use serde::Deserialize;
+
+use super::{EmStep, Run};
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::numeric::random::{self, Stream};
+use crate::parallel;
+
+/// Starts are added this many at a time.
+const BATCH: usize = 50;
+/// The default search never runs more.
+const MOST_STARTS: usize = 1000;
+/// Log-likelihoods this close are the same maximum.
+const SAME: f64 = 0.01;
+/// A run this close to the best could still overtake it, so it is finished too.
+const RIVAL: f64 = 0.1;
+const MOST_RIVALS: usize = 3;
+
+/// A model whose likelihood may have several maxima.
+pub trait Multistart: EmStep {
+    type Solution: AsRef<Summit>;
+
+    fn start(&self, stream: &mut Stream) -> Vec<f64>;
+
+    /// Whether a run has ended where it must not win, as on a class without members.
+    fn is_degenerate(&self, params: &[f64]) -> bool;
+
+    /// Converges a run within `max_iter` iterations in all; `None` if it degenerates.
+    fn finish(&self, run: Run, max_iter: usize, control: &Control) -> Result<Option<Self::Solution>>;
+}
+
+/// Where a finished run ended.
+#[derive(Debug, Clone)]
+pub struct Summit {
+    pub params: Vec<f64>,
+    pub loglik: f64,
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct Starts {
+    /// `None` adds batches until there are enough.
+    pub n_starts: Option<usize>,
+    /// For each start.
+    pub max_iter: usize,
+    pub seed: u64,
+}
+
+/// What became of the starts.
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    /// Where each start stopped; NaN if it degenerated.
+    pub logliks: Vec<f64>,
+    /// How many reached the best maximum.
+    pub n_best: usize,
+}
+
+impl Record {
+    /// Few starts will do when most agree. A maximum that few starts reach is a sign of a rugged
+    /// likelihood, where a higher one may be rarer still.
+    fn is_enough(&self) -> bool {
+        let count = self.logliks.len();
+        2 * self.n_best > count || (count >= 400 && self.n_best >= 10) || count >= MOST_STARTS
+    }
+}
+
+/// The best solution from the starts. Start `i` draws from stream `i` of the seed.
+pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Result<(M::Solution, Record)> {
+    let (mut best, mut record) = (None::<M::Solution>, Record::default());
+    let height = |best: &Option<M::Solution>| best.as_ref().map_or(f64::NEG_INFINITY, |best| best.as_ref().loglik);
+    for batch in parallel::blocks(0..starts.n_starts.unwrap_or(MOST_STARTS), BATCH) {
+        let runs = explore(model, batch.clone(), starts, height(&best), control)?;
+        record.logliks.extend(runs.iter().map(|run| run.as_ref().map_or(f64::NAN, |run| run.loglik)));
+        let mut ranked: Vec<(usize, Run)> = batch.zip(runs).filter_map(|(index, run)| Some((index, run?))).collect();
+        ranked.sort_by(|a, b| b.1.loglik.total_cmp(&a.1.loglik));
+        let mut finished = 0;
+        for (index, run) in ranked {
+            let gap = height(&best) - run.loglik;
+            let stopped = best.as_ref().is_some_and(|best| !best.as_ref().converged);
+            let is_rival = gap < RIVAL && (gap > 0.1 * SAME || stopped) && finished <= MOST_RIVALS;
+            if gap < -1e-6 || is_rival {
+                let solution = model.finish(run, starts.max_iter, control)?;
+                record.logliks[index] = height(&solution);
+                finished += usize::from(solution.is_some());
+                match solution {
+                    None => record.logliks[index] = f64::NAN,
+                    Some(_) if height(&solution) > height(&best) + if stopped { -1e-6 } else { 1e-6 } => best = solution,
+                    Some(_) => {}
+                }
+            }
+        }
+        record.n_best = record.logliks.iter().filter(|&&loglik| loglik > height(&best) - SAME).count();
+        if starts.n_starts.is_none() && record.is_enough() {
+            break;
+        }
+    }
+    let count = record.logliks.len();
+    let message = || format!("every one of {count} starts ended with an empty class. Fit fewer classes.");
+    Ok((best.ok_or_else(|| Error::Model(message()))?, record))
+}
+
+/// Runs every start until it slows down, and then those that could still reach the top.
+fn explore(
+    model: &impl Multistart,
+    batch: std::ops::Range<usize>,
+    starts: Starts,
+    known: f64,
+    control: &Control,
+) -> Result<Vec<Option<Run>>> {
+    let coarse = |run: &Run| 0.02 + 2e-6 * run.loglik.abs();
+    let climb = |run: Run, tolerance: f64, limit: usize| -> Result<Option<Run>> {
+        let run = run.climb(model, tolerance, limit.min(starts.max_iter), control)?;
+        Ok(run.filter(|run| !model.is_degenerate(&run.params)))
+    };
+    let short = parallel::map(batch.len(), |index| {
+        control.check()?;
+        let params = model.start(&mut random::stream(starts.seed, batch.start + index));
+        let run = Run::new(model, params).map_or(Ok(None), |run| {
+            let tolerance = coarse(&run);
+            climb(run, tolerance, 300)
+        });
+        control.advance();
+        run
+    });
+    let short = short.into_iter().collect::<Result<Vec<_>>>()?;
+    let top = short.iter().flatten().map(|run| run.loglik).fold(known, f64::max);
+    let long = parallel::map(short.len(), |index| match short[index].clone() {
+        Some(run) if top - run.loglik < 5.0 + 50.0 * coarse(&run) => climb(run, 1e-3, 1500),
+        run => Ok(run),
+    });
+    long.into_iter().collect()
+}

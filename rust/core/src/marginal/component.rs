@@ -1,0 +1,61 @@
+//! What a mixture needs from the model within its classes.
+
+use std::ops::Range;
+
+use crate::error::Feasible;
+use crate::numeric::Matrix;
+use crate::numeric::random::Stream;
+use crate::numeric::simd::Lane;
+
+/// The densities `fₖ(yᵢ)` of every class, with the data of the units.
+///
+/// One parameter vector serves all classes, so they may share entries. `weights` has a value
+/// `wᵢₖ` for each unit and class. It may be a posterior probability times a survey weight, or any
+/// other number, negative ones included: the driver gets its mixed derivatives that way.
+///
+/// The methods on lanes see at most one block of units and run inside `simd::dispatch`. Mark them
+/// `#[inline(always)]`. Past the last unit, weights are 0 and densities must stay finite.
+pub trait Component: Sync {
+    /// What is computed once for each parameter vector, such as tables or Cholesky factors.
+    type Prepared: Sync;
+    /// Sums over units that are linear in the weights.
+    type Statistics: Send;
+
+    fn n_classes(&self) -> usize;
+
+    fn n_params(&self) -> usize;
+
+    /// The runs of parameters that are probabilities with a sum of 1. Derivatives treat their
+    /// entries as unrelated; the driver applies the constraint and the bounds.
+    fn simplices(&self) -> Vec<Range<usize>>;
+
+    fn start(&self, stream: &mut Stream) -> Vec<f64>;
+
+    fn prepare(&self, params: &[f64]) -> Feasible<Self::Prepared>;
+
+    /// Adds `ln fₖ(yᵢ)` to lane `k`.
+    fn add_log_densities(&self, prepared: &Self::Prepared, units: Range<usize>, densities: &mut [Lane]);
+
+    /// The statistics of no units.
+    fn statistics(&self) -> Self::Statistics;
+
+    fn accumulate(&self, prepared: &Self::Prepared, units: Range<usize>, weights: &[Lane], total: &mut Self::Statistics);
+
+    fn merge(&self, total: &mut Self::Statistics, part: Self::Statistics);
+
+    /// The M-step: parameters that raise `Σᵢₖ wᵢₖ ln fₖ(yᵢ)`. An error if a class has collapsed.
+    fn maximize(&self, params: &[f64], statistics: Self::Statistics) -> Feasible<Vec<f64>>;
+
+    /// `Σᵢₖ wᵢₖ ∂ ln fₖ(yᵢ)`.
+    fn gradient(&self, params: &[f64], statistics: Self::Statistics) -> Vec<f64>;
+
+    /// `Σₖ wᵢₖ ∂ ln fₖ(yᵢ)`, one row per unit.
+    fn scores(&self, params: &[f64], units: Range<usize>, weights: &Matrix) -> Matrix;
+
+    /// Adds `Σᵢₖ wᵢₖ ∂²fₖ(yᵢ) / fₖ(yᵢ)`. That is `∂² ln f + (∂ ln f)(∂ ln f)ᵀ`, whose two terms
+    /// are huge and cancel where a probability is near 0.
+    fn add_curvature(&self, params: &[f64], units: Range<usize>, weights: &Matrix, total: &mut Matrix);
+
+    /// The parameters with class `order[k]` in place `k`.
+    fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64>;
+}

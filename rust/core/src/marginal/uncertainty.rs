@@ -1,0 +1,165 @@
+//! Standard errors of a mixture, and the three reasons why a parameter may have none: it is on a
+//! bound, it is not identified, or it is a membership coefficient on its way to infinity.
+
+use serde::Deserialize;
+
+use super::chart::{Chart, ZERO};
+use super::derivatives::{Information, Point};
+use super::{Component, Mixture, Solution};
+use crate::control::Control;
+use crate::error::{Feasible, Result};
+use crate::estimate::Minimum;
+use crate::inference::{Design, Tangent};
+use crate::numeric::{Cholesky, Matrix, dot};
+use crate::parallel;
+use crate::params::Constraints;
+
+/// With less information on a standardized logit, the priors that it moves are all 0 or 1.
+const SEPARATED: f64 = 1e-6;
+/// An eigenvalue of the scaled Hessian that is 0 but for the convergence tolerance.
+const FLAT: f64 = 1e-5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Variance {
+    Observed,
+    FirstOrder,
+    Sandwich,
+}
+
+#[derive(Debug, Clone)]
+pub struct Uncertainty {
+    /// Of all parameters, and singular. `None` if the information cannot be inverted.
+    pub covariance: Option<Matrix>,
+    /// Classes × membership parameters: the derivatives of the class sizes.
+    pub size_slopes: Matrix,
+    /// One column for each direction in which the membership parameters diverge.
+    pub diverging: Matrix,
+    /// The parameters that are not identified.
+    pub unidentified: Vec<usize>,
+    /// The number of independent directions that are not identified.
+    pub deficiency: usize,
+}
+
+impl<C: Component> Mixture<'_, C> {
+    /// `rows` is this model with one unit for each unit of `design`; only the sandwich needs it.
+    pub fn uncertainty(&self, solution: Solution, variance: Variance, rows: Option<(&Self, &Design)>) -> Feasible<Option<Uncertainty>> {
+        let Some((chart, minimum, mut information)) = solution.local else { return Ok(None) };
+        let params = &solution.summit.params;
+        let prior = self.membership.completed(&self.expect(params, true)?.information);
+        let diverging = self.hold_diverging(&prior, &mut information)?;
+        let held = chart.constraints();
+        let tangent = directions(&information, &held, &minimum)?;
+        // A ridge of equal likelihood may end on a bound, which then holds nothing back.
+        let mut pressed = held.clone();
+        let is_pressed = |j: usize| minimum.gradient[j] > 1e-4 * information.first_order[(j, j)].sqrt();
+        pressed.lower.retain(|&(j, _)| minimum.params[j] > ZERO || is_pressed(j));
+        let loose = (pressed.lower.len() < held.lower.len()).then(|| directions(&information, &pressed, &minimum));
+        let loose = loose.transpose()?.filter(|loose| loose.deficiency() > tangent.deficiency());
+        let bread = if variance == Variance::FirstOrder { &information.first_order } else { &information.observed };
+        let mut covariance = tangent.invert(bread).ok();
+        if let (Some(bread), Variance::Sandwich) = (&mut covariance, variance) {
+            *bread = bread.sandwich(&match rows {
+                Some((rows, design)) => design.meat(&Point::new(rows, &chart, params)?),
+                None => information.first_order,
+            });
+        }
+        let blind = loose.as_ref().unwrap_or(&tangent);
+        Ok(Some(Uncertainty {
+            covariance: covariance.map(|covariance| chart.expand(&covariance)),
+            size_slopes: self.size_slopes(&prior),
+            diverging,
+            unidentified: unidentified(blind, &chart, params.len()),
+            deficiency: blind.deficiency(),
+        }))
+    }
+
+    /// The deficiency and the unidentified parameters at `params`, by the first-order information.
+    pub fn deficiency_at(&self, params: &[f64]) -> Feasible<(usize, Vec<usize>)> {
+        let chart = Chart::around(params, &self.simplices);
+        let (free, nothing) = (chart.free(params), Vec::new());
+        let at = Minimum { params: free, value: 0.0, gradient: nothing.clone(), multipliers: nothing, iterations: 0, converged: true };
+        let information = Point::new(self, &chart, params)?.first_order();
+        let tangent = Tangent::new(&information, &Constraints::default(), &at)?.0;
+        Ok((tangent.deficiency(), unidentified(&tangent, &chart, params.len())))
+    }
+
+    /// Finds the directions of separation, and gives them information so that the rest can be inverted.
+    fn hold_diverging(&self, prior: &Matrix, information: &mut Information) -> Feasible<Matrix> {
+        if self.membership.is_constant() || prior.rows() == 0 {
+            return Ok(Matrix::zeros(prior.rows(), 0));
+        }
+        let (values, vectors) = prior.eigen()?;
+        let all = Vec::from_iter(0..values.len());
+        let diverging = vectors.select(&all, &all[..values.partition_point(|&value| value < SEPARATED)]);
+        let support = diverging.dot_t(&diverging).scaled(1.0 + prior.trace() / values.len() as f64);
+        information.first_order.add_at(&all, &all, &support);
+        information.observed.add_at(&all, &all, &support);
+        Ok(diverging)
+    }
+
+    /// `∂ Σᵢ wᵢπₖ / ∂β` is the row of the membership information for class `k`'s intercept.
+    fn size_slopes(&self, prior: &Matrix) -> Matrix {
+        let total: f64 = self.weights.iter().sum();
+        let slope = |class: usize, j: usize| prior[((class - 1) * self.membership.n_terms(), j)] / total;
+        Matrix::from_fn(self.n_classes(), prior.cols(), |class, j| {
+            if class > 0 { slope(class, j) } else { -(1..self.n_classes()).map(|other| slope(other, j)).sum::<f64>() }
+        })
+    }
+
+    /// Delta-method standard errors of the posterior: `∂τₖ = Σₗ τₖ (δₖₗ − τₗ) ∂ ln(πₗ fₗ)`.
+    pub fn posterior_errors(&self, params: &[f64], covariance: &Matrix, control: &Control) -> Result<Matrix> {
+        let (prepared, n_terms) = (self.prepare(params)?, self.membership.n_terms());
+        let blocks: Vec<_> = parallel::blocks(0..self.weights.len(), 256).collect();
+        let block = |index: usize| -> Result<Matrix> {
+            control.check()?;
+            let units = blocks[index].clone();
+            let posterior = self.posterior_of(params, &prepared, units.clone());
+            let term = |i: usize, j: usize| if j == 0 { 1.0 } else { self.membership.covariates.col(j - 1)[units.start + i] };
+            let errors = (0..self.n_classes()).map(|class| {
+                let weights = Matrix::from_fn(units.len(), self.n_classes(), |i, other| {
+                    posterior[(i, class)] * (f64::from(class == other) - posterior[(i, other)])
+                });
+                let logits = Matrix::from_fn(units.len(), self.membership.n_params(), |i, j| weights[(i, j / n_terms + 1)] * term(i, j % n_terms));
+                let within = self.component.scores(self.split(params).1, units.clone(), &weights);
+                let slopes = Matrix::from_vec(units.len(), params.len(), [logits.into_vec(), within.into_vec()].concat()).transpose();
+                let spread = covariance.dot(&slopes);
+                (0..units.len()).map(|i| dot(slopes.col(i), spread.col(i)).max(0.0).sqrt()).collect()
+            });
+            Ok(Matrix::from_columns(units.len(), &errors.collect::<Vec<_>>()))
+        };
+        let parts = parallel::map(blocks.len(), block).into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(Matrix::from_fn(self.weights.len(), self.n_classes(), |i, class| parts[i / 256][(i % 256, class)]))
+    }
+}
+
+/// The identified directions. The first-order information is exactly singular on a ridge, but also
+/// wherever a class has fewer distinct units than parameters, so the Hessian has the last word.
+fn directions(information: &Information, constraints: &Constraints, minimum: &Minimum) -> Feasible<Tangent> {
+    let held = constraints.held(&minimum.params);
+    let mut scales = information.observed.unit_scales();
+    held.iter().for_each(|&j| scales[j] = 0.0);
+    let mut scaled = information.observed.clone().rescaled(&scales);
+    held.iter().for_each(|&j| scaled[(j, j)] = 1.0);
+    if Cholesky::new(scaled.clone().plus(-FLAT, &Matrix::identity(scales.len()))).is_ok() {
+        return Ok(Tangent::new(&information.observed, constraints, minimum)?.0);
+    }
+    let tangent = Tangent::new(&information.first_order, constraints, minimum)?.0;
+    if tangent.deficiency() == 0 {
+        return Ok(tangent);
+    }
+    let (values, vectors) = scaled.eigen()?;
+    let root = |k: usize| if values[k].abs() < FLAT { 0.0 } else { values[k].abs().sqrt() };
+    let factor = Matrix::from_fn(values.len(), values.len(), |k, j| if scales[j] > 0.0 { root(k) * vectors[(j, k)] / scales[j] } else { 0.0 });
+    let curved = Tangent::new(&factor.gram(), constraints, minimum)?.0;
+    Ok(if curved.deficiency() < tangent.deficiency() { curved } else { tangent })
+}
+
+fn unidentified(tangent: &Tangent, chart: &Chart, n_params: usize) -> Vec<usize> {
+    let is_blind = |&param: &usize| {
+        let mut unit = vec![0.0; n_params];
+        unit[param] = 1.0;
+        !tangent.identifies(&chart.reduce(&unit))
+    };
+    (0..if tangent.deficiency() > 0 { n_params } else { 0 }).filter(is_blind).collect()
+}
