@@ -3,6 +3,7 @@
 from latentia import datasets
 from latentia._core import __version__
 from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelError
+from latentia.models.lca import lca
 
 __all__ = [
     "DataError",
@@ -11,4 +12,5 @@ __all__ = [
     "ModelError",
     "__version__",
     "datasets",
+    "lca",
 ]

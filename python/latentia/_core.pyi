@@ -1,4 +1,9 @@
+from typing import Any
+
 from latentia.arrays import Floats
+from latentia.data.design import Design
+from latentia.data.responses import Responses
+from latentia.options import Runtime
 
 __version__: str
 
@@ -8,3 +13,14 @@ def chisq_sf(x: float, df: float) -> float: ...
 def f_sf(x: float, df1: float, df2: float) -> float: ...
 def noncentral_chisq_cdf(x: float, df: float, noncentrality: float) -> float: ...
 def noncentrality(x: float, df: float, probability: float) -> float: ...
+
+HELD_PROBABILITY: float
+MOST_FOR_NEWTON: int
+
+def fit_lca(spec: str, responses: Responses, design: Design, runtime: Runtime) -> dict[str, Any]: ...
+def predict_lca(
+    spec: str, responses: Responses, params: Floats, covariance: Floats | None, runtime: Runtime
+) -> tuple[Floats, Floats | None]: ...
+def resample_lca(
+    spec: str, responses: Responses, design: Design, params: Floats, n_draws: int, runtime: Runtime
+) -> Floats: ...

@@ -89,9 +89,12 @@ def match_items(
     return result
 
 
-def match_labels(frame: Frame, name: str, known: Sequence[Any], codes: MissingCodes) -> Positions:
+def match_labels(
+    frame: Frame, name: str, known: Sequence[Any], codes: MissingCodes, rows: Flags | None = None
+) -> Positions:
     """Each row's position among the `known` levels, or -1 if it is missing."""
-    positions, levels = read_labels(name, frame.column(name), codes)
+    column = frame.column(name)
+    positions, levels = read_labels(name, column if rows is None else column[rows], codes)
     lookup = {str(level): code for code, level in enumerate(known)} | {
         level: code for code, level in enumerate(known)
     }

@@ -9,11 +9,21 @@ use crate::arrays::{Array, DesignArrays};
 use crate::export::export_fields;
 use crate::job::{self, Runtime};
 
-export_fields!(Fitted { params, loglik, iterations, converged, class_sizes, entropy, table_fit, record, uncertainty });
+export_fields!(Fitted {
+    params,
+    loglik,
+    iterations,
+    converged,
+    class_sizes,
+    entropy,
+    table_fit,
+    record,
+    uncertainty
+});
 export_fields!(Record { logliks, n_best });
 export_fields!(Uncertainty { covariance, size_slopes, diverging, unidentified, deficiency });
 
-/// `latentia.results.mixture_model.Responses`.
+/// `latentia.data.responses.Responses`.
 #[derive(FromPyObject)]
 struct Responses {
     codes: Array<u8>,
@@ -27,13 +37,28 @@ impl Responses {
 }
 
 #[pyfunction]
-fn fit_lca(py: Python<'_>, spec: &str, responses: Responses, design: DesignArrays, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn fit_lca(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    design: DesignArrays,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let spec: Spec = job::parse(spec)?;
-    job::run(py, runtime, move |control| latent_class::fit(&spec, responses.data(), &design.design(), control))
+    job::run(py, runtime, move |control| {
+        latent_class::fit(&spec, responses.data(), &design.design(), control)
+    })
 }
 
 #[pyfunction]
-fn predict_lca(py: Python<'_>, spec: &str, responses: Responses, params: Vec<f64>, covariance: Option<Array<f64>>, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn predict_lca(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    params: Vec<f64>,
+    covariance: Option<Array<f64>>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let spec: Spec = job::parse(spec)?;
     job::run(py, runtime, move |control| {
         let covariance = covariance.as_ref().map(Array::to_matrix);
@@ -42,7 +67,15 @@ fn predict_lca(py: Python<'_>, spec: &str, responses: Responses, params: Vec<f64
 }
 
 #[pyfunction]
-fn resample_lca(py: Python<'_>, spec: &str, responses: Responses, design: DesignArrays, params: Vec<f64>, n_draws: usize, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn resample_lca(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    design: DesignArrays,
+    params: Vec<f64>,
+    n_draws: usize,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let spec: Spec = job::parse(spec)?;
     job::run(py, runtime, move |control| {
         latent_class::resample(&spec, responses.data(), &design.design(), &params, 0..n_draws, control)

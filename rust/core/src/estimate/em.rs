@@ -76,7 +76,8 @@ impl Run {
         };
         let (speed, turn) = differences().fold((0.0, 0.0), |(a, b), (_, r, v)| (a + r * r, b + v * v));
         let length = f64::sqrt(speed / turn).max(1.0).min(self.reach);
-        let mut leap: Vec<f64> = differences().map(|(start, r, v)| start + length * (2.0 * r + length * v)).collect();
+        let mut leap: Vec<f64> =
+            differences().map(|(start, r, v)| start + length * (2.0 * r + length * v)).collect();
         model.project(&mut leap, &self.next);
         self.iterations += 2;
         match model.step(&leap).and_then(|(_, landing)| Ok((model.step(&landing)?, landing))) {

@@ -70,11 +70,13 @@ impl Record {
 /// The best solution from the starts. Start `i` draws from stream `i` of the seed.
 pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Result<(M::Solution, Record)> {
     let (mut best, mut record) = (None::<M::Solution>, Record::default());
-    let height = |best: &Option<M::Solution>| best.as_ref().map_or(f64::NEG_INFINITY, |best| best.as_ref().loglik);
+    let height =
+        |best: &Option<M::Solution>| best.as_ref().map_or(f64::NEG_INFINITY, |best| best.as_ref().loglik);
     for batch in parallel::blocks(0..starts.n_starts.unwrap_or(MOST_STARTS), BATCH) {
         let runs = explore(model, batch.clone(), starts, height(&best), control)?;
         record.logliks.extend(runs.iter().map(|run| run.as_ref().map_or(f64::NAN, |run| run.loglik)));
-        let mut ranked: Vec<(usize, Run)> = batch.zip(runs).filter_map(|(index, run)| Some((index, run?))).collect();
+        let mut ranked: Vec<(usize, Run)> =
+            batch.zip(runs).filter_map(|(index, run)| Some((index, run?))).collect();
         ranked.sort_by(|a, b| b.1.loglik.total_cmp(&a.1.loglik));
         let mut finished = 0;
         for (index, run) in ranked {
@@ -87,7 +89,9 @@ pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Re
                 finished += usize::from(solution.is_some());
                 match solution {
                     None => record.logliks[index] = f64::NAN,
-                    Some(_) if height(&solution) > height(&best) + if stopped { -1e-6 } else { 1e-6 } => best = solution,
+                    Some(_) if height(&solution) > height(&best) + if stopped { -1e-6 } else { 1e-6 } => {
+                        best = solution
+                    }
                     Some(_) => {}
                 }
             }

@@ -59,7 +59,9 @@ impl Categorical {
     /// The weight of each class and level, laid out as the parameters are.
     fn counts(&self, mut table: Vec<Cell>) -> Vec<f64> {
         let (mut counts, mut margins) = (vec![0.0; self.n_params()], vec![Cell::ZERO; self.width]);
-        for (table, counts) in table.chunks_mut(self.packed.table_size).zip(counts.chunks_mut(WIDTH * self.width)) {
+        for (table, counts) in
+            table.chunks_mut(self.packed.table_size).zip(counts.chunks_mut(WIDTH * self.width))
+        {
             simd::dispatch(
                 #[inline(always)]
                 || self.packed.margins(table, &mut margins),
@@ -87,7 +89,8 @@ impl Component for Categorical {
     }
 
     fn simplices(&self) -> Vec<Range<usize>> {
-        let shifted = |shift: usize| self.packed.levels.iter().map(move |item| item.start + shift..item.end + shift);
+        let shifted =
+            |shift: usize| self.packed.levels.iter().map(move |item| item.start + shift..item.end + shift);
         (0..self.n_classes).flat_map(|class| shifted(class * self.width)).collect()
     }
 
@@ -110,7 +113,8 @@ impl Component for Categorical {
 
     fn prepare(&self, params: &[f64]) -> Feasible<Vec<Cell>> {
         let (mut table, mut terms) = (self.statistics(), vec![Cell::ZERO; self.width]);
-        for (table, params) in table.chunks_mut(self.packed.table_size).zip(params.chunks(WIDTH * self.width)) {
+        for (table, params) in table.chunks_mut(self.packed.table_size).zip(params.chunks(WIDTH * self.width))
+        {
             simd::dispatch(
                 #[inline(always)]
                 || {
@@ -192,7 +196,8 @@ impl Component for Categorical {
     }
 
     fn scores(&self, params: &[f64], units: Range<usize>, weights: &Matrix) -> Matrix {
-        let answers: Vec<_> = (0..self.centres.len()).map(|item| self.packed.answers(item, units.clone())).collect();
+        let answers: Vec<_> =
+            (0..self.centres.len()).map(|item| self.packed.answers(item, units.clone())).collect();
         let mut scores = Vec::with_capacity(units.len() * params.len());
         simd::dispatch(
             #[inline(always)]
@@ -217,12 +222,16 @@ impl Component for Categorical {
     /// derivative: their two-way table, divided by both probabilities.
     fn add_curvature(&self, params: &[f64], units: Range<usize>, weights: &Matrix, total: &mut Matrix) {
         let Packed { levels, radices, .. } = &self.packed;
-        let answers: Vec<_> = (0..levels.len()).map(|item| self.packed.answers(item, units.clone())).collect();
+        let answers: Vec<_> =
+            (0..levels.len()).map(|item| self.packed.answers(item, units.clone())).collect();
         let mut table = Vec::new();
         for classes in crate::parallel::blocks(0..self.n_classes, WIDTH) {
             let weight = |unit, class| if class < classes.end { weights[(unit, class)] } else { 0.0 };
-            let cells: Vec<Cell> = (0..units.len()).map(|unit| Cell::from_fn(|k| weight(unit, classes.start + k))).collect();
-            for (first, second) in (0..levels.len()).flat_map(|first| (0..first).map(move |second| (first, second))) {
+            let cells: Vec<Cell> =
+                (0..units.len()).map(|unit| Cell::from_fn(|k| weight(unit, classes.start + k))).collect();
+            for (first, second) in
+                (0..levels.len()).flat_map(|first| (0..first).map(move |second| (first, second)))
+            {
                 let stride = radices[second];
                 table.clear();
                 table.resize(radices[first] * stride, Cell::ZERO);

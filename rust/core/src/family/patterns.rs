@@ -101,7 +101,9 @@ impl Packed {
             }
         }
         let digits = (places.iter().zip(&radices))
-            .map(|(&(pack, place), radix)| (pack, (0..sizes[pack]).map(|key| (key / place % radix) as u8).collect()))
+            .map(|(&(pack, place), radix)| {
+                (pack, (0..sizes[pack]).map(|key| (key / place % radix) as u8).collect())
+            })
             .collect();
         let offsets = sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size))).collect();
         Self { levels, radices, offsets, table_size: sizes.iter().sum(), packs, digits, keys }

@@ -29,7 +29,14 @@ impl Chart {
             partners[simplex.clone()].fill(largest);
             largest.into_iter().for_each(|largest| offset[largest] = 1.0);
         }
-        Self { axes: partners.into_iter().enumerate().filter(|&(param, partner)| partner != Some(param)).collect(), offset }
+        Self {
+            axes: partners
+                .into_iter()
+                .enumerate()
+                .filter(|&(param, partner)| partner != Some(param))
+                .collect(),
+            offset,
+        }
     }
 
     pub fn constraints(&self) -> Constraints {
@@ -58,7 +65,10 @@ impl Chart {
 
     /// `Aᵀ · gradient`.
     pub fn reduce(&self, gradient: &[f64]) -> Vec<f64> {
-        self.axes.iter().map(|&(param, partner)| gradient[param] - partner.map_or(0.0, |j| gradient[j])).collect()
+        self.axes
+            .iter()
+            .map(|&(param, partner)| gradient[param] - partner.map_or(0.0, |j| gradient[j]))
+            .collect()
     }
 
     /// `M · A`, for the matrix `M` whose columns are those of `first` and then those of `rest`.

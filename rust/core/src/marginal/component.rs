@@ -39,7 +39,13 @@ pub trait Component: Sync {
     /// The statistics of no units.
     fn statistics(&self) -> Self::Statistics;
 
-    fn accumulate(&self, prepared: &Self::Prepared, units: Range<usize>, weights: &[Lane], total: &mut Self::Statistics);
+    fn accumulate(
+        &self,
+        prepared: &Self::Prepared,
+        units: Range<usize>,
+        weights: &[Lane],
+        total: &mut Self::Statistics,
+    );
 
     fn merge(&self, total: &mut Self::Statistics, part: Self::Statistics);
 

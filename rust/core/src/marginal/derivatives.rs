@@ -73,7 +73,9 @@ impl<'a, C: Component> Point<'a, C> {
         let mut total = Matrix::zeros(within.len(), within.len());
         for units in parallel::blocks(units, 512) {
             let posterior = mixture.posterior_of(self.params, &self.prepared, units.clone());
-            let weights = Matrix::from_fn(units.len(), posterior.cols(), |i, k| posterior[(i, k)] * mixture.weights[units.start + i]);
+            let weights = Matrix::from_fn(units.len(), posterior.cols(), |i, k| {
+                posterior[(i, k)] * mixture.weights[units.start + i]
+            });
             mixture.component.add_curvature(within, units, &weights, &mut total);
         }
         total
@@ -102,10 +104,14 @@ impl<'a, C: Component> Point<'a, C> {
                         }
                         component.accumulate(&self.prepared, units.clone(), &tilted, statistics);
                     }
-                    for (second, (other, other_after)) in priors.shares.iter().zip(&*posterior).enumerate().take(first + 1).skip(1) {
+                    for (second, (other, other_after)) in
+                        priors.shares.iter().zip(&*posterior).enumerate().take(first + 1).skip(1)
+                    {
                         let same = f64::from(first == second);
                         let factor = Lane::from_fn(|i| {
-                            weights[i] * ((after[i] - prior[i]) * (same - other[i]) - prior[i] * (other_after[i] - other[i]))
+                            weights[i]
+                                * ((after[i] - prior[i]) * (same - other[i])
+                                    - prior[i] * (other_after[i] - other[i]))
                         });
                         membership.add_block(priors, (first, second), &factor, &mut corner);
                     }
@@ -113,8 +119,13 @@ impl<'a, C: Component> Point<'a, C> {
             },
         );
         let (corner, within) = (membership.completed(&corner), self.mixture.split(self.params).1);
-        let mixed: Vec<_> = statistics.into_iter().map(|statistics| component.gradient(within, statistics)).collect();
-        Matrix::from_fn(size, self.params.len(), |i, j| if j < size { corner[(i, j)] } else { mixed[i][j - size] })
+        let mixed: Vec<_> =
+            statistics.into_iter().map(|statistics| component.gradient(within, statistics)).collect();
+        Matrix::from_fn(
+            size,
+            self.params.len(),
+            |i, j| if j < size { corner[(i, j)] } else { mixed[i][j - size] },
+        )
     }
 }
 
@@ -133,11 +144,13 @@ impl<C: Component> Scores for Point<'_, C> {
                 posterior.col_mut(class)[start..][..count].copy_from_slice(&after[..count]);
                 for (j, term) in block.priors.terms.iter().enumerate().filter(|_| class > 0) {
                     let scores = Lane::from_fn(|i| (after[i] - before[i]) * term[i]);
-                    logits.col_mut((class - 1) * membership.n_terms() + j)[start..][..count].copy_from_slice(&scores[..count]);
+                    logits.col_mut((class - 1) * membership.n_terms() + j)[start..][..count]
+                        .copy_from_slice(&scores[..count]);
                 }
             }
         });
-        self.chart.reduce_columns(&logits, &component.scores(self.mixture.split(self.params).1, units, &posterior))
+        self.chart
+            .reduce_columns(&logits, &component.scores(self.mixture.split(self.params).1, units, &posterior))
     }
 }
 
@@ -156,8 +169,12 @@ impl<C: Component> Charted<'_, C> {
         let costly = self.mixture.weights.len() as f64 * (free.len() as f64).powi(2) > 1e9;
         known.take_if(|known| {
             let pairs = || known.at.iter().zip(free);
-            let distance: f64 = pairs().zip(known.observed.diagonal()).map(|((a, b), scale)| (a - b).powi(2) * scale.abs()).sum();
-            known.at != free && !(costly && distance < 1e-5 && pairs().all(|(a, b)| (*a == ZERO) == (*b == ZERO)))
+            let distance: f64 = pairs()
+                .zip(known.observed.diagonal())
+                .map(|((a, b), scale)| (a - b).powi(2) * scale.abs())
+                .sum();
+            known.at != free
+                && !(costly && distance < 1e-5 && pairs().all(|(a, b)| (*a == ZERO) == (*b == ZERO)))
         });
         known.get_or_insert_with(|| {
             let at = |params: Vec<f64>| Ok(Point::new(self.mixture, self.chart, &params)?.information());

@@ -45,14 +45,18 @@ impl<C: Component> Multistart for Mixture<'_, C> {
         let exact = self.n_free() <= MOST_FOR_NEWTON;
         // Each round takes fresh coordinates, in case the largest probability of an item has changed.
         for round in 1.. {
-            let (tolerance, limit) = if exact { (1e-6, run.iterations + 30 * round * round) } else { (1e-9, max_iter) };
+            let (tolerance, limit) =
+                if exact { (1e-6, run.iterations + 30 * round * round) } else { (1e-9, max_iter) };
             let Some(climbed) = run.climb(self, tolerance, limit.min(max_iter), control)? else { break };
             let params = self.snapped(self.sorted(&climbed.params))?;
             let solution = if exact {
                 self.newton(&params, climbed.iterations, max_iter, control)?
             } else {
                 let (loglik, converged) = (self.gradient(&params)?.0, climbed.settled(tolerance));
-                Solution { summit: Summit { params, loglik, iterations: climbed.iterations, converged }, local: None }
+                Solution {
+                    summit: Summit { params, loglik, iterations: climbed.iterations, converged },
+                    local: None,
+                }
             };
             let Summit { params, iterations, converged, .. } = &solution.summit;
             if self.is_degenerate(params) {
@@ -85,7 +89,9 @@ impl<C: Component> Mixture<'_, C> {
         let (loglik, slopes) = self.gradient(&params)?;
         let mut free = chart.free(&params);
         for (value, &(param, partner)) in free.iter_mut().zip(&chart.axes) {
-            if partner.is_some_and(|partner| slopes[param] < slopes[partner] && *value * slopes[partner] < LEAST_COUNT) {
+            if partner.is_some_and(|partner| {
+                slopes[param] < slopes[partner] && *value * slopes[partner] < LEAST_COUNT
+            }) {
                 *value = ZERO;
             }
         }
@@ -98,7 +104,8 @@ impl<C: Component> Mixture<'_, C> {
         let chart = Chart::around(params, &self.simplices);
         let (objective, mut known) = (Charted { mixture: self, chart: &chart }, None);
         let settings = Settings { max_iter: NEWTON_STEPS.min(max_iter - done), ..Settings::default() };
-        let minimum = minimize(&objective, &chart.constraints(), &chart.free(params), settings, &mut known, control)?;
+        let minimum =
+            minimize(&objective, &chart.constraints(), &chart.free(params), settings, &mut known, control)?;
         let information = objective.information(&minimum.params, &mut known).clone();
         let summit = Summit {
             params: chart.params(&minimum.params)?,

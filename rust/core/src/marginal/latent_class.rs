@@ -62,7 +62,8 @@ impl<'a> Units<'a> {
     /// With `collapse`, equal rows become one unit unless there are covariates.
     fn new(spec: &Spec, data: Data<'a>, design: &Design, collapse: bool) -> Self {
         let weights = design.weights().unwrap_or_else(|| vec![1.0; data.codes.rows()]);
-        let patterns = (collapse && data.covariates.cols() == 0).then(|| Patterns::new(data.codes, &spec.levels));
+        let patterns =
+            (collapse && data.covariates.cols() == 0).then(|| Patterns::new(data.codes, &spec.levels));
         let component = |rows: &[usize]| Categorical::new(data.codes, &spec.levels, rows, spec.n_classes);
         let (component, weights) = match &patterns {
             Some(patterns) => (component(&patterns.first_row), patterns.totals(&weights)),
@@ -89,7 +90,8 @@ pub fn fit(spec: &Spec, data: Data<'_>, design: &Design, control: &Control) -> R
     if summit.converged {
         let rows = is_complex.then(|| Units::new(spec, data, design, false));
         let rows = rows.as_ref().map(Units::mixture);
-        uncertainty = mixture.uncertainty(solution, spec.variance, rows.as_ref().map(|rows| (rows, design)))?;
+        uncertainty =
+            mixture.uncertainty(solution, spec.variance, rows.as_ref().map(|rows| (rows, design)))?;
     }
     if let Some(uncertainty) = uncertainty.as_mut().filter(|_| units.membership.is_constant()) {
         let (deficiency, unidentified) = structural_deficiency(spec)?;
@@ -122,7 +124,10 @@ fn structural_deficiency(spec: &Spec) -> Feasible<(usize, Vec<usize>)> {
         codes.extend((0..cells).map(|cell| (cell / place % count) as u8));
         place *= count;
     }
-    let data = Data { codes: Columns::new(&codes, cells, spec.levels.len()), covariates: Columns::new(&[], cells, 0) };
+    let data = Data {
+        codes: Columns::new(&codes, cells, spec.levels.len()),
+        covariates: Columns::new(&[], cells, 0),
+    };
     let table = Units::new(spec, data, &Design::default(), false);
     let (mixture, mut found) = (table.mixture(), (usize::MAX, Vec::new()));
     // One point may be nearly singular by chance.
@@ -143,7 +148,13 @@ fn table_fit(counts: &[f64], logliks: &[f64]) -> (f64, f64) {
 }
 
 /// Each row's class probabilities and, given the covariance of `params`, their standard errors.
-pub fn predict(spec: &Spec, data: Data<'_>, params: &[f64], covariance: Option<&Matrix>, control: &Control) -> Result<(Matrix, Option<Matrix>)> {
+pub fn predict(
+    spec: &Spec,
+    data: Data<'_>,
+    params: &[f64],
+    covariance: Option<&Matrix>,
+    control: &Control,
+) -> Result<(Matrix, Option<Matrix>)> {
     let units = Units::new(spec, data, &Design::default(), false);
     let mixture = units.mixture();
     let errors = covariance.map(|covariance| mixture.posterior_errors(params, covariance, control));
@@ -151,7 +162,14 @@ pub fn predict(spec: &Spec, data: Data<'_>, params: &[f64], covariance: Option<&
 }
 
 /// One column per draw: the parameters, then the class sizes.
-pub fn resample(spec: &Spec, data: Data<'_>, design: &Design, params: &[f64], draws: Range<usize>, control: &Control) -> Result<Matrix> {
+pub fn resample(
+    spec: &Spec,
+    data: Data<'_>,
+    design: &Design,
+    params: &[f64],
+    draws: Range<usize>,
+    control: &Control,
+) -> Result<Matrix> {
     let units = Units::new(spec, data, design, true);
     let (mixture, resampler) = (units.mixture(), Resampler::new(*design, data.codes.rows()));
     let original = mixture.posterior(params)?;

@@ -89,7 +89,13 @@ impl Membership<'_> {
 
     /// Adds `Σᵢ factorᵢ xᵢxᵢᵀ` to the block of classes `first ≥ second > 0`. See [`Self::completed`].
     #[inline(always)]
-    pub(super) fn add_block(&self, priors: &Priors, (first, second): (usize, usize), factor: &Lane, total: &mut Matrix) {
+    pub(super) fn add_block(
+        &self,
+        priors: &Priors,
+        (first, second): (usize, usize),
+        factor: &Lane,
+        total: &mut Matrix,
+    ) {
         let (row, col) = ((first - 1) * self.n_terms(), (second - 1) * self.n_terms());
         for (b, right) in priors.terms.iter().enumerate() {
             let weighted = Lane::from_fn(|i| factor[i] * right[i]);
@@ -122,19 +128,26 @@ impl Membership<'_> {
     }
 
     /// The M-step with covariates: one Newton step of limited length.
-    pub(super) fn improve(&self, params: &[f64], gradient: &[f64], mut information: Matrix) -> Feasible<Vec<f64>> {
+    pub(super) fn improve(
+        &self,
+        params: &[f64],
+        gradient: &[f64],
+        mut information: Matrix,
+    ) -> Feasible<Vec<f64>> {
         // Under separation the information vanishes in some direction.
         let ridge = 1e-10 * (1.0 + information.trace());
         (0..params.len()).for_each(|i| information[(i, i)] += ridge);
         let step = Cholesky::new(information)?.solve(gradient);
-        let longest = step.chunks(self.n_terms()).map(|step| dot(step, step).sqrt()).fold(LONGEST_STEP, f64::max);
+        let longest =
+            step.chunks(self.n_terms()).map(|step| dot(step, step).sqrt()).fold(LONGEST_STEP, f64::max);
         Ok(params.iter().zip(step).map(|(param, step)| param + step * LONGEST_STEP / longest).collect())
     }
 
     /// The parameters with class `order[k]` in place `k`.
     pub(super) fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64> {
         let size = self.n_terms();
-        let entry = |class: usize, term: usize| if class == 0 { 0.0 } else { params[(class - 1) * size + term] };
+        let entry =
+            |class: usize, term: usize| if class == 0 { 0.0 } else { params[(class - 1) * size + term] };
         (0..params.len()).map(|i| entry(order[i / size + 1], i % size) - entry(order[0], i % size)).collect()
     }
 }

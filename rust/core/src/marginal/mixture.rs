@@ -78,13 +78,20 @@ impl<'a, C: Component> Mixture<'a, C> {
 
     /// Computes the posterior of each block of `units`. Mark `visit` `#[inline(always)]` to vectorize it.
     #[inline(always)]
-    pub(super) fn sweep(&self, params: &[f64], prepared: &C::Prepared, units: Range<usize>, mut visit: impl FnMut(&mut Block)) {
+    pub(super) fn sweep(
+        &self,
+        params: &[f64],
+        prepared: &C::Prepared,
+        units: Range<usize>,
+        mut visit: impl FnMut(&mut Block),
+    ) {
         let logits = self.split(params).0;
         simd::dispatch(
             #[inline(always)]
             || {
                 let (priors, posterior) = (self.membership.priors(logits), Vec::new());
-                let mut block = Block { units: 0..0, weights: Lane::ZERO, priors, posterior, logliks: Lane::ZERO };
+                let mut block =
+                    Block { units: 0..0, weights: Lane::ZERO, priors, posterior, logliks: Lane::ZERO };
                 for units in parallel::blocks(units, BLOCK) {
                     self.membership.fill(logits, units.clone(), &mut block.priors);
                     block.posterior.clone_from(&block.priors.logs);
@@ -98,7 +105,11 @@ impl<'a, C: Component> Mixture<'a, C> {
         );
     }
 
-    pub(super) fn expect(&self, params: &[f64], with_information: bool) -> Feasible<Expectation<C::Statistics>> {
+    pub(super) fn expect(
+        &self,
+        params: &[f64],
+        with_information: bool,
+    ) -> Feasible<Expectation<C::Statistics>> {
         let prepared = self.prepare(params)?;
         let task = |units| self.expect_units(params, &prepared, units, with_information);
         let merge = |mut total: Expectation<C::Statistics>, part: Expectation<C::Statistics>| {
@@ -113,7 +124,13 @@ impl<'a, C: Component> Mixture<'a, C> {
         if total.loglik.is_finite() { Ok(total) } else { Err(Infeasible::NotFinite) }
     }
 
-    fn expect_units(&self, params: &[f64], prepared: &C::Prepared, units: Range<usize>, with_information: bool) -> Expectation<C::Statistics> {
+    fn expect_units(
+        &self,
+        params: &[f64],
+        prepared: &C::Prepared,
+        units: Range<usize>,
+        with_information: bool,
+    ) -> Expectation<C::Statistics> {
         let (n_logits, n_terms) = (self.membership.n_params(), self.membership.n_terms());
         let side = if with_information { n_logits } else { 0 };
         let mut total = Expectation {
@@ -186,7 +203,8 @@ impl<'a, C: Component> Mixture<'a, C> {
         self.sweep(params, prepared, units, |block| {
             for (class, lane) in block.posterior.iter().enumerate() {
                 let count = block.units.len();
-                posterior.col_mut(class)[block.units.start - first..][..count].copy_from_slice(&lane[..count]);
+                posterior.col_mut(class)[block.units.start - first..][..count]
+                    .copy_from_slice(&lane[..count]);
             }
         });
         posterior
@@ -238,7 +256,10 @@ impl<C: Component> EmStep for Mixture<'_, C> {
     fn project(&self, params: &mut [f64], anchor: &[f64]) {
         for simplex in &self.simplices {
             let shares = &mut params[simplex.clone()];
-            shares.iter_mut().zip(&anchor[simplex.clone()]).for_each(|(share, old)| *share = share.max(0.05 * old));
+            shares
+                .iter_mut()
+                .zip(&anchor[simplex.clone()])
+                .for_each(|(share, old)| *share = share.max(0.05 * old));
             let total: f64 = shares.iter().sum();
             shares.iter_mut().for_each(|share| *share /= total);
         }

@@ -10,11 +10,20 @@ use crate::numeric::Matrix;
 impl<C: Component> Mixture<'_, C> {
     /// The parameters and then the class sizes under `weights`, from a start at `params`, whose
     /// posterior is `original`.
-    pub fn refit(&self, weights: &[f64], params: &[f64], original: &Matrix, max_iter: usize, control: &Control) -> Result<Vec<f64>> {
+    pub fn refit(
+        &self,
+        weights: &[f64],
+        params: &[f64],
+        original: &Matrix,
+        max_iter: usize,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
         let (model, mut start) = (Mixture::new(self.membership, self.component, weights), params.to_vec());
         // EM cannot leave a bound.
         for simplex in &self.simplices {
-            start[simplex.clone()].iter_mut().for_each(|share| *share = 0.99 * *share + 0.01 / simplex.len() as f64);
+            start[simplex.clone()]
+                .iter_mut()
+                .for_each(|share| *share = 0.99 * *share + 0.01 / simplex.len() as f64);
         }
         let run = Run::new(&model, start)?.climb(&model, 1e-3, max_iter, control)?;
         let solution = run.map(|run| model.finish(run, max_iter, control)).transpose()?.flatten();
@@ -43,7 +52,9 @@ fn matching(overlap: &Matrix) -> Vec<usize> {
         }
     }
     let total = |a: usize, x: usize, b: usize, y: usize| overlap[(a, x)] + overlap[(b, y)];
-    while let Some(&(a, b)) = pairs.iter().find(|&&(a, b)| total(a, order[b], b, order[a]) > total(a, order[a], b, order[b])) {
+    while let Some(&(a, b)) =
+        pairs.iter().find(|&&(a, b)| total(a, order[b], b, order[a]) > total(a, order[a], b, order[b]))
+    {
         order.swap(a, b);
     }
     order

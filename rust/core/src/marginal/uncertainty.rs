@@ -43,7 +43,12 @@ pub struct Uncertainty {
 
 impl<C: Component> Mixture<'_, C> {
     /// `rows` is this model with one unit for each unit of `design`; only the sandwich needs it.
-    pub fn uncertainty(&self, solution: Solution, variance: Variance, rows: Option<(&Self, &Design)>) -> Feasible<Option<Uncertainty>> {
+    pub fn uncertainty(
+        &self,
+        solution: Solution,
+        variance: Variance,
+        rows: Option<(&Self, &Design)>,
+    ) -> Feasible<Option<Uncertainty>> {
         let Some((chart, minimum, mut information)) = solution.local else { return Ok(None) };
         let params = &solution.summit.params;
         let prior = self.membership.completed(&self.expect(params, true)?.information);
@@ -54,9 +59,11 @@ impl<C: Component> Mixture<'_, C> {
         let mut pressed = held.clone();
         let is_pressed = |j: usize| minimum.gradient[j] > 1e-4 * information.first_order[(j, j)].sqrt();
         pressed.lower.retain(|&(j, _)| minimum.params[j] > ZERO || is_pressed(j));
-        let loose = (pressed.lower.len() < held.lower.len()).then(|| directions(&information, &pressed, &minimum));
+        let loose =
+            (pressed.lower.len() < held.lower.len()).then(|| directions(&information, &pressed, &minimum));
         let loose = loose.transpose()?.filter(|loose| loose.deficiency() > tangent.deficiency());
-        let bread = if variance == Variance::FirstOrder { &information.first_order } else { &information.observed };
+        let bread =
+            if variance == Variance::FirstOrder { &information.first_order } else { &information.observed };
         let mut covariance = tangent.invert(bread).ok();
         if let (Some(bread), Variance::Sandwich) = (&mut covariance, variance) {
             *bread = bread.sandwich(&match rows {
@@ -78,7 +85,14 @@ impl<C: Component> Mixture<'_, C> {
     pub fn deficiency_at(&self, params: &[f64]) -> Feasible<(usize, Vec<usize>)> {
         let chart = Chart::around(params, &self.simplices);
         let (free, nothing) = (chart.free(params), Vec::new());
-        let at = Minimum { params: free, value: 0.0, gradient: nothing.clone(), multipliers: nothing, iterations: 0, converged: true };
+        let at = Minimum {
+            params: free,
+            value: 0.0,
+            gradient: nothing.clone(),
+            multipliers: nothing,
+            iterations: 0,
+            converged: true,
+        };
         let information = Point::new(self, &chart, params)?.first_order();
         let tangent = Tangent::new(&information, &Constraints::default(), &at)?.0;
         Ok((tangent.deficiency(), unidentified(&tangent, &chart, params.len())))
@@ -103,7 +117,11 @@ impl<C: Component> Mixture<'_, C> {
         let total: f64 = self.weights.iter().sum();
         let slope = |class: usize, j: usize| prior[((class - 1) * self.membership.n_terms(), j)] / total;
         Matrix::from_fn(self.n_classes(), prior.cols(), |class, j| {
-            if class > 0 { slope(class, j) } else { -(1..self.n_classes()).map(|other| slope(other, j)).sum::<f64>() }
+            if class > 0 {
+                slope(class, j)
+            } else {
+                -(1..self.n_classes()).map(|other| slope(other, j)).sum::<f64>()
+            }
         })
     }
 
@@ -115,14 +133,23 @@ impl<C: Component> Mixture<'_, C> {
             control.check()?;
             let units = blocks[index].clone();
             let posterior = self.posterior_of(params, &prepared, units.clone());
-            let term = |i: usize, j: usize| if j == 0 { 1.0 } else { self.membership.covariates.col(j - 1)[units.start + i] };
+            let term = |i: usize, j: usize| {
+                if j == 0 { 1.0 } else { self.membership.covariates.col(j - 1)[units.start + i] }
+            };
             let errors = (0..self.n_classes()).map(|class| {
                 let weights = Matrix::from_fn(units.len(), self.n_classes(), |i, other| {
                     posterior[(i, class)] * (f64::from(class == other) - posterior[(i, other)])
                 });
-                let logits = Matrix::from_fn(units.len(), self.membership.n_params(), |i, j| weights[(i, j / n_terms + 1)] * term(i, j % n_terms));
+                let logits = Matrix::from_fn(units.len(), self.membership.n_params(), |i, j| {
+                    weights[(i, j / n_terms + 1)] * term(i, j % n_terms)
+                });
                 let within = self.component.scores(self.split(params).1, units.clone(), &weights);
-                let slopes = Matrix::from_vec(units.len(), params.len(), [logits.into_vec(), within.into_vec()].concat()).transpose();
+                let slopes = Matrix::from_vec(
+                    units.len(),
+                    params.len(),
+                    [logits.into_vec(), within.into_vec()].concat(),
+                )
+                .transpose();
                 let spread = covariance.dot(&slopes);
                 (0..units.len()).map(|i| dot(slopes.col(i), spread.col(i)).max(0.0).sqrt()).collect()
             });
@@ -150,7 +177,9 @@ fn directions(information: &Information, constraints: &Constraints, minimum: &Mi
     }
     let (values, vectors) = scaled.eigen()?;
     let root = |k: usize| if values[k].abs() < FLAT { 0.0 } else { values[k].abs().sqrt() };
-    let factor = Matrix::from_fn(values.len(), values.len(), |k, j| if scales[j] > 0.0 { root(k) * vectors[(j, k)] / scales[j] } else { 0.0 });
+    let factor = Matrix::from_fn(values.len(), values.len(), |k, j| {
+        if scales[j] > 0.0 { root(k) * vectors[(j, k)] / scales[j] } else { 0.0 }
+    });
     let curved = Tangent::new(&factor.gram(), constraints, minimum)?.0;
     Ok(if curved.deficiency() < tangent.deficiency() { curved } else { tangent })
 }

@@ -1,0 +1,163 @@
+"""The warnings and summary of a latent class model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from latentia import _core
+from latentia.arrays import Flags
+from latentia.errors import listing
+from latentia.results.document import Notes, Table, estimate_cells, number
+
+if TYPE_CHECKING:
+    from latentia.results.mixture import MixtureFit
+
+#: A class with fewer observations is named in a warning.
+SMALL_CLASS = 5
+#: A summary shows the probabilities of at most this many answers.
+MOST_ANSWERS = 400
+
+_ERRORS = {"observed": "observed information", "first_order": "first-order information"}
+_MEASURES = {
+    "logl": "Log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "sabic": "Sample-size adjusted BIC",
+    "entropy": "Entropy",
+    "chisq": "Pearson chi-square",
+    "pvalue": "  P-value",
+    "g2": "Likelihood-ratio G-square",
+    "g2_pvalue": "  P-value",
+}
+
+
+def warnings(fit: "MixtureFit") -> list[str]:
+    """What could mislead a reader. Boundary estimates are routine, so the summary names those."""
+    found, table = [], fit.table
+    if not fit.converged:
+        found.append(
+            f"the best start did not converge in {fit.iterations} iterations, so the estimates are not a "
+            "maximum and have no standard errors. Raise max_iter, or fit fewer classes."
+        )
+    elif fit.n_replicated == 1 and len(fit.start_logliks) > 1:
+        found.append(
+            f"only 1 of {len(fit.start_logliks)} starts reached the best log-likelihood, so a higher maximum "
+            "may exist. Raise n_starts."
+        )
+    if fit.deficiency:
+        found.append(
+            f"the model is not identified: these data determine only {fit.n_params - fit.deficiency} of its "
+            f"{fit.n_params} parameters. Other values of {_named(fit, table.unidentified)} can fit equally "
+            "well, so they have no standard errors. Fit fewer classes, or add items."
+        )
+    elif fit.n_params >= fit.n_cells and fit.layout.n_terms == 1:
+        found.append(
+            f"the model is not identified: it has {fit.n_params} parameters for a table of {fit.n_cells} "
+            "cells. Fit fewer classes, or add items."
+        )
+    if table.diverging.any():
+        found.append(
+            f"the covariates separate the classes: {_named(fit, table.diverging)} would grow without limit, "
+            "so their sizes mean nothing and they have no standard errors. Merge rare levels, or drop a "
+            "covariate."
+        )
+    if (
+        fit.converged
+        and fit.core_covariance is None
+        and fit.standard_errors in ("observed", "first_order", "sandwich")
+    ):
+        found.append(f"there are no standard errors: {_why_no_errors(fit)}")
+    counts = (fit.est[fit.layout.sizes] * fit.n_obs).tolist()
+    if small := [k for k, count in enumerate(counts, 1) if count < SMALL_CLASS]:
+        found.append(
+            f"fewer than {SMALL_CLASS} observations are in class {listing(small)}. Consider fewer classes."
+        )
+    return found
+
+
+def _why_no_errors(fit: "MixtureFit") -> str:
+    if fit.n_params > _core.MOST_FOR_NEWTON:
+        return (
+            f"they and the check of identification are limited to {_core.MOST_FOR_NEWTON:,} parameters. "
+            "Pass se='none' to accept that."
+        )
+    if fit.standard_errors == "first_order":
+        return "the first-order information is singular. Use information='observed'."
+    return "the information is not positive definite, so this may not be a maximum. Raise n_starts."
+
+
+def _named(fit: "MixtureFit", flags: Flags, most: int = 12) -> str:
+    rows = [fit.parameters[position] for position in np.flatnonzero(flags)]
+    return listing([row.name for row in rows if row.free is not None], most)
+
+
+def facts(fit: "MixtureFit") -> list[list[str]]:
+    degenerate = int(np.isnan(fit.start_logliks).sum())
+    return [
+        ["Number of classes", str(fit.n_classes)],
+        ["Starts that reached the best log-likelihood", f"{fit.n_replicated} of {len(fit.start_logliks)}"],
+        *([["Starts that ended with an empty class", str(degenerate)]] if degenerate else []),
+        ["Standard errors", _ERRORS.get(fit.standard_errors, fit.standard_errors)],
+    ]
+
+
+def sections(fit: "MixtureFit", measures: dict[str, float], tests: dict[str, Any]) -> list[Table | Notes]:
+    shown = [[label, number(measures.get(name))] for name, label in _MEASURES.items()]
+    shown.append(["Degrees of freedom", number(measures.get("df"), 0)])
+    header = [cell for k in range(fit.n_classes) for cell in (f"Class {k + 1}", "Std.Err")]
+    sizes = range(len(fit.est))[fit.layout.sizes]
+    return [
+        Table("Fit", [row for row in shown if row[1]]),
+        Table("Class sizes", [["Share", *_cells(fit, sizes)]], ["", *header]),
+        Table("Item response probabilities by class", _probabilities(fit), ["Item", "Level", *header], 2),
+        Table(
+            "Class membership (log odds)",
+            _membership(fit, tests),
+            ["", "Estimate", "Std.Err", "z-value", "P(>|z|)"],
+        ),
+        Notes("Notes", _notes(fit, measures)),
+    ]
+
+
+def _cells(fit: "MixtureFit", positions: range) -> list[str]:
+    return [cell for j in positions for cell in (number(fit.est[j]), number(fit.se[j] or None))]
+
+
+def _probabilities(fit: "MixtureFit") -> list[list[str]]:
+    answers, positions = fit.layout.answers, range(len(fit.est))[fit.layout.probabilities]
+    return [
+        [
+            "" if j and answers[j - 1][0] == item else item,
+            str(level),
+            *_cells(fit, positions[j :: len(answers)]),
+        ]
+        for j, (item, level) in enumerate(answers[:MOST_ANSWERS])
+    ]
+
+
+def _membership(fit: "MixtureFit", tests: dict[str, Any]) -> list[list[str]]:
+    rows = []
+    for j, row in enumerate(fit.parameters[: fit.layout.n_logits] if fit.layout.n_terms > 1 else []):
+        if row.op == "~1":
+            rows.append([f"Class {row.latent_class} against class 1"])
+        test = [number(tests["z"][j]), number(tests["pvalue"][j])]
+        rows.append([row.rhs or "(Intercept)", *estimate_cells(fit.est[j], fit.se[j]), *test])
+    return rows
+
+
+def _notes(fit: "MixtureFit", measures: dict[str, float]) -> list[str]:
+    notes = []
+    if fit.table.held.any():
+        notes.append(f"Held at 0 or 1, without a standard error: {_named(fit, fit.table.held, 30)}.")
+    if measures.get("df") and fit.converged and np.isnan(measures["pvalue"]):
+        notes.append(f"The table of {fit.n_cells:,} cells is too sparse for chi-square p-values.")
+    if (predictors := fit.layout.coding.predictors) is not None:
+        for position, levels in predictors.levels.items():
+            notes.append(
+                f"The reference level of {predictors.formula.variables[position].label} is {levels[0]!r}."
+            )
+    if len(fit.layout.answers) > MOST_ANSWERS:
+        notes.append(
+            f"Only the first {MOST_ANSWERS} probabilities of each class are shown; profiles() has all."
+        )
+    return notes
