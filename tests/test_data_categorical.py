@@ -123,3 +123,19 @@ def test_long_ids_keep_their_digits():
     ids = [2**60, 2**60 + 1, None]
     for data in (pl.DataFrame({"x": ids}), pd.DataFrame({"x": [str(ids[0]), str(ids[1]), None]})):
         assert read_labels("x", Frame(data).column("x"), MissingCodes(None))[1] == ids[:2]
+
+
+@pytest.mark.parametrize(("usual", "stray"), [(["no", "yes"], "yes."), (["1", "2"], "#DIV/0!"), ([0, 1], 20)])
+def test_a_stray_value_is_named_with_its_row(usual, stray):
+    values = [*usual * 20, stray]
+    [warning] = read(values, rows=np.arange(41) > 2).warnings
+    assert f"column 'x', only row 40 holds {stray!r}" in warning
+
+
+def test_a_rare_answer_on_a_scale_is_not_a_stray():
+    assert not read([1, 2] * 20 + [5]).warnings
+
+
+def test_a_file_read_with_the_wrong_separator_is_not_one_item():
+    with pytest.raises(DataError, match="separator"):
+        read_items(Frame(pd.DataFrame({"a;b": ["0;1", "1;1"]})), ["a;b"], MissingCodes(None))

@@ -50,6 +50,7 @@ def read_items(
     frame.require(names, MAX_ITEMS)
     n_rows = frame.n_rows if rows is None else int(np.count_nonzero(rows))
     items = Items(list(names), np.empty((n_rows, len(names)), dtype=np.uint8, order="F"), [])
+    strays: list[tuple[str, Any, int]] = []
     for position, name in enumerate(names):
         column = frame.column(name)
         positions, levels = read_labels(name, column if rows is None else column[rows], codes, as_item=True)
@@ -65,7 +66,27 @@ def read_items(
             _check_direction(name, levels)
         items.codes[:, position] = positions  # -1 wraps to MISSING
         items.levels.append(levels)
+        if n_rows >= 30 and not found and not isinstance(column.dtype, pd.CategoricalDtype):
+            strays += [(name, *stray) for stray in _strays(items.codes[:, position], levels)]
+    if strays:
+        name, level, row = strays[0]
+        more = f" ({len(strays) - 1:,} more values are as rare)" if strays[1:] else ""
+        items.warnings.append(
+            f"in column {quoted(name)}, only row "
+            f"{frame.row(row if rows is None else np.flatnonzero(rows)[row])} holds {quoted(level)}{more}. "
+            "It was fitted as a category: check that it is not a typing error, or a row of headings or "
+            "totals."
+        )
     return items
+
+
+def _strays(codes: Codes, levels: list[Any]) -> list[tuple[Any, int]]:
+    """Each text, or number far above the rest, that a single row holds, with that row."""
+    suspects = range(len(levels))
+    if not isinstance(levels[0], str):
+        suspects = suspects[-1:] if levels[-1] > 10 + 2 * abs(levels[-2]) else range(0)
+    holders = ((levels[code], np.flatnonzero(codes == code)) for code in suspects)
+    return [(level, int(rows[0])) for level, rows in holders if len(rows) == 1]
 
 
 def _undeclared(name: str, positions: Positions, levels: list[Any], codes: MissingCodes) -> list[Any]:
@@ -185,7 +206,7 @@ def _check_spellings(name: str, written: list[Any], values: list[Any]) -> None:
         if len(variants) > 1:
             raise DataError(
                 f"column {quoted(name)} spells one value in several ways: {listing(sorted(variants))}. "
-                "Make them the same, for example with .str.strip().str.lower()."
+                "Make them the same, for example with .str.normalize('NFKC').str.strip().str.lower()."
             )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from latentia.errors import DataError, quoted, suggestion
 
 MAX_VARIABLES = 2_000
+_ONE_COLUMN = "The data have a single column: read the file with the right separator, such as sep=';'."
 
 
 class Frame:
@@ -38,8 +39,8 @@ class Frame:
 
     def hint(self, name: str) -> str:
         """Why `name` may be absent, as a sentence to append."""
-        if len(self.names) == 1 and name in self.names[0] and set(self.names[0]) & set(";\t, "):
-            return " The data have a single column: read the file with the right separator, such as sep=';'."
+        if len(self.names) == 1 and name in self.names[0] and set(self.names[0]) & set(";\t|, "):
+            return f" {_ONE_COLUMN}"
         if sum(column.startswith("Unnamed: ") for column in self.names) > max(1, len(self.names) / 2):
             return (
                 " Most columns have no name: if the file has a title above its header, read it with skiprows."
@@ -58,6 +59,8 @@ class Frame:
                     f"the data have {self.names.count(name)} columns named {quoted(name)}. Rename or drop "
                     "all but one."
                 )
+        if len(self.names) == 1 and set(self.names[0]) & set(";\t|"):
+            raise DataError(f"{quoted(self.names[0])} looks like several names. {_ONE_COLUMN}")
         if not self.n_rows:
             raise DataError("the data have no rows.")
 
