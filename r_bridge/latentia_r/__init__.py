@@ -1,6 +1,7 @@
 """Cross-checks latentia's fits against R."""
 
 from latentia_r.dispatch import cross_check
+from latentia_r.polca import compare_polca
 from latentia_r.session import RError
 
-__all__ = ["RError", "cross_check"]
+__all__ = ["RError", "compare_polca", "cross_check"]

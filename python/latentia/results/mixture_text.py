@@ -1,5 +1,6 @@
 """The warnings and summary of a latent class model."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,9 +36,13 @@ def warnings(fit: "MixtureFit") -> list[str]:
     """What could mislead a reader. Boundary estimates are routine, so the summary names those."""
     found, table = [], fit.table
     if not fit.converged:
+        is_cut = fit.iterations >= json.loads(fit.spec)["starts"]["max_iter"]
+        advice = (
+            "Raise max_iter." if is_cut else "The likelihood is nearly flat: fit fewer classes or covariates."
+        )
         found.append(
             f"the best start did not converge in {fit.iterations} iterations, so the estimates are not a "
-            "maximum and have no standard errors. Raise max_iter, or fit fewer classes."
+            f"maximum and have no standard errors. {advice}"
         )
     elif fit.n_replicated == 1 and len(fit.start_logliks) > 1:
         found.append(

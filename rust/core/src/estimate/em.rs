@@ -30,7 +30,8 @@ pub struct Run {
     next: Vec<f64>,
     /// The largest `α` allowed: it grows while long steps succeed.
     reach: f64,
-    /// The rise in the last two cycles. One alone may be small only because its extrapolation failed.
+    /// The rise in the last two cycles. The last may be small only because its extrapolation failed;
+    /// if that succeeded, the one before is discounted.
     gains: [f64; 2],
 }
 
@@ -56,19 +57,18 @@ impl Run {
         while !self.settled(tolerance) && self.iterations < max_iter {
             control.check()?;
             let before = self.loglik;
-            if self.cycle(model, max_iter).is_err() {
-                return Ok(None);
-            }
-            self.gains = [self.gains[1], self.loglik - before];
+            let Ok(is_full) = self.cycle(model, max_iter) else { return Ok(None) };
+            self.gains = [self.gains[1] * if is_full { 0.03 } else { 1.0 }, self.loglik - before];
         }
         Ok(Some(self))
     }
 
-    fn cycle(&mut self, model: &impl EmStep, max_iter: usize) -> Feasible<()> {
+    /// Returns whether the extrapolation succeeded at its full length.
+    fn cycle(&mut self, model: &impl EmStep, max_iter: usize) -> Feasible<bool> {
         let origin = self.params.clone();
         self.plain_step(model, max_iter)?;
         if self.iterations + 2 > max_iter {
-            return Ok(());
+            return Ok(false);
         }
         let differences = || {
             (origin.iter().zip(&self.params).zip(&self.next))
@@ -83,12 +83,13 @@ impl Run {
         match model.step(&leap).and_then(|(_, landing)| Ok((model.step(&landing)?, landing))) {
             Ok(((loglik, next), landing)) if loglik >= self.loglik => {
                 (self.params, self.loglik, self.next) = (landing, loglik, next);
+                let is_full = length < self.reach;
                 self.reach = self.reach.max(4.0 * length);
-                Ok(())
+                Ok(is_full)
             }
             _ => {
                 self.reach = (length / 4.0).max(1.0);
-                self.plain_step(model, max_iter)
+                self.plain_step(model, max_iter).map(|()| false)
             }
         }
     }

@@ -10,6 +10,9 @@ use crate::parallel;
 
 /// Starts are added this many at a time.
 const BATCH: usize = 50;
+/// The default search stops once this many starts reach the best maximum. The fewer do, the more
+/// rugged is the likelihood, and the longer the search goes on for a higher one.
+const ENOUGH: usize = 20;
 /// The default search never runs more.
 const MOST_STARTS: usize = 1000;
 /// Log-likelihoods this close are the same maximum.
@@ -58,15 +61,6 @@ pub struct Record {
     pub n_best: usize,
 }
 
-impl Record {
-    /// Few starts will do when most agree. A maximum that few starts reach is a sign of a rugged
-    /// likelihood, where a higher one may be rarer still.
-    fn is_enough(&self) -> bool {
-        let count = self.logliks.len();
-        2 * self.n_best > count || (count >= 400 && self.n_best >= 10) || count >= MOST_STARTS
-    }
-}
-
 /// The best solution from the starts. Start `i` draws from stream `i` of the seed.
 pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Result<(M::Solution, Record)> {
     let (mut best, mut record) = (None::<M::Solution>, Record::default());
@@ -97,7 +91,7 @@ pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Re
             }
         }
         record.n_best = record.logliks.iter().filter(|&&loglik| loglik > height(&best) - SAME).count();
-        if starts.n_starts.is_none() && record.is_enough() {
+        if starts.n_starts.is_none() && record.n_best >= ENOUGH {
             break;
         }
     }

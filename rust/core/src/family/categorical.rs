@@ -136,12 +136,11 @@ impl Component for Categorical {
     fn add_log_densities(&self, table: &Vec<Cell>, units: Range<usize>, densities: &mut [Lane]) {
         for (table, lanes) in table.chunks(self.packed.table_size).zip(densities.chunks_mut(WIDTH)) {
             let mut sums = [Cell::ZERO; BLOCK];
-            for (sum, keys) in sums.iter_mut().zip(self.packed.keys(units.clone())) {
-                let mut total = Cell::ZERO;
-                for (&key, offset) in keys.iter().zip(&self.packed.offsets) {
-                    total.add(&table[offset.wrapping_add(key as usize)]);
+            for (offset, keys) in self.packed.keys(units.clone()) {
+                let table = &table[offset..];
+                for (sum, &key) in sums.iter_mut().zip(keys) {
+                    sum.add(&table[key as usize]);
                 }
-                *sum = total;
             }
             for (class, lane) in (0..WIDTH).zip(lanes) {
                 lane.update(|unit, value| value + sums[unit][class]);
@@ -162,9 +161,10 @@ impl Component for Categorical {
                     cells[unit][class] = lane[unit];
                 }
             }
-            for (cell, keys) in cells.iter().zip(self.packed.keys(units.clone())) {
-                for (&key, offset) in keys.iter().zip(&self.packed.offsets) {
-                    table[offset.wrapping_add(key as usize)].add(cell);
+            for (offset, keys) in self.packed.keys(units.clone()) {
+                let table = &mut table[offset..];
+                for (cell, &key) in cells.iter().zip(keys) {
+                    table[key as usize].add(cell);
                 }
             }
         }

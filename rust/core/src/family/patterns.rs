@@ -62,14 +62,14 @@ pub(super) struct Packed {
     pub levels: Vec<Range<usize>>,
     /// The number of each item's digits: its levels, and a last one if it has missing answers.
     pub radices: Vec<usize>,
-    /// Where each pack's entries begin in a table.
-    pub offsets: Vec<usize>,
     pub table_size: usize,
+    /// Where each pack's entries begin in a table.
+    offsets: Vec<usize>,
     packs: Vec<Range<usize>>,
     /// For each item, its pack and its digit in each of the pack's keys.
     digits: Vec<(usize, Vec<u8>)>,
-    /// One key per pack, unit after unit.
-    keys: Vec<u8>,
+    /// For each pack, the key of each unit.
+    keys: Vec<Vec<u8>>,
 }
 
 impl Packed {
@@ -91,13 +91,11 @@ impl Packed {
             let start = levels.last().map_or(0, |last| last.end);
             levels.push(start..start + counts[item]);
         }
-        let mut keys = vec![0; rows.len() * packs.len()];
-        for (units, keys) in rows.chunks(1024).zip(keys.chunks_mut(1024 * packs.len())) {
-            for (item, &(pack, place)) in places.iter().enumerate() {
-                let (column, missing) = (codes.col(item), counts[item] as u8);
-                for (keys, &row) in keys.chunks_exact_mut(packs.len()).zip(units) {
-                    keys[pack] += column[row].min(missing) * place as u8;
-                }
+        let mut keys = vec![vec![0; rows.len()]; packs.len()];
+        for (item, &(pack, place)) in places.iter().enumerate() {
+            let (column, missing) = (codes.col(item), counts[item] as u8);
+            for (key, &row) in keys[pack].iter_mut().zip(rows) {
+                *key += column[row].min(missing) * place as u8;
             }
         }
         let digits = (places.iter().zip(&radices))
@@ -109,17 +107,16 @@ impl Packed {
         Self { levels, radices, offsets, table_size: sizes.iter().sum(), packs, digits, keys }
     }
 
-    /// The keys of each unit.
+    /// For each pack, where its entries begin in a table, and the keys of `units`.
     #[inline(always)]
-    pub fn keys(&self, units: Range<usize>) -> std::slice::ChunksExact<'_, u8> {
-        let width = self.packs.len();
-        self.keys[units.start * width..units.end * width].chunks_exact(width)
+    pub fn keys(&self, units: Range<usize>) -> impl Iterator<Item = (usize, &[u8])> {
+        self.offsets.iter().zip(&self.keys).map(move |(&offset, keys)| (offset, &keys[units.clone()]))
     }
 
     /// The answers of `units` to an item; a missing one is the item's number of levels.
     pub fn answers(&self, item: usize, units: Range<usize>) -> Vec<u8> {
         let (pack, digits) = &self.digits[item];
-        self.keys(units).map(|keys| digits[keys[*pack] as usize]).collect()
+        self.keys[*pack][units].iter().map(|&key| digits[key as usize]).collect()
     }
 
     /// For each key, the sum over its answers of `terms`, which has an entry for each level.
