@@ -5,6 +5,7 @@ mod distributions;
 mod export;
 mod job;
 mod mixture;
+mod sem;
 
 use pyo3::prelude::*;
 
@@ -13,5 +14,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     distributions::register(module)?;
     mixture::register(module)?;
+    sem::register(module)?;
     Ok(())
 }

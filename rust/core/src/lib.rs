@@ -6,6 +6,7 @@ pub mod estimate;
 pub mod family;
 pub mod inference;
 pub mod marginal;
+pub mod moments;
 pub mod numeric;
 pub mod parallel;
 pub mod params;

@@ -9,6 +9,8 @@
 //!
 //! and the covariance of the estimates is the sandwich `H⁻¹ B H⁻ᵀ`.
 
+use std::ops::Range;
+
 use super::{Scores, cross_product};
 use crate::numeric::Matrix;
 use crate::parallel;
@@ -38,7 +40,39 @@ pub(super) struct Primaries {
     pub stratum_size: Vec<f64>,
 }
 
-impl Design<'_> {
+impl<'a> Design<'a> {
+    /// Whether units are drawn in clusters or within strata.
+    pub fn is_complex(&self) -> bool {
+        self.cluster.is_some() || self.strata.is_some()
+    }
+
+    /// Whether totals over different groups are independent.
+    pub fn separates_groups(&self) -> bool {
+        self.strata.is_none() && (self.cluster.is_none() || self.groups.is_some())
+    }
+
+    /// The design of a run of units.
+    pub fn within(&self, units: Range<usize>) -> Self {
+        let numbers = |values: Option<&'a [f64]>| values.map(|values| &values[units.clone()]);
+        let labels = |values: Option<&'a [u32]>| values.map(|values| &values[units.clone()]);
+        Self {
+            sampling: numbers(self.sampling),
+            frequency: numbers(self.frequency),
+            cluster: labels(self.cluster),
+            strata: labels(self.strata),
+            groups: labels(self.groups),
+        }
+    }
+
+    /// The weight of each unit's cross-product in `B`, when the design is not complex.
+    pub fn squared_weights(&self) -> Option<Vec<f64>> {
+        let mut counts = self.weights();
+        if let (Some(counts), Some(sampling)) = (&mut counts, self.sampling) {
+            counts.iter_mut().zip(sampling).for_each(|(count, weight)| *count *= weight);
+        }
+        counts
+    }
+
     /// The weight of each unit in the fit function; `None` if all are 1.
     pub fn weights(&self) -> Option<Vec<f64>> {
         match (self.sampling, self.frequency) {
@@ -59,8 +93,9 @@ impl Design<'_> {
         for (unit, &code) in self.strata.or(self.groups).unwrap_or_default().iter().enumerate() {
             stratum[self.primary(unit)] = code as usize;
         }
-        let count =
-            self.frequency.filter(|_| self.cluster.is_none()).map_or(vec![1.0; size], <[f64]>::to_vec);
+        let mut count = vec![0.0; size];
+        let frequency = self.frequency.filter(|_| self.cluster.is_none());
+        (0..n_units).for_each(|unit| count[self.primary(unit)] = frequency.map_or(1.0, |counts| counts[unit]));
         let mut stratum_size = vec![0.0; stratum.iter().max().map_or(0, |last| last + 1)];
         stratum.iter().zip(&count).for_each(|(&stratum, count)| stratum_size[stratum] += count);
         Primaries { stratum, count, stratum_size }
@@ -89,8 +124,7 @@ impl Design<'_> {
                 }
             }
         }
-        let complex = self.cluster.is_some() || self.strata.is_some();
-        let inflation = |size: f64| if complex { size / (size - 1.0) } else { 1.0 };
+        let inflation = |size: f64| if self.is_complex() { size / (size - 1.0) } else { 1.0 };
         let roots: Vec<f64> = stratum
             .iter()
             .zip(&count)
@@ -112,14 +146,10 @@ impl Design<'_> {
 
     /// `B`, the middle of the sandwich.
     pub fn meat(&self, scores: &impl Scores) -> Matrix {
-        if self.cluster.is_some() || self.strata.is_some() {
+        if self.is_complex() {
             return self.contributions(scores).gram();
         }
-        let mut counts = self.weights();
-        if let (Some(counts), Some(sampling)) = (&mut counts, self.sampling) {
-            counts.iter_mut().zip(sampling).for_each(|(count, weight)| *count *= weight);
-        }
-        cross_product(scores, counts.as_deref())
+        cross_product(scores, self.squared_weights().as_deref())
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod bootstrap;
 mod design;
 mod information;
+pub mod scaling;
 mod scores;
 
 pub use design::Design;

@@ -1,5 +1,6 @@
 //! A dense column-major matrix over plain slices. Products and factorizations go to faer.
 
+use std::borrow::Borrow;
 use std::ops::{Index, IndexMut};
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
@@ -78,6 +79,12 @@ impl Matrix {
 
     pub fn from_columns(rows: usize, columns: &[Vec<f64>]) -> Self {
         Self::from_vec(rows, columns.len(), columns.concat())
+    }
+
+    /// Matrices of one width, each under the one before.
+    pub fn stack_rows(parts: &[impl Borrow<Self>]) -> Self {
+        let (rows, cols) = (parts.iter().map(|part| part.borrow().rows).sum(), parts[0].borrow().cols);
+        Self::from_vec(rows, cols, (0..cols).flat_map(|j| parts.iter().flat_map(move |part| part.borrow().col(j))).copied().collect())
     }
 
     pub fn from_fn(rows: usize, cols: usize, mut entry: impl FnMut(usize, usize) -> f64) -> Self {

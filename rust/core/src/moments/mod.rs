@@ -1,0 +1,33 @@
+//! Structural equation models: sample moments, implied moments and the fit functions between them.
+
+pub mod continuous;
+pub mod estimates;
+mod fiml;
+mod influence;
+mod least_squares;
+mod model;
+pub mod modification;
+mod normal;
+mod objective;
+pub mod options;
+mod patterns;
+pub mod prepared;
+mod ram;
+pub mod resampling;
+mod sample;
+mod saturated;
+mod scores;
+mod solve;
+pub mod standardize;
+mod starts;
+pub mod statistic;
+mod structure;
+
+pub use model::{Block, Cell, Kind, Model};
+pub use objective::{Discrepancy, Evaluation, Groups, Information, Single, States, Term};
+pub use sample::{Moments, Rows};
+pub use solve::Solution;
+pub use structure::{Direction, Implied, Slope, Structure};
+
+#[cfg(test)]
+mod tests;
