@@ -4,6 +4,8 @@ from latentia import datasets
 from latentia._core import __version__
 from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelError
 from latentia.models.lca import lca
+from latentia.models.sem import cfa, growth, sem
+from latentia.results.compare import compare
 
 __all__ = [
     "DataError",
@@ -11,6 +13,10 @@ __all__ = [
     "LatentiaWarning",
     "ModelError",
     "__version__",
+    "cfa",
+    "compare",
     "datasets",
     "lca",
+    "growth",
+    "sem",
 ]

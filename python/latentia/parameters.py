@@ -30,9 +30,13 @@ class Parameter:
     @property
     def name(self) -> str:
         """As lavaan writes it: ``f=~x2``, or ``f=~x2.g2`` in the second group."""
-        if self.op == ":=":
-            return self.lhs
-        group = f".g{self.group + 1}" if self.group else ""
-        level = f".l{self.level}" if self.level and self.level > 1 else ""
-        latent_class = f".c{self.latent_class}" if self.latent_class else ""
-        return f"{self.lhs}{self.op}{self.rhs}{group}{level}{latent_class}"
+        return self.lhs if self.op == ":=" else self.spellings()[0]
+
+    def spellings(self, suffix: str | None = None) -> list[str]:
+        """Its name and, for a covariance, the name with the two sides swapped."""
+        if suffix is None:
+            suffix = f".g{self.group + 1}" if self.group else ""
+            suffix += f".l{self.level}" if self.level and self.level > 1 else ""
+            suffix += f".c{self.latent_class}" if self.latent_class else ""
+        sides = [(self.lhs, self.rhs), (self.rhs, self.lhs)][: 2 if self.op == "~~" else 1]
+        return [f"{left}{self.op}{right}{suffix}" for left, right in sides]

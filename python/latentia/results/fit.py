@@ -5,21 +5,24 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from latentia import _core, options
+from latentia import options
 from latentia.arrays import Floats
 from latentia.data.design import Design
 from latentia.data.rows import Rows
 from latentia.errors import LatentiaWarning, ModelError
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Summary, Table
+from latentia.results.intervals import Draws, wald_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -40,6 +43,8 @@ class Fit(ABC):
     rows: Rows
     design: Design = field(default_factory=Design)
     group_labels: Sequence[Any] = ()
+    #: Bootstrap draws of the rows, if the standard errors come from them.
+    draws: Draws | None = None
 
     @property
     def aic(self) -> float | None:
@@ -49,7 +54,7 @@ class Fit(ABC):
     def bic(self) -> float | None:
         return None if self.loglik is None else self.n_params * math.log(self.n_obs) - 2 * self.loglik
 
-    def estimates(self, standardized: bool = False, *, level: float = 0.95) -> pd.DataFrame:
+    def estimates(self, standardized: bool = False, *, level: float = 0.95, interval: str | None = None) -> pd.DataFrame:
         """The parameter table with estimates, standard errors, tests and intervals.
 
         Parameters
@@ -58,8 +63,10 @@ class Fit(ABC):
             Add the columns ``std_lv``, ``std_all`` and ``std_nox``.
         level : float, default 0.95
             The coverage of ``ci_lower`` to ``ci_upper``.
+        interval : {"wald", "percentile", "bca"}, optional
+            The kind of interval and test: by default "percentile" after a bootstrap, else "wald".
         """
-        columns = self._name_columns(self.parameters) | self._inference(options.proportion("level", level))
+        columns = self._name_columns(self.parameters) | self._inference(options.proportion("level", level), interval)
         if options.flag("standardized", standardized):
             columns |= self._standardized()
         return flat_frame(columns)
@@ -109,6 +116,10 @@ class Fit(ABC):
     def _fingerprint(self) -> tuple[list[str], Floats]:
         """The modelled variables and statistics of their values, equal for fits to the same rows."""
 
+    def _difference_test(self, restricted: "Fit") -> dict[str, float] | str:
+        """The test of a fit with fewer parameters against this one, or the reason why there is none."""
+        return "the χ² distribution does not hold for the likelihood ratio of such models"
+
     def _standardized(self) -> dict[str, Any]:
         raise ModelError("this kind of model has no standardized solution.")
 
@@ -137,8 +148,14 @@ class Fit(ABC):
             columns["label"] = labels
         return columns
 
-    def _inference(self, level: float) -> dict[str, Any]:
-        return wald_columns(self.est, self.se, level)
+    def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
+        default = "wald" if self.draws is None else "percentile"
+        interval = default if interval is None else options.choice("interval", interval, ["wald", "percentile", "bca"], {"perc": "percentile"})
+        if interval == "wald":
+            return wald_columns(self.est, self.se, level)
+        if self.draws is None:
+            raise ModelError(f"interval={interval!r} needs a fit with se='bootstrap'.")
+        return self.draws.columns(self.est, self.se, level, bca=interval == "bca")
 
     def _opening(self, title: str, iterations: str, facts: list[list[str]]) -> Summary:
         """The start of every summary: whether to trust the fit, and the rows behind it."""
@@ -168,22 +185,8 @@ def flat_frame(columns: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns | texts)
 
 
-def wald_columns(est: Floats, se: Floats, level: float) -> dict[str, Any]:
-    """Normal-theory tests and intervals."""
-    z = est / np.where(se > 0, se, np.nan)
-    margin = _core.normal_quantile(0.5 + level / 2) * se
-    pvalue = 2 * _core.normal_cdf(-np.abs(z))
-    return {
-        "est": est,
-        "se": se,
-        "z": z,
-        "pvalue": pvalue,
-        "ci_lower": est - margin,
-        "ci_upper": est + margin,
-    }
-
-
-def announce(fit: Fit) -> None:
+def announce(fit: AnyFit) -> AnyFit:
     """Raise a fit's warnings at the caller of the public function that calls this."""
     for message in fit.warnings:
         warnings.warn(message, LatentiaWarning, stacklevel=3)
+    return fit

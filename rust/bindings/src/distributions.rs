@@ -15,6 +15,7 @@ macro_rules! scalar_functions {
 
         pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
             $(module.add_function(wrap_pyfunction!($name, module)?)?;)*
+            module.add_function(wrap_pyfunction!(normal_quantiles, module)?)?;
             module.add_function(wrap_pyfunction!(normal_cdf, module)?)
         }
     };
@@ -31,4 +32,9 @@ scalar_functions!(
 #[pyfunction]
 fn normal_cdf(py: Python<'_>, values: Array<f64>) -> PyResult<Py<PyAny>> {
     values.as_slice().iter().map(|&x| core::normal_cdf(x)).collect::<Vec<_>>().export(py)
+}
+
+#[pyfunction]
+fn normal_quantiles(py: Python<'_>, probabilities: Array<f64>) -> PyResult<Py<PyAny>> {
+    probabilities.as_slice().iter().map(|&p| core::normal_quantile(p)).collect::<Vec<_>>().export(py)
 }

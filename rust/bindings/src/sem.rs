@@ -8,7 +8,9 @@ use latentia_core::moments::prepared::Source;
 use latentia_core::moments::resampling::Draws;
 use latentia_core::moments::standardize::{Scope, standardize};
 use latentia_core::moments::statistic::{Sensitivity, Test};
-use latentia_core::moments::{Model, Moments};
+use latentia_core::moments::{Model, Moments, Rows};
+use latentia_core::moments::factor_scores::regression_scores;
+use latentia_core::params::Expression;
 use latentia_core::numeric::Matrix;
 use pyo3::prelude::*;
 
@@ -67,7 +69,23 @@ fn sem_standardize(py: Python<'_>, model: &str, values: Array<f64>, scope: &str,
     })
 }
 
+#[pyfunction]
+fn sem_factor_scores(py: Python<'_>, values: Array<f64>, rows: (usize, usize), mean: Vec<f64>, cov: Array<f64>, n_observed: usize, runtime: Runtime) -> PyResult<Py<PyAny>> {
+    run(py, runtime, move |_| {
+        let rows = Rows { data: values.columns().first(n_observed), range: rows.0..rows.1, weights: None };
+        Ok(regression_scores(&rows, &mean, &cov.to_matrix())?)
+    })
+}
+
+/// The value of an expression without parameters.
+#[pyfunction]
+fn evaluate(steps: &str) -> PyResult<f64> {
+    Ok(parse::<Expression>(steps)?.value(&[]))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(evaluate, module)?)?;
+    module.add_function(wrap_pyfunction!(sem_factor_scores, module)?)?;
     module.add_function(wrap_pyfunction!(sem_fit, module)?)?;
     module.add_function(wrap_pyfunction!(sem_modifications, module)?)?;
     module.add_function(wrap_pyfunction!(sem_standardize, module)?)

@@ -36,7 +36,7 @@ pub struct Fit {
 pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) -> Result<Fit> {
     let (template, design) = (model.with_total_means(), source.design());
     let weights = design.weights();
-    let rows = source.rows(weights.as_deref());
+    let rows = source.rows(&template, weights.as_deref());
     let prepared = Prepared::new(&template, source, &rows, options, None, control)?;
     let analysis = Analysis { options, design, rows: &rows, prepared: &prepared };
 
@@ -76,7 +76,7 @@ pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) 
 /// The modification indices of a model that was fitted at `params`.
 pub fn modifications(model: Model, source: &Source, options: &Options, params: &[f64], candidates: &[Candidate], control: &Control) -> Result<Matrix> {
     let (model, weights) = (model.with_total_means(), source.design().weights());
-    let rows = source.rows(weights.as_deref());
+    let rows = source.rows(&model, weights.as_deref());
     let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
     let model = model.conditioned_on(&prepared.samples);
     let stay = Settings { max_iter: 0, ..options.settings };

@@ -2,6 +2,7 @@
 
 pub mod continuous;
 pub mod estimates;
+pub mod factor_scores;
 mod fiml;
 mod influence;
 mod least_squares;

@@ -13,7 +13,8 @@ use crate::inference::Design;
 use crate::numeric::{Columns, Matrix};
 
 pub enum Source<'a> {
-    /// Rows sorted by group; group `g` has the rows from `offsets[g]` to `offsets[g + 1]`.
+    /// Rows sorted by group; group `g` has the rows from `offsets[g]` to `offsets[g + 1]`,
+    /// and its variables in the first columns.
     Rows { data: Columns<'a>, offsets: &'a [usize], design: Design<'a> },
     /// For each group, with the divisor `count`.
     Moments(Vec<Moments>),
@@ -28,9 +29,9 @@ impl<'a> Source<'a> {
     }
 
     /// The rows of each group under these weights; none if only moments were given.
-    pub fn rows(&self, weights: Option<&'a [f64]>) -> Vec<Rows<'a>> {
+    pub fn rows(&self, model: &Model, weights: Option<&'a [f64]>) -> Vec<Rows<'a>> {
         let Self::Rows { data, offsets, .. } = self else { return Vec::new() };
-        offsets.windows(2).map(|ends| Rows { data: *data, range: ends[0]..ends[1], weights }).collect()
+        offsets.windows(2).zip(&model.blocks).map(|(ends, block)| Rows { data: data.first(block.n_observed()), range: ends[0]..ends[1], weights }).collect()
     }
 }
 

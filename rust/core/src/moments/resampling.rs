@@ -48,7 +48,7 @@ pub(super) fn run<'a>(template: &Model, source: &Source, analysis: &Analysis<'a>
     let (Source::Rows { data, offsets, .. }, true) = (source, wanted && minimum.converged) else { return Ok(None) };
     let resampler = Resampler::new(*design, data.rows());
     let draw = |source: &Source, weights: &[f64], known: Option<&[Moments]>| {
-        let rows = source.rows(Some(weights));
+        let rows = source.rows(template, Some(weights));
         let drawn = Prepared::new(template, source, &rows, options, known, control)?;
         let spreads = |samples: &[Moments]| samples.iter().flat_map(|sample| sample.cov.diagonal()).collect::<Vec<_>>();
         if spreads(&drawn.samples).iter().zip(spreads(&prepared.samples)).any(|(drawn, whole)| drawn.is_nan() || *drawn < 1e-10 * whole) {

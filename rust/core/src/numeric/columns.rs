@@ -27,6 +27,11 @@ impl<'a, T> Columns<'a, T> {
         &self.values[j * self.rows..][..self.rows]
     }
 
+    /// The first `cols` columns.
+    pub fn first(&self, cols: usize) -> Self {
+        Self::new(&self.values[..self.rows * cols], self.rows, cols)
+    }
+
     pub fn as_slice(&self) -> &'a [T] {
         self.values
     }

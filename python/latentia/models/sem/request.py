@@ -1,0 +1,144 @@
+"""A call to `cfa`, `sem` or `growth` as the user made it."""
+
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any
+
+from latentia import options
+from latentia.data.missing import NaValues
+from latentia.errors import ModelError
+from latentia.options import Names
+from latentia.syntax.automatic import Conventions
+from latentia.syntax.table import GROUP_EQUAL
+
+
+@dataclass
+class Request:
+    """The arguments, with None for each that was left to its default.
+
+    Parameters
+    ----------
+    model : str
+        The model in lavaan syntax.
+    data : DataFrame
+        One row per unit, from pandas or polars.
+    estimator : {"ML", "MLR", "MLM", "MLMV", "GLS", "ULS", "WLS"}, default "ML"
+    likelihood : {"normal", "wishart"}, default "normal"
+        "wishart" uses n − 1 in place of n.
+    missing : {"fiml", "listwise", "pairwise"}, optional
+        By default ML and MLR use incomplete rows by full-information ML; the others drop them.
+    se : {"standard", "robust", "robust_sem", "robust_huber_white", "bootstrap", "none"}, optional
+    test : {"standard", "satorra_bentler", "scaled_shifted", "yuan_bentler_mplus", "bollen_stine"}, optional
+    information : {"expected", "observed", "first_order"}, optional
+        These three default to what lavaan uses with the estimator.
+    bootstrap : int, default 1000
+        The number of draws.
+    group : str, optional
+        The column that splits the rows into groups.
+    group_label : list, optional
+        The groups to use, in order. By default all, in a categorical's order or else sorted.
+    group_equal : list of str, optional
+        Kinds of parameter that are equal in all groups, such as "loadings".
+    group_partial : list of str, optional
+        Exceptions to `group_equal`, such as "f =~ x2".
+    ordered : bool or list of str, optional
+        The ordinal variables. By default, the ordered categoricals.
+    std_lv : bool, default False
+        Scale each factor by its variance, not by its first indicator.
+    orthogonal : bool, default False
+        Fix the automatic covariances between factors at 0.
+    meanstructure : bool, optional
+        Model the means too. That is the default with intercepts, groups, clusters or gaps.
+    fixed_x : bool, default True
+        Condition on the observed covariates.
+    sample_cov : DataFrame, optional
+        In place of `data`: a labelled covariance matrix with the divisor n − 1, or a dict of them by group.
+    sample_mean : Series, optional
+    sample_nobs : int, optional
+    sampling_weights, frequency, cluster, strata : str, optional
+        The columns of the survey design.
+    na_values : list or dict, optional
+        Codes that mean missing, for all columns or by column.
+    max_iter : int, default 1000
+    seed : int, default 0
+        For the bootstrap.
+    n_jobs : int, optional
+        The number of threads; by default one per core. It never changes the result.
+    progress : bool, optional
+        Show a progress bar for the bootstrap; by default once it has run for two seconds.
+
+    Returns
+    -------
+    SemFit
+    """
+
+    kind: str
+    model: str
+    _: KW_ONLY
+    estimator: str | None = None
+    likelihood: str | None = None
+    missing: str | None = None
+    se: str | None = None
+    test: str | None = None
+    information: str | None = None
+    bootstrap: int | None = None
+    group: str | None = None
+    group_label: Any = None
+    group_equal: Names | None = None
+    group_partial: Names | None = None
+    ordered: bool | Names | None = None
+    std_lv: bool = False
+    orthogonal: bool = False
+    meanstructure: bool | None = None
+    fixed_x: bool = True
+    sample_cov: Any = None
+    sample_mean: Any = None
+    sample_nobs: Any = None
+    sampling_weights: str | None = None
+    frequency: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    na_values: NaValues = None
+    max_iter: int = 1000
+    seed: int = 0
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    @classmethod
+    def of(cls, kind: str, model: str, given: dict[str, Any]) -> "Request":
+        """Accepts lavaan's dotted names, and its "default" for an option that is not set."""
+        given = {name.replace(".", "_"): value for name, value in given.items()}
+        options.refuse_unknown(kind, {name: None for name in given if name not in _OPTIONS}, _OPTIONS)
+        unset = [name for name, value in given.items() if value is None or (isinstance(value, str) and value == "default" and name in _HAVE_DEFAULTS)]
+        return cls(kind, model, **{name: value for name, value in given.items() if name not in unset})
+
+    def design_columns(self) -> dict[str, str | None]:
+        return {name: getattr(self, name) for name in ("sampling_weights", "frequency", "cluster", "strata")}
+
+    def conventions(self, n_groups: int, *, means_needed: str, means_usual: bool) -> Conventions:
+        """`means_needed` names what cannot do without a mean structure, if anything."""
+        keywords = [options.choice("group_equal", word, [*GROUP_EQUAL, "all"]) for word in options.several(self.group_equal) if word != ""]
+        partial = ["".join(name.split()) for name in options.names("group_partial", self.group_partial) if name]
+        if keywords and n_groups < 2:
+            raise ModelError("group_equal needs at least two groups. Name their column with group=.")
+        if partial and not keywords:
+            raise ModelError("group_partial lists exceptions to group_equal, which is not given.")
+        if self.kind == "growth":
+            means_needed = "a growth model"
+        elif {"intercepts", "means"} & set(keywords):
+            means_needed = "group_equal with intercepts or means"
+        means = bool(means_needed or means_usual) if self.meanstructure is None else options.flag("meanstructure", self.meanstructure)
+        if means_needed and not means:
+            raise ModelError(f"meanstructure=False is not possible with {means_needed}.")
+        return Conventions(
+            growth=self.kind == "growth",
+            std_lv=options.flag("std_lv", self.std_lv),
+            orthogonal=options.flag("orthogonal", self.orthogonal),
+            meanstructure=means,
+            fixed_x=options.flag("fixed_x", self.fixed_x),
+            group_equal=frozenset(GROUP_EQUAL if "all" in keywords else keywords),
+            group_partial=frozenset(partial),
+        )
+
+
+_OPTIONS = [option.name for option in fields(Request) if option.kw_only]
+_HAVE_DEFAULTS = ("estimator", "likelihood", "missing", "se", "test", "information", "meanstructure", "fixed_x")

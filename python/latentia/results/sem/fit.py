@@ -1,0 +1,382 @@
+"""A fitted structural equation model."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from latentia import _core, options
+from latentia.arrays import Floats
+from latentia.data.missing import MissingCodes
+from latentia.data.rows import Rows
+from latentia.data.sample import Sample
+from latentia.errors import ModelError, listing, quoted
+from latentia.options import Runtime
+from latentia.results.document import Summary
+from latentia.results.fit import Fit
+from latentia.results.intervals import Draws
+from latentia.results.sem import nested, scores
+from latentia.results.sem.indices import test_measures
+from latentia.results.sem.modification import candidates_of
+from latentia.results.sem.problems import problems_of, problems_of_gaps
+from latentia.results.sem.residuals import Residuals
+from latentia.results.sem.summary import summarize
+from latentia.syntax.automatic import Conventions
+from latentia.syntax.compiled import place, positions_in
+from latentia.syntax.table import Block, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass
+class Method:
+    """How a model was estimated and tested."""
+
+    #: As the user knows it, such as "MLR".
+    name: str
+    estimator: str
+    se: str
+    test: str
+    information: str
+    #: "fiml", "listwise" or "pairwise".
+    missing: str
+    bootstrap: int
+    seed: int
+    max_iter: int
+
+    def for_core(self, has_gaps: bool, places: list[str]) -> str:
+        """The JSON form of the core's `Options`."""
+        extras = {"missing": self.missing if has_gaps else "listwise", "settings": {"max_iter": self.max_iter}, "places": places}
+        return json.dumps(vars(self) | extras)
+
+
+@dataclass
+class Recipe:
+    """What it takes to fit the model again, or to apply it to new rows."""
+
+    kind: str
+    syntax: str
+    conventions: Conventions
+    method: Method
+    #: The model and options as the core reads them.
+    model: str
+    options: str
+    group: str | None
+    products: dict[str, list[str]]
+    codes: MissingCodes
+    runtime: Runtime
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SemFit(Fit):
+    """The result of `cfa`, `sem` and `growth`."""
+
+    identified: bool
+    iterations: int
+    recipe: Recipe
+    table: Table
+    sample: Sample
+    #: The optimizer's parameters, in which a mean may stand for an intercept.
+    params: Floats
+    #: Of the free parameters; a generalized inverse where some are not identified.
+    covariance: Floats
+    #: For each block: the `cov` and `mean` of the sample, and those implied for all variables.
+    samples: list[dict[str, Any]]
+    fitted: list[dict[str, Any]]
+    coverage: list[Floats]
+    #: The core's tests of the model and of its baseline.
+    test: dict[str, Any]
+    baseline: dict[str, Any]
+    saturated_loglik: float | None
+    sensitivity: dict[str, Any] | None
+    bollen_stine: Floats
+
+    @classmethod
+    def of(cls, result: dict[str, Any], recipe: Recipe, table: Table, sample: Sample, rows: Rows, labels: list[Any], warnings: list[str], **more: Any) -> Self:
+        """From the core's result. `more` has the fields of a subclass."""
+        estimates, test, method = result["estimates"], result["test"], recipe.method
+        places = [f" in group {quoted(labels[block.group])}" if labels else "" for block in table.blocks]
+        places = [place + f" at level {block.level}" * bool(block.level) for place, block in zip(places, table.blocks, strict=True)]
+        analytic = method.se not in ("none", "bootstrap")
+        warnings = warnings + problems_of(estimates, table, test["df"], places, has_errors=analytic) + problems_of_gaps(result, table, places)
+        se, covariance, draws = estimates["se"], estimates["covariance"], None
+        if method.se == "bootstrap" and result["draws"]:
+            draws = Draws.of(result["draws"]["values"], result["draws"]["acceleration"])
+            se, covariance = _from_draws(draws, estimates, table)
+            warnings += draws.warnings()
+        if not estimates["converged"]:
+            se, covariance = np.where(se == 0, 0.0, np.nan), covariance * np.nan
+        if not (estimates["converged"] and result["saturated"]):
+            test = test | {"statistic": math.nan}
+        n_rows = sum(moments[0] for moments in sample.moments) or sample.design.n_obs(rows.n_used)
+        return cls(
+            loglik=result["loglik"],
+            n_params=table.n_free - estimates["n_equalities"],
+            n_obs=int(n_rows),
+            converged=estimates["converged"],
+            warnings=warnings,
+            parameters=table.parameters,
+            est=estimates["values"],
+            se=se,
+            rows=rows,
+            design=sample.design,
+            group_labels=labels,
+            draws=draws,
+            identified=not estimates["unidentified"],
+            iterations=estimates["iterations"],
+            recipe=recipe,
+            table=table,
+            sample=sample,
+            params=estimates["params"],
+            covariance=covariance,
+            samples=result["samples"],
+            fitted=estimates["blocks"],
+            coverage=result["coverage"],
+            test=test,
+            baseline=result["baseline"],
+            saturated_loglik=result["saturated_loglik"] if result["saturated"] else None,
+            sensitivity=result["sensitivity"],
+            bollen_stine=result["draws"]["statistics"] if result["draws"] else np.empty(0),
+            **more,
+        )
+
+    @property
+    def group_sizes(self) -> list[float]:
+        return [sample["count"] for sample, block in zip(self.samples, self.table.blocks, strict=True) if block.level != 2]
+
+    @property
+    def scaled_test(self) -> str | None:
+        return None if self.test["scaling"] is None else self.recipe.method.test
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """Indicators × factors."""
+
+        def matrix(block: Block) -> pd.DataFrame:
+            rows = [row for row in block.rows if self.parameters[row].op == "=~" and self.parameters[row].lhs != self.parameters[row].rhs]
+            items = list(dict.fromkeys(self.parameters[row].rhs for row in rows))
+            values = np.zeros((len(items), len(block.roles.latent)))
+            for row in rows:
+                values[items.index(self.parameters[row].rhs), block.roles.latent.index(self.parameters[row].lhs)] = self.est[row]
+            return pd.DataFrame(values, index=items, columns=block.roles.latent)
+
+        loadings: pd.DataFrame = self._by_block([matrix(block) for block in self.table.blocks])
+        return loadings
+
+    @property
+    def uniquenesses(self) -> "pd.Series[float]":
+        """The share of each observed outcome's variance that the model leaves unexplained."""
+        parts = zip(self._explained(), self.table.blocks, strict=True)
+        shares: pd.Series[float] = self._by_block([1 - pd.Series(shares, dtype=float).drop(block.roles.latent, errors="ignore") for shares, block in parts])
+        return shares
+
+    @property
+    def factor_correlations(self) -> pd.DataFrame:
+        """The implied correlations of the latent variables; NaN for one with a negative variance."""
+
+        def matrix(block: Block, fitted: dict[str, Any]) -> pd.DataFrame:
+            cov = fitted["cov"][len(block.roles.observed) :, len(block.roles.observed) :]
+            sd = np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), np.nan))
+            return pd.DataFrame(cov / sd / sd[:, None], index=block.roles.latent, columns=block.roles.latent)
+
+        correlations: pd.DataFrame = self._by_block(list(map(matrix, self.table.blocks, self.fitted)))
+        return correlations
+
+    def r_squared(self) -> "pd.Series[float]":
+        """The share of its variance that the model explains, for each variable that something points to."""
+        shares: pd.Series[float] = self._by_block([pd.Series(shares, dtype=float, name="r2") for shares in self._explained()])
+        return shares
+
+    def residuals(self, kind: str = "raw", *, means: bool = False) -> Any:
+        """Sample less implied covariances as a labelled matrix or, if `means`, the means as a Series.
+
+        Parameters
+        ----------
+        kind : {"raw", "cor"}, default "raw"
+            "cor" divides by the sample standard deviations, as the SRMR does.
+        """
+        kind = options.choice("kind", kind, ["raw", "cor"], {"cor_bentler": "cor"})
+        if options.flag("means", means) and not self.recipe.conventions.meanstructure:
+            raise ModelError("the model has no mean structure. Fit it with meanstructure=True.")
+        parts = zip([part.scaled() if kind == "cor" else part for part in self._residuals()], [block.roles.observed for block in self.table.blocks], strict=True)
+        return self._by_block([pd.Series(part.mean, names) if means else pd.DataFrame(part.cov, names, names) for part, names in parts])
+
+    def modification_indices(self, *, sort: bool = True, minimum: float = 0.0) -> pd.DataFrame:
+        """For each fixed or absent parameter, the fall in χ² (``mi``) and its change (``epc``) if freed.
+
+        Parameters that would not be identified are left out.
+
+        Parameters
+        ----------
+        sort : bool, default True
+            Largest first.
+        minimum : float, default 0
+            Leave out smaller indices.
+        """
+        self._require_inference("modification indices")
+        candidates, positions = candidates_of(self.table), [positions_in(block) for block in self.table.blocks]
+        indices = self._score_tests(json.dumps([(block, *place(row, positions[block])) for block, row in candidates]))
+        table = pd.DataFrame(self._name_columns([row for _, row in candidates]) | {"mi": indices[:, 0], "epc": indices[:, 1]})
+        table = table[table["mi"] >= minimum].drop(columns="label", errors="ignore")
+        return (table.sort_values("mi", ascending=False, kind="stable") if options.flag("sort", sort) else table).reset_index(drop=True)
+
+    def predict(self, data: Any = None, *, se: bool = False) -> pd.DataFrame:
+        """Factor scores by the regression method: each factor's mean, given what a row has observed.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            New rows. By default the fitted ones, with NaN for those that were left out.
+        se : bool, default False
+            Add a column such as ``visual_se`` for each factor: its standard deviation given the row.
+        """
+        return scores.factor_scores(self, data, options.flag("se", se))
+
+    def summary(self, standardized: bool = True) -> Summary:
+        """The tests, fit indices and estimates, for a terminal or a notebook."""
+        return summarize(self, options.flag("standardized", standardized))
+
+    def to_dot(self, *, standardized: bool = True, group: Any = None, level: int | None = None) -> str:
+        """The path diagram in Graphviz's DOT language."""
+        from latentia.plots.diagram import to_dot
+
+        return to_dot(self._paths(standardized, group, level))
+
+    def _plots(self) -> dict[str, Callable[..., "Figure"]]:
+        from latentia.plots.diagram import path_diagram
+
+        def diagram(*, standardized: bool = True, group: Any = None, level: int | None = None, ax: Any = None) -> "Figure":
+            return path_diagram(self._paths(standardized, group, level), ax=ax)
+
+        return {"path": diagram, "diagram": diagram}
+
+    def _paths(self, standardized: bool, group: Any, level: int | None) -> pd.DataFrame:
+        """The rows of one block, by default the first, with the numbers to print."""
+        if group is not None and group not in self.group_labels:
+            raise ModelError(f"the fit has no group {quoted(group)}. Its groups are {listing(self.group_labels) or 'none'}.")
+        position = 0 if group is None else list(self.group_labels).index(group)
+        blocks = [block for block in self.table.blocks if block.group == position and level in (None, block.level)]
+        if not blocks:
+            raise ModelError(f"the fit has no level {quoted(level)}.")
+        values = self._standardize(self.est, "std_all") if options.flag("standardized", standardized) else self.est
+        rows = [self.parameters[row] for row in blocks[0].rows]
+        table = pd.DataFrame(self._name_columns(rows) | {"value": values[blocks[0].rows], "fixed": [row.free is None for row in rows]})
+        return table[[not row.exogenous for row in rows]]
+
+    def _by_block(self, parts: list[Any]) -> Any:
+        """One block's frame or Series as it is; several under an index of their groups and levels."""
+        if len(parts) == 1:
+            return parts[0]
+        keys = {"group": [self.group_labels[block.group] for block in self.table.blocks]} if self.group_labels else {}
+        keys |= {"level": [block.level for block in self.table.blocks]} if self.table.blocks[0].level else {}
+        return pd.concat(parts, keys=list(zip(*keys.values(), strict=True)), names=[*keys, None])
+
+    def _require_inference(self, what: str) -> None:
+        if not (self.converged and self.identified):
+            raise ModelError(f"there are no {what}, because the model {'is not identified' if self.converged else 'did not converge'}.")
+
+    def _dependent(self, block: Block) -> set[str]:
+        rows = [self.parameters[row] for row in block.rows]
+        return {row.rhs if row.op == "=~" else row.lhs for row in rows if row.op in ("=~", "~") and row.lhs != row.rhs}
+
+    def _explained(self) -> list[dict[str, float]]:
+        """Each block's R²; NaN where a variance is negative."""
+        result = []
+        for block, fitted in zip(self.table.blocks, self.fitted, strict=True):
+            dependent, total = self._dependent(block), dict(zip(block.roles.variables, fitted["cov"].diagonal(), strict=True))
+            rows = [(self.parameters[row], self.est[row]) for row in block.rows]
+            left = {row.lhs: value for row, value in rows if row.op == "~~" and row.lhs == row.rhs}
+            result.append({name: 1 - left[name] / total[name] if left[name] >= 0 and total[name] > 0 else math.nan for name in total if name in dependent})
+        return result
+
+    def _residuals(self) -> list[Residuals]:
+        coverage = self.coverage or [None] * len(self.samples)
+        means = self.recipe.conventions.meanstructure
+        return [Residuals.of(sample, fitted, means, seen) for sample, fitted, seen in zip(self.samples, self.fitted, coverage, strict=True)]
+
+    def _standardize(self, values: Floats, scope: str) -> Floats:
+        """`values` is one value for each row of the table, or a column of them for each draw."""
+        return _core.sem_standardize(self.recipe.model, np.asfortranarray(values), json.dumps(scope), self.recipe.runtime).reshape(values.shape, order="F")
+
+    def _standardized(self) -> dict[str, Any]:
+        return {scope: self._standardize(self.est, scope) for scope in ("std_lv", "std_all", "std_nox")}
+
+    def _score_tests(self, candidates: str) -> Floats:
+        return _core.sem_modifications(self.recipe.model, self.recipe.options, self.sample, self.params, candidates, self.recipe.runtime)
+
+    def _covariance(self) -> tuple[list[str], Floats]:
+        rows = self.table.free_rows()
+        known = np.where(np.isnan(self.se[rows]), np.nan, 1.0)
+        return [self.parameters[row].label or self.parameters[row].name for row in rows], self.covariance * known * known[:, None]
+
+    def _measures(self) -> dict[str, float]:
+        method, sizes, test = self.recipe.method, self.group_sizes, self.test
+        count = sum(sizes) - len(sizes) * (method.estimator != "ml")
+        common = super()._measures()
+        measures = {"npar": common.pop("npar"), "fmin": max(test["discrepancy"], 0.0) / (2 * (count if method.estimator == "wishart" else sum(sizes)))}
+        measures |= test_measures(test, self.baseline, count, len(sizes), method.test, robust=self._has_plain_robust_indices())
+        if not self.identified:
+            kept = ("npar", "fmin", "chisq", "df", "baseline_chisq", "baseline_df", "baseline_pvalue")
+            measures = {name: value if name in kept else math.nan for name, value in measures.items()}
+        if len(valid := self.bollen_stine[~np.isnan(self.bollen_stine)]) and self.identified and test["df"] > 0:
+            measures["pvalue_bollen_stine"] = float((1 + (valid >= test["discrepancy"]).sum()) / (1 + len(valid)))
+        measures |= self._residual_measures() | common
+        if "sabic" in common:
+            measures |= {"bic2": common["sabic"], "unrestricted_logl": math.nan if self.saturated_loglik is None else self.saturated_loglik}
+        if test["traces"] and self.n_params:
+            measures |= {"scaling_factor_h0": test["traces"][0] / self.n_params, "scaling_factor_h1": test["traces"][1] / (self.n_params + test["df"])}
+        return measures
+
+    def _has_plain_robust_indices(self) -> bool:
+        """Whether the robust CFI and RMSEA follow from the scaled tests alone."""
+        return self.recipe.method.estimator in ("ml", "wishart") and not self.coverage
+
+    def _residual_measures(self) -> dict[str, float]:
+        rmr = srmr = 0.0
+        for residuals, size in zip(self._residuals(), self.group_sizes, strict=True):
+            rmr += residuals.root_mean_square() * size / self.n_obs
+            srmr += residuals.scaled().root_mean_square() * size / self.n_obs
+        return {"rmr": rmr, "srmr": srmr}
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.recipe.method.estimator == "uls":
+            notes.append("ULS estimates depend on the units of the variables.")
+        if self.recipe.method.missing == "pairwise" and self.recipe.method.se != "bootstrap":
+            notes.append("Pairwise standard errors and tests count every row as complete, so they overstate the precision.")
+        return notes
+
+    def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
+        assert isinstance(restricted, SemFit)
+        return nested.difference_test(self, restricted)
+
+    def _contains(self, restricted: "SemFit") -> bool:
+        return nested.reproduces(self, restricted)
+
+    def _moment_names(self) -> list[Any]:
+        """The sample moments in the core's order."""
+        names: list[Any] = []
+        for position, block in enumerate(self.table.blocks):
+            observed = block.roles.observed
+            names += [(position, name) for name in observed if self.recipe.conventions.meanstructure]
+            names += [(position, *sorted((first, second))) for start, first in enumerate(observed) for second in observed[start:]]
+        return names
+
+    def _fingerprint(self) -> tuple[list[str], Floats]:
+        given = {name for block in self.table.blocks for name in block.roles.covariates if self.recipe.conventions.fixed_x}
+        names = sorted({name for block in self.table.blocks for name in block.roles.observed})
+        return [f"{name} as a covariate" if name in given else name for name in names], scores.fingerprint(self, names)
+
+
+def _from_draws(draws: Draws, estimates: dict[str, Any], table: Table) -> tuple[Floats, Floats]:
+    """Each row's standard error, and the covariance of the free parameters."""
+    se = draws.standard_errors()
+    se[[row.exogenous for row in table.parameters]] = 0.0
+    se[estimates["unidentified"]] = np.nan
+    free = draws.values[table.free_rows()]
+    return se, np.atleast_2d(np.cov(free)) if free.shape[1] > 1 and len(free) else estimates["covariance"]

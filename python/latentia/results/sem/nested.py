@@ -1,0 +1,81 @@
+"""The χ² difference test between two structural equation models."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from latentia import _core
+from latentia.data.sample import Sample
+from latentia.errors import LatentiaError
+
+if TYPE_CHECKING:
+    from latentia.results.sem.fit import SemFit
+
+
+def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | str:
+    """The test of `restricted` against `full`, or the reason why there is none."""
+    methods = [(fit.recipe.method.estimator, fit.scaled_test, fit.test["scaling"] is None) for fit in (full, restricted)]
+    if methods[0] != methods[1]:
+        return "they use different estimators or tests"
+    if list(full.group_labels) != list(restricted.group_labels):
+        return "they have different groups"
+    if not (full.identified and restricted.identified):
+        return "one of them is not identified"
+    larger, smaller = full.test, restricted.test
+    df, statistic = smaller["df"] - larger["df"], smaller["statistic"] - larger["statistic"]
+    if df <= 0 or not full._contains(restricted):
+        return "the models are not nested"
+    if larger["scaling"] is not None:
+        statistic = _scaled_and_shifted(full, restricted, statistic, df) if full.scaled_test == "scaled_shifted" else _scaled(larger, smaller, statistic)
+    if not statistic > -1e-6:
+        return "the difference or its scaling factor is negative, as can happen in a small sample or at a local minimum"
+    return {"chisq_diff": max(statistic, 0.0), "df_diff": df, "pvalue": _core.chisq_sf(statistic, df)}
+
+
+def _scaled(larger: dict[str, Any], smaller: dict[str, Any], statistic: float) -> float:
+    """Satorra and Bentler (2001)."""
+    first, second = (test["df"] * test["scaling"] if test["df"] else 0.0 for test in (larger, smaller))
+    return float(statistic * (smaller["df"] - larger["df"]) / (second - first)) if second > first else np.nan
+
+
+def _scaled_and_shifted(full: "SemFit", restricted: "SemFit", statistic: float, df: int) -> float:
+    """Satorra (2000), matched in mean and variance (Asparouhov and Muthén, 2010).
+
+    The restricted model moves the moments as some directions `H` of the full model do. With `V`
+    and `B` the full model's inverse information and meat, the statistic's weights are the
+    eigenvalues of ``(V − H (HᵀV⁻¹H)⁻¹ Hᵀ) B``.
+    """
+    assert full.sensitivity and restricted.sensitivity
+    own, other = (_root(fit.sensitivity["inverse"]) for fit in (full, restricted) if fit.sensitivity)
+    order = {name: position for position, name in enumerate(restricted._moment_names())}
+    target = restricted.sensitivity["jacobian"][[order[name] for name in full._moment_names()]] @ other
+    directions = np.linalg.lstsq(full.sensitivity["jacobian"] @ own, target, rcond=None)[0]
+    tested = own @ np.linalg.qr(directions, mode="complete")[0][:, -df:]
+    weights = np.linalg.eigvalsh(tested.T @ full.sensitivity["meat"] @ tested)
+    scale = np.sqrt(df / (weights @ weights))
+    return float(scale * (statistic - weights.sum()) + df)
+
+
+def _root(inverse: Any) -> Any:
+    """`R` with ``RRᵀ = inverse``, and a column for each direction that the constraints leave open."""
+    sd = np.sqrt(inverse.diagonal())
+    safe = np.where(sd > 0, sd, 1.0)
+    values, vectors = np.linalg.eigh(inverse / safe / safe[:, None])
+    return sd[:, None] * vectors[:, values > 1e-11] * np.sqrt(values[values > 1e-11])
+
+
+def reproduces(full: "SemFit", restricted: "SemFit") -> bool:
+    """Whether `full` fits the moments that `restricted` implies exactly (Bentler and Satorra, 2010)."""
+    moments = []
+    for own, other, sample, fitted in zip(full.table.blocks, restricted.table.blocks, restricted.samples, restricted.fitted, strict=True):
+        order = [other.roles.observed.index(name) for name in own.roles.observed]
+        mean = (fitted if restricted.recipe.conventions.meanstructure else sample)["mean"]
+        moments.append((sample["count"], mean[order], np.asfortranarray(fitted["cov"][np.ix_(order, order)])))
+    plain = {"estimator": "ml", "missing": "listwise", "information": "expected", "se": "none", "test": "standard"}
+    options = json.dumps(json.loads(full.recipe.options) | plain)
+    try:
+        result = _core.sem_fit(full.recipe.model, options, Sample(moments=moments), full.recipe.runtime)
+    except LatentiaError:
+        return False
+    return bool(result["test"]["statistic"] < 1e-3)
