@@ -5,3 +5,7 @@ from latentia_r.polca import compare_polca
 from latentia_r.session import RError
 
 __all__ = ["RError", "compare_polca", "cross_check"]
+from latentia_r.lavaan import difference_against_lavaan
+from latentia_r.session import RError
+
+__all__ = ["RError", "cross_check", "difference_against_lavaan"]

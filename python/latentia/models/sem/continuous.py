@@ -5,7 +5,7 @@ from typing import Any
 from latentia import _core
 from latentia.data.missing import MissingCodes
 from latentia.errors import ModelError, listing
-from latentia.models.sem.method import choose_method
+from latentia.models.sem.method import choose_method, is_conditional
 from latentia.models.sem.reading import Loaded, RowReader, load_moments
 from latentia.models.sem.request import Request
 from latentia.options import Runtime
@@ -31,7 +31,7 @@ def fit(request: Request, syntax: Syntax, data: Any) -> SemFit:
         reader = RowReader(request, syntax, data)
         if ordinal := reader.ordinal_names():
             raise ModelError(f"ordinal variables ({listing(ordinal)}) are not supported. To treat them as numbers, pass ordered=[].")
-        reader.read()
+        reader.read(is_conditional(request))
         method = choose_method(request, has_gaps=reader.loaded.has_gaps)
         loaded, codes = reader.finish(listwise=method.missing == "listwise"), reader.codes.settled(reader.names)
     conventions = _conventions(request, syntax, method, loaded)
@@ -61,7 +61,7 @@ def _conventions(request: Request, syntax: Syntax, method: Method, loaded: Loade
         needed = "intercepts in the model"
     has_means = request.sample_cov is None or request.sample_mean is not None
     usual = has_means and (len(loaded.labels) > 1 or request.sample_mean is not None or request.cluster is not None)
-    conventions = request.conventions(len(loaded.labels), means_needed=needed, means_usual=usual)
+    conventions = request.conventions(len(loaded.labels), fixed_x=is_conditional(request), means_needed=needed, means_usual=usual)
     if conventions.meanstructure and not has_means:
         raise ModelError("the model has means or intercepts, so sample_cov needs sample_mean beside it.")
     return conventions

@@ -11,8 +11,11 @@ _ESTIMATORS = {
     "MLR": ("ml", "robust_huber_white", "yuan_bentler_mplus"),
     "MLM": ("ml", "robust_sem", "satorra_bentler"),
     "MLMV": ("ml", "robust_sem", "scaled_shifted"),
+    "MLF": ("ml", "standard", "standard"),
     "GLS": ("gls", "standard", "standard"),
     "ULS": ("uls", "robust_sem_nt", "browne_residual_nt"),
+    "ULSM": ("uls", "robust_sem", "satorra_bentler"),
+    "ULSMV": ("uls", "robust_sem", "scaled_shifted"),
     "WLS": ("wls", "standard", "standard"),
 }
 _ERRORS = ["standard", "robust", "robust_sem", "robust_sem_nt", "robust_huber_white", "bootstrap", "none"]
@@ -23,9 +26,18 @@ _MISSING_ALIASES = {"ml": "fiml", "direct": "fiml"}
 MAX_DRAWS = 1_000_000
 
 
+def _estimator_name(request: Request) -> str:
+    return options.choice("estimator", request.estimator or "ML", list(_ESTIMATORS), {"adf": "WLS"})
+
+
+def is_conditional(request: Request) -> bool:
+    """Whether the covariates are fixed, which in lavaan they are not under least squares."""
+    return request.is_conditional(usually=_estimator_name(request).startswith("ML"))
+
+
 def choose_method(request: Request, *, has_gaps: bool) -> Method:
     """The method for continuous variables at one level."""
-    name = options.choice("estimator", request.estimator or "ML", list(_ESTIMATORS), {"adf": "WLS"})
+    name = _estimator_name(request)
     estimator, se, test = _ESTIMATORS[name]
     if options.choice("likelihood", request.likelihood or "normal", ["normal", "wishart"]) == "wishart":
         if estimator != "ml":
@@ -44,7 +56,9 @@ def choose_method(request: Request, *, has_gaps: bool) -> Method:
         missing = "fiml" if has_gaps and estimator == "ml" and se not in _FROM_MOMENTS and test not in _FROM_MOMENTS else "listwise"
     if se == "robust":
         se = "robust_huber_white" if missing == "fiml" or test == "yuan_bentler_mplus" else "robust_sem"
-    information = "observed" if missing == "fiml" or se == "robust_huber_white" or test == "yuan_bentler_mplus" else "expected"
+    information = "observed" if missing == "fiml" or se == "robust_huber_white" else "expected"
+    if name == "MLF":
+        information = "first_order"
     if request.information is not None:
         information = options.choice("information", request.information, ["expected", "observed", "first_order"])
     method = Method(name, estimator, se, test, information, missing, *resampling(request, se, test))

@@ -97,13 +97,12 @@ class RowReader:
             raise ModelError(f"ordered names the covariate {listing(covariates)}. A covariate is used as a number or as dummies.")
         return [name for name in outcomes if name in named]
 
-    def read(self) -> None:
+    def read(self, fixed_x: bool) -> None:
         """Read the values, and drop the rows that no method can use."""
         products = {name: [token.text for token in tokens] for name, tokens in self.syntax.products.items()}
         self.values = read_variables(self.frame, self.names, products, self.codes)
         if not np.isnan(self.values.min()):
             return
-        fixed_x = options.flag("fixed_x", self.request.fixed_x)
         self.loaded.rows.drop(self._count("outcomes" if fixed_x else "observed")[0] == 0, "no observed outcome")
         if fixed_x:
             self.loaded.rows.drop(self._count("covariates")[1], "a missing covariate")

@@ -21,7 +21,7 @@ class Request:
         The model in lavaan syntax.
     data : DataFrame
         One row per unit, from pandas or polars.
-    estimator : {"ML", "MLR", "MLM", "MLMV", "GLS", "ULS", "WLS"}, default "ML"
+    estimator : {"ML", "MLR", "MLM", "MLMV", "MLF", "GLS", "WLS", "ULS", "ULSM", "ULSMV"}, default "ML"
     likelihood : {"normal", "wishart"}, default "normal"
         "wishart" uses n − 1 in place of n.
     missing : {"fiml", "listwise", "pairwise"}, optional
@@ -48,8 +48,8 @@ class Request:
         Fix the automatic covariances between factors at 0.
     meanstructure : bool, optional
         Model the means too. That is the default with intercepts, groups, clusters or gaps.
-    fixed_x : bool, default True
-        Condition on the observed covariates.
+    fixed_x : bool, optional
+        Condition on the observed covariates. That is the default, except under GLS, ULS and WLS.
     sample_cov : DataFrame, optional
         In place of `data`: a labelled covariance matrix with the divisor n − 1, or a dict of them by group.
     sample_mean : Series, optional
@@ -89,7 +89,7 @@ class Request:
     std_lv: bool = False
     orthogonal: bool = False
     meanstructure: bool | None = None
-    fixed_x: bool = True
+    fixed_x: bool | None = None
     sample_cov: Any = None
     sample_mean: Any = None
     sample_nobs: Any = None
@@ -114,7 +114,11 @@ class Request:
     def design_columns(self) -> dict[str, str | None]:
         return {name: getattr(self, name) for name in ("sampling_weights", "frequency", "cluster", "strata")}
 
-    def conventions(self, n_groups: int, *, means_needed: str, means_usual: bool) -> Conventions:
+    def is_conditional(self, usually: bool) -> bool:
+        """Whether the covariates are fixed."""
+        return usually if self.fixed_x is None else options.flag("fixed_x", self.fixed_x)
+
+    def conventions(self, n_groups: int, *, fixed_x: bool, means_needed: str, means_usual: bool) -> Conventions:
         """`means_needed` names what cannot do without a mean structure, if anything."""
         keywords = [options.choice("group_equal", word, [*GROUP_EQUAL, "all"]) for word in options.several(self.group_equal) if word != ""]
         partial = ["".join(name.split()) for name in options.names("group_partial", self.group_partial) if name]
@@ -134,7 +138,7 @@ class Request:
             std_lv=options.flag("std_lv", self.std_lv),
             orthogonal=options.flag("orthogonal", self.orthogonal),
             meanstructure=means,
-            fixed_x=options.flag("fixed_x", self.fixed_x),
+            fixed_x=fixed_x,
             group_equal=frozenset(GROUP_EQUAL if "all" in keywords else keywords),
             group_partial=frozenset(partial),
         )

@@ -320,6 +320,9 @@ class SemFit(Fit):
         common = super()._measures()
         measures = {"npar": common.pop("npar"), "fmin": max(test["discrepancy"], 0.0) / (2 * (count if method.estimator == "wishart" else sum(sizes)))}
         measures |= test_measures(test, self.baseline, count, len(sizes), method.test, robust=self._has_plain_robust_indices())
+        if self.scaled_test and method.estimator in ("uls", "dwls"):
+            # With weights that are not efficient, only the scaled statistic is χ².
+            measures["pvalue"] = measures["baseline_pvalue"] = math.nan
         if not self.identified:
             kept = ("npar", "fmin", "chisq", "df", "baseline_chisq", "baseline_df", "baseline_pvalue")
             measures = {name: value if name in kept else math.nan for name, value in measures.items()}

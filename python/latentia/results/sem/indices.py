@@ -17,7 +17,7 @@ def test_measures(test: dict[str, Any], baseline: dict[str, Any], count: float, 
     chisq, df, null, null_df = max(test["statistic"], 0.0), test["df"], baseline["statistic"], baseline["df"]
     per_group = count / n_groups
     measures = _tests(chisq, df, null, null_df) | _incremental(chisq, df, null, null_df) | _rmsea(chisq, df, per_group)
-    measures |= {"nnfi": measures["tli"], "nfi": 1 - _ratio(chisq, null), "ifi": _ratio(null - chisq, null - df)}
+    measures |= {"nnfi": measures["tli"], "nfi": 1 - _ratio(chisq, null) if df <= null_df else NAN, "ifi": _ratio(null - chisq, null - df)}
     if test["scaling"] is None:
         return measures
     scaled, null_scaled = (_ratio(part["statistic"], part["scaling"]) + part["shift"] if part["df"] else part["statistic"] for part in (test, baseline))
@@ -30,13 +30,10 @@ def test_measures(test: dict[str, Any], baseline: dict[str, Any], count: float, 
     measures |= {"chisq_scaling_factor": test["scaling"], "baseline_chisq_scaling_factor": baseline["scaling"]}
     if kind == "scaled_shifted":
         measures["chisq_shift"] = test["shift"]
-    return measures | (robust_measures(chisq, df, factor, null, null_df, null_factor, per_group) if robust else {})
-
-
-def robust_measures(chisq: float, df: float, factor: float, null: float, null_df: float, null_factor: float, per_group: float) -> dict[str, float]:
-    """Indices for statistics whose means are `factor` and `null_factor` times their df."""
-    forms = _incremental(chisq, df, null, null_df, factor, null_factor) | _rmsea(_ratio(chisq, factor), df, _ratio(per_group, factor))
-    return {f"{name}_robust": value for name, value in forms.items()}
+    if robust:
+        forms = _incremental(chisq, df, null, null_df, factor, null_factor) | _rmsea(scaled, df, _ratio(per_group, test["scaling"] if df else 1.0))
+        measures |= {f"{name}_robust": value for name, value in forms.items()}
+    return measures
 
 
 def _ratio(numerator: float, denominator: float) -> float:

@@ -30,10 +30,13 @@ def candidates_of(table: Table) -> list[tuple[int, Parameter]]:
 def _possible(block: Block, rows: list[Parameter]) -> Iterator[tuple[str, str, str]]:
     roles = block.roles
     latent, covariates = set(roles.latent), set(roles.covariates)
+    fixed = {row.lhs for row in rows if row.exogenous}
     indicators = dict.fromkeys(row.rhs for row in rows if row.op == "=~" and row.rhs not in latent)
     yield from ((factor, "=~", item) for factor, item in product(roles.latent, indicators))
     for names in (roles.outcomes, roles.latent):
         yield from ((first, "~~", second) for first, second in combinations(names, 2))
     regressions = [row for row in rows if row.op == "~"]
     involved = dict.fromkeys([row.lhs for row in regressions] + [row.rhs for row in regressions])
-    yield from ((lhs, "~", rhs) for lhs, rhs in product(involved, involved) if lhs != rhs and not {lhs, rhs} <= covariates)
+    # A model that is conditional on a covariate cannot test a path into it.
+    outcomes = [name for name in involved if name not in fixed]
+    yield from ((lhs, "~", rhs) for lhs, rhs in product(outcomes, involved) if lhs != rhs and not {lhs, rhs} <= covariates)

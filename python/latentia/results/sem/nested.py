@@ -70,8 +70,7 @@ def reproduces(full: "SemFit", restricted: "SemFit") -> bool:
     moments = []
     for own, other, sample, fitted in zip(full.table.blocks, restricted.table.blocks, restricted.samples, restricted.fitted, strict=True):
         order = [other.roles.observed.index(name) for name in own.roles.observed]
-        mean = (fitted if restricted.recipe.conventions.meanstructure else sample)["mean"]
-        moments.append((sample["count"], mean[order], np.asfortranarray(fitted["cov"][np.ix_(order, order)])))
+        moments.append((sample["count"], fitted["mean"][order], np.asfortranarray(fitted["cov"][np.ix_(order, order)])))
     plain = {"estimator": "ml", "missing": "listwise", "information": "expected", "se": "none", "test": "standard"}
     options = json.dumps(json.loads(full.recipe.options) | plain)
     try:

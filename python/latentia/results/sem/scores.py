@@ -27,10 +27,8 @@ def factor_scores(fit: "SemFit", data: Any, se: bool) -> pd.DataFrame:
         raise ModelError("scoring rows needs the variables' means. Fit the model with sample_mean beside sample_cov.")
     frame = None if data is None else Frame(data)
     result = np.full((fit.rows.n_used if frame is None else frame.n_rows, len(latent) * (1 + se)), np.nan, order="F")
-    for block, sample, fitted, (rows, values, span) in zip(fit.table.blocks, fit.samples, fit.fitted, _rows(fit, frame), strict=True):
-        size, mean = len(block.roles.observed), fitted["mean"].copy()
-        if not fit.recipe.conventions.meanstructure:
-            mean[:size] = sample["mean"]
+    for block, fitted, (rows, values, span) in zip(fit.table.blocks, fit.fitted, _rows(fit, frame), strict=True):
+        size, mean = len(block.roles.observed), fitted["mean"]
         for half, part in enumerate(_core.sem_factor_scores(values, span, mean, fitted["cov"], size, fit.recipe.runtime)[: 1 + se]):
             for own, name in enumerate(block.roles.latent):
                 result[rows, half * len(latent) + latent.index(name)] = part[:, own]

@@ -59,8 +59,14 @@ pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) 
     let saturated_loglik = has_likelihood.then(|| prepared.saturated_loglik(&model)).transpose()?;
     let misfit = |(group, statistic): (usize, &f64)| 0.5 * statistic * prepared.samples[group].count / prepared.counted(group, options).count;
     let discrepancies = Test::new(solution.states.iter().map(|(value, _)| *value), 1.0, 0).by_group;
+    let mut estimates = Estimates::new(&model, table, &solution, covariance);
+    for ((fitted, (structure, _)), sample) in estimates.blocks.iter_mut().zip(solved.groups()).zip(&prepared.samples) {
+        if !structure.block.has_means() {
+            fitted.mean = structure.means_given(&solution.minimum.params, &sample.mean)?;
+        }
+    }
     Ok(Fit {
-        estimates: Estimates::new(&model, table, &solution, covariance),
+        estimates,
         loglik: saturated_loglik.map(|saturated| saturated - discrepancies.iter().enumerate().map(misfit).sum::<f64>()),
         samples: prepared.samples.clone(),
         coverage: prepared.coverage.clone(),
@@ -82,7 +88,15 @@ pub fn modifications(model: Model, source: &Source, options: &Options, params: &
     let stay = Settings { max_iter: 0, ..options.settings };
     let inverse = Solution::from(&prepared.objective(&model), &model, params, Information::Expected, stay, control)?.inverse;
     let mut indices = modification_indices(&model, params, &inverse, candidates, |wider| prepared.objective(wider), control)?;
-    indices.col_mut(0).iter_mut().for_each(|index| *index *= prepared.unit);
+    // As in lavaan: n rows under the Wishart likelihood, and a gradient shrunk by (n − 1)/n under least squares.
+    let count: f64 = prepared.samples.iter().map(|sample| sample.count).sum();
+    let share = 1.0 - prepared.samples.len() as f64 / count;
+    let factors = match options.estimator {
+        Estimator::Ml => [1.0, 1.0],
+        Estimator::Wishart => [share.recip(), 1.0],
+        _ => [share * prepared.unit, share],
+    };
+    (0..2).for_each(|j| indices.col_mut(j).iter_mut().for_each(|value| *value *= factors[j]));
     Ok(indices)
 }
 

@@ -104,6 +104,14 @@ impl Structure {
         })
     }
 
+    /// In a model without a mean structure: the means of all variables, when the observed ones
+    /// have these means and the latent intercepts are 0.
+    pub fn means_given(&self, params: &[f64], observed: &[f64]) -> Feasible<Vec<f64>> {
+        let (mut block, values) = (self.block.clone(), [&self.values(params), observed].concat());
+        block.cells.extend((0..observed.len()).map(|row| Cell { kind: Kind::Mean, row, col: row, free: None, value: None }));
+        Ok(Ram::new(&block, &self.sources, &values)?.mean)
+    }
+
     /// The chain rule from the moments to the parameters.
     pub fn add_gradient(&self, implied: &Implied, slope: &Slope, gradient: &mut [f64]) {
         let basis = &implied.basis;
