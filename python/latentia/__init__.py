@@ -16,7 +16,7 @@ __all__ = [
     "cfa",
     "compare",
     "datasets",
-    "lca",
     "growth",
+    "lca",
     "sem",
 ]

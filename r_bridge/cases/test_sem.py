@@ -104,7 +104,9 @@ def test_sample_cov(agrees, options, with_means):
 
 @pytest.mark.parametrize("estimator", ["ML", "GLS"])
 def test_difference_test(agrees, estimator):
-    fits = [lt.cfa(THREE, SCHOOLS, estimator=estimator, orthogonal=orthogonal) for orthogonal in (False, True)]
+    fits = [
+        lt.cfa(THREE, SCHOOLS, estimator=estimator, orthogonal=orthogonal) for orthogonal in (False, True)
+    ]
     agrees(difference_against_lavaan(*fits))
 
 

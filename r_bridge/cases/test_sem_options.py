@@ -43,8 +43,14 @@ COMPLETE = [
     {"group": "school"},
     {"group": "school", "group_equal": "loadings", "std_lv": True},
     {"group": "school", "group_equal": SCALAR, "group_partial": ["visual =~ x2", "x3~1"]},
-    {"group": "school", "group_equal": [*SCALAR, "residuals", "means", "lv.variances", "lv_covariances", "regressions"]},
-    *({"group": "school", "group_equal": SCALAR, "estimator": name} for name in ["MLM", "MLMV", "MLR", "GLS", "ULS", "WLS"]),
+    {
+        "group": "school",
+        "group_equal": [*SCALAR, "residuals", "means", "lv.variances", "lv_covariances", "regressions"],
+    },
+    *(
+        {"group": "school", "group_equal": SCALAR, "estimator": name}
+        for name in ["MLM", "MLMV", "MLR", "GLS", "ULS", "WLS"]
+    ),
     {"group": "school", "group_equal": SCALAR, "likelihood": "wishart"},
     {"group": "school", "group_equal": SCALAR, "cluster": "room"},
 ]
@@ -90,11 +96,24 @@ def test_group_syntax(agrees, model):
 
 def test_groups_from_moments(agrees):
     groups = {name: rows.loc[:, "x1":"x9"] for name, rows in schools().groupby("school")}
-    moments = {f"sample_{name}": {label: function(rows) for label, rows in groups.items()} for name, function in [("cov", lambda rows: rows.cov()), ("mean", lambda rows: rows.mean()), ("nobs", len)]}
+    moments = {
+        f"sample_{name}": {label: function(rows) for label, rows in groups.items()}
+        for name, function in [
+            ("cov", lambda rows: rows.cov()),
+            ("mean", lambda rows: rows.mean()),
+            ("nobs", len),
+        ]
+    }
     agrees(lt.cfa(TWO, **moments, group_equal=SCALAR))
 
 
-@pytest.mark.parametrize("options", [{"estimator": "MLM"}, {"estimator": "MLMV"}, {"estimator": "MLR"}, {"sampling_weights": "weight"}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"estimator": "MLM"}, {"estimator": "MLMV"}, {"estimator": "MLR"}, {"sampling_weights": "weight"}],
+    ids=str,
+)
 def test_scaled_difference(agrees, options):
-    fits = [lt.cfa(TWO, schools(), group="school", group_equal=equal, **options) for equal in ("loadings", SCALAR)]
+    fits = [
+        lt.cfa(TWO, schools(), group="school", group_equal=equal, **options) for equal in ("loadings", SCALAR)
+    ]
     agrees(difference_against_lavaan(*fits))

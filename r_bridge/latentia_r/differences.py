@@ -40,4 +40,6 @@ def statistics(
     quantity: str, names: Iterable[str], ours: Any, theirs: Any, floor: float = FLOOR
 ) -> pd.DataFrame:
     size = np.abs(np.asarray(theirs, dtype=float).ravel())
-    return rows(quantity, names, ours, theirs, np.fmax(RELATIVE * np.where(np.isfinite(size), size, 0.0), floor))
+    return rows(
+        quantity, names, ours, theirs, np.fmax(RELATIVE * np.where(np.isfinite(size), size, 0.0), floor)
+    )

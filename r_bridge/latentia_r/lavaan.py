@@ -25,10 +25,22 @@ def against_lavaan(fit: SemFit) -> pd.DataFrame:
     aliases, method = Aliases(), fit.recipe.method
     ordinary = fit.converged and fit.identified
     has_scores = ordinary and _has_scores(fit)
-    has_indices = ordinary and fit.test["df"] > 0 and not (fit.table.formulas.above or fit.table.formulas.lower or fit.table.formulas.upper)
-    extras = ["r2"] + ["mi"] * has_indices + ["scores"] * has_scores + ["robust"] * ("cfi_robust" in fit.fit_measures())
+    has_indices = (
+        ordinary
+        and fit.test["df"] > 0
+        and not (fit.table.formulas.above or fit.table.formulas.lower or fit.table.formulas.upper)
+    )
+    extras = (
+        ["r2"]
+        + ["mi"] * has_indices
+        + ["scores"] * has_scores
+        + ["robust"] * ("cfi_robust" in fit.fit_measures())
+    )
     theirs = session.call("lavaan", "results", **lavaan_call(fit, aliases), extras=extras)
-    tables = [_measures(fit, theirs["measures"]), *_estimates(fit, theirs["estimates"], aliases, method.se not in ("none", "bootstrap"))]
+    tables = [
+        _measures(fit, theirs["measures"]),
+        *_estimates(fit, theirs["estimates"], aliases, method.se not in ("none", "bootstrap")),
+    ]
     tables.append(_r_squared(fit, theirs["r2"], aliases))
     if has_indices:
         tables += _indices(fit, theirs["indices"], aliases)
@@ -40,8 +52,12 @@ def against_lavaan(fit: SemFit) -> pd.DataFrame:
 def difference_against_lavaan(larger: SemFit, smaller: SemFit) -> pd.DataFrame:
     """The test of two nested fits, against ``lavTestLRT``."""
     aliases = Aliases()
-    theirs = session.call("lavaan", "difference", larger=lavaan_call(larger, aliases), smaller=lavaan_call(smaller, aliases))
-    return differences.statistics("test", theirs.index, compare(larger, smaller).iloc[1][theirs.index], theirs)
+    theirs = session.call(
+        "lavaan", "difference", larger=lavaan_call(larger, aliases), smaller=lavaan_call(smaller, aliases)
+    )
+    return differences.statistics(
+        "test", theirs.index, compare(larger, smaller).iloc[1][theirs.index], theirs
+    )
 
 
 def _has_scores(fit: SemFit) -> bool:
@@ -77,9 +93,17 @@ def _keyed(table: pd.DataFrame) -> pd.DataFrame:
 def _ours_keyed(fit: SemFit, table: pd.DataFrame, aliases: Aliases) -> pd.DataFrame:
     def block(row: Any) -> int:
         group = list(fit.group_labels).index(row.group) if fit.group_labels and row.op != ":=" else 0
-        return group * (len(fit.table.blocks) // max(1, len(fit.group_labels))) + (1 if pd.isna(level := getattr(row, "level", 1)) else level)
+        return group * (len(fit.table.blocks) // max(1, len(fit.group_labels))) + (
+            1 if pd.isna(level := getattr(row, "level", 1)) else level
+        )
 
-    names = {side: [aliases.term(name, fit.recipe.products) if op != ":=" or side == "lhs" else "" for name, op in zip(table[side], table["op"], strict=True)] for side in ("lhs", "rhs")}
+    names = {
+        side: [
+            aliases.term(name, fit.recipe.products) if op != ":=" or side == "lhs" else ""
+            for name, op in zip(table[side], table["op"], strict=True)
+        ]
+        for side in ("lhs", "rhs")
+    }
     return _keyed(table.assign(**names, block=[block(row) for row in table.itertuples()]))
 
 
@@ -89,10 +113,18 @@ def _estimates(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases, has_errors: 
     if has_errors:
         # lavaan gives an estimate on a bound a standard error; we give none.
         inside = ours["se"].notna() | (not fit.identified) | ours["est"].isna()
-        tables.append(differences.statistics("se", ours.index[inside], ours["se"][inside], theirs["se"][inside], floor=1e-7))
+        tables.append(
+            differences.statistics(
+                "se", ours.index[inside], ours["se"][inside], theirs["se"][inside], floor=1e-7
+            )
+        )
     for scope in ("std_lv", "std_all", "std_nox"):
         if (column := scope.replace("_", ".")) in theirs:
-            tables.append(differences.statistics(scope, ours.index, ours[scope], theirs[column], floor=differences.ABSOLUTE))
+            tables.append(
+                differences.statistics(
+                    scope, ours.index, ours[scope], theirs[column], floor=differences.ABSOLUTE
+                )
+            )
     return tables
 
 
@@ -102,24 +134,41 @@ def _r_squared(fit: SemFit, theirs: list[Any], aliases: Aliases) -> pd.DataFrame
         for number, (shares, other) in enumerate(zip(fit._explained(), theirs, strict=True), 1)
         for name, share in shares.items()
     ]
-    return differences.statistics("r2", *([row[k] for row in rows] for k in range(3)), floor=differences.ABSOLUTE)
+    return differences.statistics(
+        "r2", *([row[k] for row in rows] for k in range(3)), floor=differences.ABSOLUTE
+    )
 
 
 def _indices(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases) -> list[pd.DataFrame]:
     ours, theirs = _ours_keyed(fit, fit.modification_indices(), aliases), _keyed(theirs)
     # lavaan also lists paths into fixed covariates, and it has another threshold for what is not identified.
-    covariates = [aliases.term(name, fit.recipe.products) for block in fit.table.blocks for name in block.roles.covariates]
-    beyond = theirs["lhs"].isin(covariates) & (fit.recipe.conventions.fixed_x | theirs["rhs"].isin(covariates))
+    covariates = [
+        aliases.term(name, fit.recipe.products)
+        for block in fit.table.blocks
+        for name in block.roles.covariates
+    ]
+    beyond = theirs["lhs"].isin(covariates) & (
+        fit.recipe.conventions.fixed_x | theirs["rhs"].isin(covariates)
+    )
     ours, theirs = ours.align(theirs[~beyond | theirs.index.isin(ours.index)], axis=0)
     known = (ours["mi"] > 1e-5 * fit.n_obs * ours["epc"] ** 2) & (ours["mi"] > 1e-3) | (theirs["mi"] > 1e-3)
     ours, theirs = ours[known], theirs[known]
     change_se = (ours["epc"] / np.sqrt(ours["mi"])).abs()
-    epc = differences.rows("epc", ours.index, ours["epc"], theirs["epc"], differences.RELATIVE * np.fmax(theirs["epc"].abs(), change_se).to_numpy())
+    epc = differences.rows(
+        "epc",
+        ours.index,
+        ours["epc"],
+        theirs["epc"],
+        differences.RELATIVE * np.fmax(theirs["epc"].abs(), change_se).to_numpy(),
+    )
     return [differences.statistics("mi", ours.index, ours["mi"], theirs["mi"], floor=1e-3), epc]
 
 
 def _scores(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases) -> pd.DataFrame:
     """The worst difference in each factor's scores, in units of their standard deviation."""
     ours = fit.predict().iloc[fit.rows.select(np.arange(len(fit.rows.index)))]
-    gaps = [np.abs(ours[name].to_numpy() - theirs[aliases[name]].to_numpy()).max() / (ours[name].std() or 1.0) for name in ours]
+    gaps = [
+        np.abs(ours[name].to_numpy() - theirs[aliases[name]].to_numpy()).max() / (ours[name].std() or 1.0)
+        for name in ours
+    ]
     return differences.rows("scores", ours.columns, gaps, np.zeros(len(gaps)), differences.RELATIVE)

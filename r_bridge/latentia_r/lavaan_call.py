@@ -10,14 +10,33 @@ from latentia import ModelError
 from latentia.results.sem.fit import SemFit
 from latentia.syntax.tokens import Source, Token
 
-_RESERVED = {"if", "else", "for", "in", "while", "repeat", "function", "next", "break", "TRUE", "FALSE", "NULL", "Inf", "NaN"}
+_RESERVED = {
+    "if",
+    "else",
+    "for",
+    "in",
+    "while",
+    "repeat",
+    "function",
+    "next",
+    "break",
+    "TRUE",
+    "FALSE",
+    "NULL",
+    "Inf",
+    "NaN",
+}
 
 
 class Aliases(dict[str, str]):
     """lavaan evaluates parts of its syntax as R code, so every unusual name is replaced by a plain one."""
 
     def __missing__(self, name: str) -> str:
-        plain = re.fullmatch(r"[A-Za-z][\w.]*|\.p\d+\.", name, re.ASCII) and name not in _RESERVED and not name.startswith("alias.")
+        plain = (
+            re.fullmatch(r"[A-Za-z][\w.]*|\.p\d+\.", name, re.ASCII)
+            and name not in _RESERVED
+            and not name.startswith("alias.")
+        )
         return self.setdefault(name, name if plain else f"alias.{len(self)}")
 
     def term(self, name: str, products: dict[str, list[str]]) -> str:
@@ -31,8 +50,16 @@ class Aliases(dict[str, str]):
         if token.kind == "string":
             inside = token.text[1:-1]
             sides = re.fullmatch(r"\s*(.+?)\s*(=~|~~|~|\|)\s*(.+?)\s*", inside)
-            return f'"{self[sides[1]]}{sides[2]}{sides[3] if sides[3] == "1" else self[sides[3]]}"' if sides else f'"{self[inside]}"'
-        return {"end": "\n", "name": f" {self[token.text]}", "backticked": f" {self[token.text]}"}[token.kind] if token.kind in ("end", "name", "backticked") else token.text
+            return (
+                f'"{self[sides[1]]}{sides[2]}{sides[3] if sides[3] == "1" else self[sides[3]]}"'
+                if sides
+                else f'"{self[inside]}"'
+            )
+        return (
+            {"end": "\n", "name": f" {self[token.text]}", "backticked": f" {self[token.text]}"}[token.kind]
+            if token.kind in ("end", "name", "backticked")
+            else token.text
+        )
 
 
 def lavaan_call(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
@@ -59,11 +86,15 @@ def lavaan_call(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
     if conventions.group_equal:
         options["group.equal"] = [keyword.replace("_", ".") for keyword in sorted(conventions.group_equal)]
     if conventions.group_partial:
-        options["group.partial"] = [aliases.rewrite(name).replace(" ", "").strip() for name in sorted(conventions.group_partial)]
+        options["group.partial"] = [
+            aliases.rewrite(name).replace(" ", "").strip() for name in sorted(conventions.group_partial)
+        ]
     options |= _moments(fit, aliases) if fit.sample.values is None else _rows(fit, aliases)
     formulas = fit.table.formulas
     # Tighter tolerances upset lavaan's optimizer for constraints, and given starts make it forget its bounds.
-    start = None if formulas.equal or formulas.above or formulas.lower or formulas.upper else _start(fit, aliases)
+    start = (
+        None if formulas.equal or formulas.above or formulas.lower or formulas.upper else _start(fit, aliases)
+    )
     return {"kind": recipe.kind, "model": _numbered_groups(fit, aliases), "options": options, "start": start}
 
 
@@ -71,7 +102,14 @@ def _start(fit: SemFit, aliases: Aliases) -> pd.DataFrame:
     """Our estimates, as a lavaan parameter table."""
     products = fit.recipe.products
     rows = [
-        (aliases.term(row.lhs, products), row.op, aliases.term(row.rhs, products), number, block.group + 1, fit.est[position])
+        (
+            aliases.term(row.lhs, products),
+            row.op,
+            aliases.term(row.rhs, products),
+            number,
+            block.group + 1,
+            fit.est[position],
+        )
         for number, block in enumerate(fit.table.blocks, 1)
         for position in block.rows
         if (row := fit.parameters[position]).free is not None
@@ -86,7 +124,10 @@ def _numbered_groups(fit: SemFit, aliases: Aliases) -> str:
     labels = [str(label) for label in fit.group_labels]
     numbers = [str(number) for number in range(1, len(blocks) + 1)]
     order = next((order for order in (labels, numbers) if set(order) == set(blocks)), list(blocks))
-    return aliases.rewrite(head) + "".join(f"group: {number}\n{aliases.rewrite(blocks[label])}" for number, label in zip(numbers, order, strict=True))
+    return aliases.rewrite(head) + "".join(
+        f"group: {number}\n{aliases.rewrite(blocks[label])}"
+        for number, label in zip(numbers, order, strict=True)
+    )
 
 
 def _moments(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
@@ -102,7 +143,11 @@ def _rows(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
     design, groups = fit.design, []
     for block in fit.table.blocks:
         names = [aliases.term(name, fit.recipe.products) for name in block.roles.observed]
-        groups.append(pd.DataFrame(fit.sample.of_group(block.group, len(names)), columns=names).assign(**{".group": block.group + 1}))
+        groups.append(
+            pd.DataFrame(fit.sample.of_group(block.group, len(names)), columns=names).assign(
+                **{".group": block.group + 1}
+            )
+        )
     data = pd.concat(groups, ignore_index=True)
     options: dict[str, Any] = {"group": ".group"} if len(groups) > 1 else {}
     if design.sampling is not None:

@@ -55,16 +55,27 @@ def read_groups(frame: Frame, rows: Rows, name: object, wanted: object, codes: M
     rows.drop(positions < 0, "a missing group")
     if wanted is None:
         if len(labels) > MAX_GROUPS:
-            raise DataError(f"group column {quoted(name)} has {len(labels):,} values; the limit is {MAX_GROUPS:,}.")
+            raise DataError(
+                f"group column {quoted(name)} has {len(labels):,} values; the limit is {MAX_GROUPS:,}."
+            )
         as_met = pd.unique(positions[positions >= 0])
-        return Grouping(labels, positions, bool((np.diff(as_met) < 0).any()) and not isinstance(column.dtype, pd.CategoricalDtype))
-    known = {str(label): code for code, label in enumerate(labels)} | {label: code for code, label in enumerate(labels)}
+        return Grouping(
+            labels,
+            positions,
+            bool((np.diff(as_met) < 0).any()) and not isinstance(column.dtype, pd.CategoricalDtype),
+        )
+    known = {str(label): code for code, label in enumerate(labels)} | {
+        label: code for code, label in enumerate(labels)
+    }
     chosen = []
     for label in options.several(wanted):
         code = known.get(label, known.get(str(label))) if np.isscalar(label) else None
         if code is None or code in chosen:
             problem = "twice" if code is not None else f"but column {quoted(name)} has only {listing(labels)}"
-            raise DataError(f"group_label names {quoted(label)} {problem}.{suggestion(str(label), map(str, labels)) * (code is None)}")
+            raise DataError(
+                f"group_label names {quoted(label)} "
+                f"{problem}.{suggestion(str(label), map(str, labels)) * (code is None)}"
+            )
         chosen.append(code)
     renumber = np.full(len(labels) + 1, -1, dtype=np.intp)
     renumber[chosen] = np.arange(len(chosen))
@@ -76,7 +87,9 @@ def per_group(cov: Any, mean: Any, nobs: Any) -> tuple[list[Any], list[tuple[Any
     """The labels of the groups (none for a single matrix), and each one's three arguments."""
     if nobs is None:
         raise ModelError("sample_cov needs sample_nobs, the number of observations behind it.")
-    several = isinstance(cov, Mapping) or (isinstance(cov, list | tuple) and all(np.ndim(part) == 2 for part in cov))
+    several = isinstance(cov, Mapping) or (
+        isinstance(cov, list | tuple) and all(np.ndim(part) == 2 for part in cov)
+    )
     if not several:
         return [], [(cov, mean, nobs)]
     labels = list(cov) if isinstance(cov, Mapping) else [f"Group {number + 1}" for number in range(len(cov))]
@@ -84,20 +97,28 @@ def per_group(cov: Any, mean: Any, nobs: Any) -> tuple[list[Any], list[tuple[Any
     def spread(name: str, given: Any) -> list[Any]:
         if given is None:
             return [None] * len(labels)
-        parts = [given.get(label) for label in labels] if isinstance(given, Mapping) else options.several(given)
+        parts = (
+            [given.get(label) for label in labels] if isinstance(given, Mapping) else options.several(given)
+        )
         if len(parts) != len(labels) or not parts or any(part is None for part in parts):
             raise ModelError(f"{name} needs one entry for each of the groups {listing(labels)}.")
         return parts
 
-    return labels, list(zip(spread("sample_cov", cov), spread("sample_mean", mean), spread("sample_nobs", nobs), strict=True))
+    return labels, list(
+        zip(spread("sample_cov", cov), spread("sample_mean", mean), spread("sample_nobs", nobs), strict=True)
+    )
 
 
 def labelled_matrix(cov: Any) -> Frame:
     if not isinstance(cov, pd.DataFrame) and not hasattr(cov, "columns"):
-        raise DataError("sample_cov must be a labelled frame, such as DataFrame(matrix, index=names, columns=names).")
+        raise DataError(
+            "sample_cov must be a labelled frame, such as DataFrame(matrix, index=names, columns=names)."
+        )
     frame = Frame(cov)
     if all(isinstance(label, int) for label in cov.columns):
-        raise DataError("sample_cov has no variable names. Label it: DataFrame(matrix, index=names, columns=names).")
+        raise DataError(
+            "sample_cov has no variable names. Label it: DataFrame(matrix, index=names, columns=names)."
+        )
     return frame
 
 
@@ -110,7 +131,11 @@ def read_moments(frame: Frame, mean: Any, nobs: Any, names: Sequence[str]) -> tu
         if frame.n_rows != len(frame.names) or not all(label.isdecimal() for label in labels):
             raise DataError("sample_cov must be square, with the same names on its rows as on its columns.")
         labels = frame.names
-    if repeated := [name for name in names if labels.count(name) > 1] if len(set(labels)) < len(labels) else []:
+    if (
+        repeated := [name for name in names if labels.count(name) > 1]
+        if len(set(labels)) < len(labels)
+        else []
+    ):
         raise DataError(f"sample_cov has more than one row named {listing(repeated)}.")
     positions = {label: position for position, label in enumerate(labels)}
     cov = read_numeric(frame, names, MissingCodes([]))[[positions[name] for name in names]]
@@ -118,26 +143,39 @@ def read_moments(frame: Frame, mean: Any, nobs: Any, names: Sequence[str]) -> tu
     for i, j in np.argwhere(~(np.abs(cov) < LARGEST**2))[:1]:
         raise DataError(f"sample_cov has no usable value for {quoted(names[i])} and {quoted(names[j])}.")
     for i in np.flatnonzero(np.diag(cov) <= LARGEST**-2)[:1]:
-        raise DataError(f"sample_cov gives {quoted(names[i])} a variance of {cov[i, i]:g}; it must be positive.")
+        raise DataError(
+            f"sample_cov gives {quoted(names[i])} a variance of {cov[i, i]:g}; it must be positive."
+        )
     sd = np.sqrt(np.diag(cov))
     for i, j in np.argwhere(np.abs(cov - cov.T) > 1e-6 * np.outer(sd, sd))[:1]:
         raise DataError(
-            f"sample_cov is not symmetric: it gives {quoted(names[i])} and {quoted(names[j])} both {cov[i, j]:g} and "
-            f"{cov[j, i]:g}. To give one triangle, leave the other as NaN."
+            f"sample_cov is not symmetric: it gives {quoted(names[i])} and {quoted(names[j])} both "
+            f"{cov[i, j]:g} and {cov[j, i]:g}. To give one triangle, leave the other as NaN."
         )
-    return float(count), _read_means(mean, frame.names, names), np.asfortranarray((cov + cov.T) * (count - 1) / (2 * count))
+    return (
+        float(count),
+        _read_means(mean, frame.names, names),
+        np.asfortranarray((cov + cov.T) * (count - 1) / (2 * count)),
+    )
 
 
 def _read_means(mean: Any, columns: list[str], names: Sequence[str]) -> Floats:
     if mean is None:
         return np.zeros(len(names))
-    if isinstance(mean, Mapping) or (isinstance(mean, pd.Series) and not isinstance(mean.index, pd.RangeIndex)):
+    if isinstance(mean, Mapping) or (
+        isinstance(mean, pd.Series) and not isinstance(mean.index, pd.RangeIndex)
+    ):
         given = {str(name): value for name, value in mean.items()}
     elif len(values := options.several(mean)) == len(columns):
         given = dict(zip(columns, values, strict=True))
     else:
-        raise DataError(f"sample_mean must be labelled, or have one value for each of the {len(columns)} columns of sample_cov.")
-    means = pd.to_numeric(pd.Series([given.get(name) for name in names], dtype=object), errors="coerce").to_numpy(dtype=float)
+        raise DataError(
+            f"sample_mean must be labelled, or have one value for each of the {len(columns)} columns of "
+            "sample_cov."
+        )
+    means = pd.to_numeric(
+        pd.Series([given.get(name) for name in names], dtype=object), errors="coerce"
+    ).to_numpy(dtype=float)
     if bad := [name for name, value in zip(names, means, strict=True) if not abs(value) < LARGEST]:
         raise DataError(f"sample_mean has no usable value for {listing(bad)}.")
     return means

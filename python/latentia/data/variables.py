@@ -10,7 +10,9 @@ from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen
 
 
-def read_variables(frame: Frame, names: Sequence[str], products: Mapping[str, Sequence[str]], codes: MissingCodes) -> Floats:
+def read_variables(
+    frame: Frame, names: Sequence[str], products: Mapping[str, Sequence[str]], codes: MissingCodes
+) -> Floats:
     """Rows × `names`. A name in `products` that is not a column is the product of those that it lists."""
     computed = {name: products[name] for name in names if name in products and name not in frame}
     values = read_numeric(frame, [computed[name][0] if name in computed else name for name in names], codes)

@@ -11,7 +11,20 @@ import pandas as pd
 from latentia.errors import DataError, LatentiaWarning, ModelError, listing, quoted
 from latentia.results.fit import Fit
 
-_MEASURES = ["npar", "df", "logl", "aic", "bic", "chisq", "chisq_scaled", "cfi", "rmsea", "srmr", "sabic", "entropy"]
+_MEASURES = [
+    "npar",
+    "df",
+    "logl",
+    "aic",
+    "bic",
+    "chisq",
+    "chisq_scaled",
+    "cfi",
+    "rmsea",
+    "srmr",
+    "sabic",
+    "entropy",
+]
 
 
 def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
@@ -30,7 +43,11 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
         are NaN, with a warning, where the models are not nested.
     """
     given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
-    by_name = dict(given) if isinstance(given, Mapping) else {f"model {number}": fit for number, fit in enumerate(given, 1)}
+    by_name = (
+        dict(given)
+        if isinstance(given, Mapping)
+        else {f"model {number}": fit for number, fit in enumerate(given, 1)}
+    )
     by_name |= named
     if len(by_name) < 2 or not all(isinstance(fit, Fit) for fit in by_name.values()):
         raise ModelError("compare() needs two or more fits, and takes nothing else.")
@@ -47,9 +64,15 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
         else:
             test = by_name[larger]._difference_test(by_name[smaller])
         if isinstance(test, str):
-            warnings.warn(f"{quoted(smaller)} is not tested against {quoted(larger)}: {test}.", LatentiaWarning, stacklevel=2)
+            warnings.warn(
+                f"{quoted(smaller)} is not tested against {quoted(larger)}: {test}.",
+                LatentiaWarning,
+                stacklevel=2,
+            )
         tests.append({} if isinstance(test, str) else test)
-    return table.join(pd.DataFrame(tests, index=order, columns=["chisq_diff", "df_diff", "pvalue"], dtype=float))
+    return table.join(
+        pd.DataFrame(tests, index=order, columns=["chisq_diff", "df_diff", "pvalue"], dtype=float)
+    )
 
 
 def _check_comparable(fits: dict[Any, Fit]) -> None:
@@ -58,14 +81,22 @@ def _check_comparable(fits: dict[Any, Fit]) -> None:
     for name, fit in others:
         pair = f"{quoted(first_name)} and {quoted(name)}"
         if type(fit) is not type(first):
-            raise ModelError(f"{pair} are different kinds of model, whose measures of fit cannot be compared.")
+            raise ModelError(
+                f"{pair} are different kinds of model, whose measures of fit cannot be compared."
+            )
         own_variables, own_statistics = fit._fingerprint()
         if differing := sorted(set(variables) ^ set(own_variables)):
             raise ModelError(
                 f"{pair} do not model the same variables: they differ in {listing(differing)}. To leave a "
                 "variable's effect out of a model, keep the variable and fix its path with 0*."
             )
-        same = statistics.shape == own_statistics.shape and np.allclose(statistics, own_statistics, rtol=1e-9, atol=1e-9, equal_nan=True)
+        same = statistics.shape == own_statistics.shape and np.allclose(
+            statistics, own_statistics, rtol=1e-9, atol=1e-9, equal_nan=True
+        )
         if fit.n_obs != first.n_obs or not same:
-            counts = f"{first.n_obs:,} and {fit.n_obs:,} rows" if fit.n_obs != first.n_obs else "different rows, values or weights"
+            counts = (
+                f"{first.n_obs:,} and {fit.n_obs:,} rows"
+                if fit.n_obs != first.n_obs
+                else "different rows, values or weights"
+            )
             raise DataError(f"{pair} were fitted to {counts}. Fit both to the same rows.")

@@ -54,7 +54,9 @@ class Fit(ABC):
     def bic(self) -> float | None:
         return None if self.loglik is None else self.n_params * math.log(self.n_obs) - 2 * self.loglik
 
-    def estimates(self, standardized: bool = False, *, level: float = 0.95, interval: str | None = None) -> pd.DataFrame:
+    def estimates(
+        self, standardized: bool = False, *, level: float = 0.95, interval: str | None = None
+    ) -> pd.DataFrame:
         """The parameter table with estimates, standard errors, tests and intervals.
 
         Parameters
@@ -66,7 +68,9 @@ class Fit(ABC):
         interval : {"wald", "percentile", "bca"}, optional
             The kind of interval and test: by default "percentile" after a bootstrap, else "wald".
         """
-        columns = self._name_columns(self.parameters) | self._inference(options.proportion("level", level), interval)
+        columns = self._name_columns(self.parameters) | self._inference(
+            options.proportion("level", level), interval
+        )
         if options.flag("standardized", standardized):
             columns |= self._standardized()
         return flat_frame(columns)
@@ -150,7 +154,11 @@ class Fit(ABC):
 
     def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
         default = "wald" if self.draws is None else "percentile"
-        interval = default if interval is None else options.choice("interval", interval, ["wald", "percentile", "bca"], {"perc": "percentile"})
+        interval = (
+            default
+            if interval is None
+            else options.choice("interval", interval, ["wald", "percentile", "bca"], {"perc": "percentile"})
+        )
         if interval == "wald":
             return wald_columns(self.est, self.se, level)
         if self.draws is None:

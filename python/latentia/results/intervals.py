@@ -15,7 +15,14 @@ def wald_columns(est: Floats, se: Floats, level: float) -> dict[str, Any]:
     z = est / np.where(se > 0, se, np.nan)
     margin = _core.normal_quantile(0.5 + level / 2) * se
     pvalue = 2 * _core.normal_cdf(-np.abs(z))
-    return {"est": est, "se": se, "z": z, "pvalue": pvalue, "ci_lower": est - margin, "ci_upper": est + margin}
+    return {
+        "est": est,
+        "se": se,
+        "z": z,
+        "pvalue": pvalue,
+        "ci_lower": est - margin,
+        "ci_upper": est + margin,
+    }
 
 
 @dataclass
@@ -32,13 +39,20 @@ class Draws:
     def of(cls, values: Floats, acceleration: Floats | None = None) -> "Draws":
         """From the core's draws, in which a column of NaN is one that failed."""
         failed = np.isnan(values).all(axis=0)
-        return cls(values[:, ~failed], int(failed.sum()), acceleration if acceleration is not None and len(acceleration) else None)
+        return cls(
+            values[:, ~failed],
+            int(failed.sum()),
+            acceleration if acceleration is not None and len(acceleration) else None,
+        )
 
     def warnings(self) -> list[str]:
         total = self.values.shape[1] + self.n_failed
         if not self.n_failed:
             return []
-        return [f"{self.n_failed:,} of {total:,} bootstrap draws failed (no convergence, or a variable without variance) and were left out."]
+        return [
+            f"{self.n_failed:,} of {total:,} bootstrap draws failed (no convergence, or a variable without "
+            "variance) and were left out."
+        ]
 
     def standard_errors(self) -> Floats:
         """0 for a row that never moves, and NaN for one with fewer than two draws."""
@@ -56,7 +70,9 @@ class Draws:
         normal scale, and continued past the last draw with the slope `se`.
         """
         if bca and self.acceleration is None:
-            raise ModelError("BCa intervals need the rows' influence values, which this method does not have.")
+            raise ModelError(
+                "BCa intervals need the rows' influence values, which this method does not have."
+            )
         columns, edge = wald_columns(est, se, level), _core.normal_quantile(0.5 + level / 2)
         ordered, grids = np.sort(self.values, axis=1), dict[int, Floats]()
         at_zero = np.full(len(est), np.nan)
@@ -65,7 +81,9 @@ class Draws:
             if len(draws) not in grids:
                 grids[len(draws)] = _core.normal_quantiles(np.arange(1, len(draws) + 1) / (len(draws) + 1))
             scores = np.concatenate([[-40], grids[len(draws)], [40]])
-            draws = np.concatenate([[draws[0] - (40 + scores[1]) * se[row]], draws, [draws[-1] + (40 - scores[-2]) * se[row]]])
+            draws = np.concatenate(
+                [[draws[0] - (40 + scores[1]) * se[row]], draws, [draws[-1] + (40 - scores[-2]) * se[row]]]
+            )
             bias = float(np.interp(est[row], draws, scores)) if bca else 0.0
             skew = self.acceleration[row] if bca and self.acceleration is not None else 0.0
             ends = bias + np.array([-edge, edge])

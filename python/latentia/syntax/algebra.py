@@ -37,7 +37,9 @@ class Program:
         """Append another program."""
         offset = len(self.steps)
         if offset + len(steps) > MAX_STEPS:
-            raise self.source.error(token, f"expands to more than {MAX_STEPS:,} operations, which is the limit.")
+            raise self.source.error(
+                token, f"expands to more than {MAX_STEPS:,} operations, which is the limit."
+            )
         for step in steps:
             ((kind, parts),) = step.items()
             moved = kind in ("unary", "binary")
@@ -51,13 +53,19 @@ class Program:
             return self.add({"number": _finite(self.source, node.token, float(node.token.text))})
         if node.kind == "call":
             return self._call(node)
-        if node.kind in ("string", "keyword", "interaction") or any(operator.text == "?" for operator in node.operators):
-            token = next((operator for operator in node.operators if operator.text not in _BINARY), node.token)
+        if node.kind in ("string", "keyword", "interaction") or any(
+            operator.text == "?" for operator in node.operators
+        ):
+            token = next(
+                (operator for operator in node.operators if operator.text not in _BINARY), node.token
+            )
             raise self.source.error(token, f"has {quoted(token.text)} where it needs arithmetic.")
         result, *others = [self.compile(operand) for operand in node.operands]
         if node.kind == "negate":
             return self.add({"unary": ["negate", result]})
-        operations = ["power"] if node.kind == "power" else [_BINARY[operator.text] for operator in node.operators]
+        operations = (
+            ["power"] if node.kind == "power" else [_BINARY[operator.text] for operator in node.operators]
+        )
         for operation, other in zip(operations, others, strict=True):
             result = self.add({"binary": [operation, result, other]})
         return result
@@ -69,13 +77,19 @@ class Program:
             listed = len(arguments) == 1 and arguments[0].kind == "call" and arguments[0].token.text == "c"
             if name == "mean" and not listed:
                 raise self.source.error(node.token, "needs its values as mean(c(a, b)).")
-            result, *others = [self.compile(argument) for argument in (arguments[0].operands if listed else arguments)]
+            result, *others = [
+                self.compile(argument) for argument in (arguments[0].operands if listed else arguments)
+            ]
             for other in others:
                 result = self.add({"binary": [_FOLDS[name], result, other]})
             return self._divide(result, len(others) + 1) if name == "mean" else result
         if name not in _UNARY and name not in _BASES:
             known = listing([*_UNARY, *_BASES, *_FOLDS], 30)
-            raise self.source.error(node.token, f"uses the function {quoted(name)}, which is not supported.", f"The functions are {known}.")
+            raise self.source.error(
+                node.token,
+                f"uses the function {quoted(name)}, which is not supported.",
+                f"The functions are {known}.",
+            )
         if len(arguments) > 1:
             raise self.source.error(arguments[1].token, f"gives {name}() more than one argument.")
         result = self.add({"unary": ["log" if name in _BASES else name, self.compile(arguments[0])]})

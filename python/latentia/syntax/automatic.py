@@ -43,10 +43,20 @@ class Draft:
     by_group: bool = False
 
 
-def draft_block(source: Source, terms: list[Term], roles: Roles, conventions: Conventions, group: int, pick: tuple[int, int]) -> list[Draft]:
+def draft_block(
+    source: Source,
+    terms: list[Term],
+    roles: Roles,
+    conventions: Conventions,
+    group: int,
+    pick: tuple[int, int],
+) -> list[Draft]:
     """`group` counts from 0. `pick` says which of how many values to take from ``c(a, b)``."""
     drafts = _written(source, terms, roles, *pick)
-    for lhs, op, rhs, value, exogenous in (*_variances(roles, conventions), *_means(roles, conventions, group)):
+    for lhs, op, rhs, value, exogenous in (
+        *_variances(roles, conventions),
+        *_means(roles, conventions, group),
+    ):
         if (lhs, op, rhs) not in drafts and (op != "~~" or (rhs, op, lhs) not in drafts):
             drafts[lhs, op, rhs] = Draft(Parameter(lhs, op, rhs, value=value, exogenous=exogenous))
     _set_scales(drafts, roles, conventions, group)
@@ -64,7 +74,11 @@ def _written(source: Source, terms: list[Term], roles: Roles, group: int, n_grou
         if op == "~~" and order[lhs] > order[rhs]:
             lhs, rhs = rhs, lhs
         if op in ("~", "=~") and (rhs, "=~" if op == "~" else "~", lhs) in drafts:
-            raise source.error(token, f"gives the path between {quoted(lhs)} and {quoted(rhs)} both as a loading and as a regression.")
+            raise source.error(
+                token,
+                f"gives the path between {quoted(lhs)} and {quoted(rhs)} both as a loading and as a "
+                "regression.",
+            )
         if (draft := drafts.get((lhs, op, rhs))) is None:
             draft = drafts[lhs, op, rhs] = Draft(Parameter(lhs, op, rhs), token)
         for modifier in modifiers:
@@ -85,7 +99,9 @@ def _apply(source: Source, draft: Draft, modifier: Modifier, group: int, n_group
         setattr(row, modifier.kind, value)
     elif isinstance(value, str):
         if row.label not in ("", value):
-            raise source.error(modifier.token, f"labels {quoted(row.name)} both {quoted(row.label)} and {quoted(value)}.")
+            raise source.error(
+                modifier.token, f"labels {quoted(row.name)} both {quoted(row.label)} and {quoted(value)}."
+            )
         row.label = value
     elif value is not None or not any(isinstance(other, str) for other in values):
         if draft.decided and row.value != value:
@@ -112,7 +128,13 @@ def _means(roles: Roles, conventions: Conventions, group: int) -> Iterator[Autom
         return
     covariates = set(roles.covariates if conventions.fixed_x else ())
     for name in roles.observed:
-        yield name, "~1", "", 0.0 if conventions.growth and name not in covariates else None, name in covariates
+        yield (
+            name,
+            "~1",
+            "",
+            0.0 if conventions.growth and name not in covariates else None,
+            name in covariates,
+        )
     # Equal intercepts let the other groups' means be measured from the first's.
     shifted = group > 0 and "intercepts" in conventions.group_equal and "means" not in conventions.group_equal
     for name in roles.latent:

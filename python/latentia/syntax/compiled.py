@@ -23,9 +23,17 @@ def positions_in(block: Block) -> dict[str, int]:
 def compile_table(table: Table, fixed_x: bool) -> str:
     """The JSON form of the core's `Model`."""
     formulas = table.formulas
-    constraints = {"lower": list(formulas.lower.items()), "upper": list(formulas.upper.items()), "equal": formulas.equal, "above": formulas.above}
+    constraints = {
+        "lower": list(formulas.lower.items()),
+        "upper": list(formulas.upper.items()),
+        "equal": formulas.equal,
+        "above": formulas.above,
+    }
     blocks = [_block(table, block, fixed_x) for block in table.blocks]
-    return json.dumps({"blocks": blocks, "n_free": table.n_free, "constraints": constraints, "defined": formulas.defined}, check_circular=False)
+    return json.dumps(
+        {"blocks": blocks, "n_free": table.n_free, "constraints": constraints, "defined": formulas.defined},
+        check_circular=False,
+    )
 
 
 def _block(table: Table, block: Block, fixed_x: bool) -> dict[str, Any]:
@@ -35,5 +43,7 @@ def _block(table: Table, block: Block, fixed_x: bool) -> dict[str, Any]:
         "n_variables": len(positions),
         "covariates": [positions[name] for name in block.roles.covariates],
         "fixed_x": fixed_x,
-        "cells": [(*place(row, positions), row.free, row.value if row.free is None else row.start) for row in rows],
+        "cells": [
+            (*place(row, positions), row.free, row.value if row.free is None else row.start) for row in rows
+        ],
     }

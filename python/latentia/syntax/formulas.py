@@ -39,21 +39,32 @@ def compile_formulas(syntax: Syntax, rows: list[Parameter]) -> Formulas:
     if syntax.formulas:
         compiler = _Compiler(syntax, rows)
         result.defined = [compiler.programs[name] for name in compiler.definitions]
-        result.defined_rows = [Parameter(name, ":=", formula.texts[1], name) for name, formula in compiler.definitions.items()]
+        result.defined_rows = [
+            Parameter(name, ":=", formula.texts[1], name) for name, formula in compiler.definitions.items()
+        ]
         constraints = [formula for formula in syntax.formulas if formula.relation.text != ":="]
         if len(constraints) > MAX_CONSTRAINTS:
-            raise ModelError(f"the model has {len(constraints):,} constraints; the limit is {MAX_CONSTRAINTS:,}.")
+            raise ModelError(
+                f"the model has {len(constraints):,} constraints; the limit is {MAX_CONSTRAINTS:,}."
+            )
         for formula in constraints:
             compiler.constrain(formula, result)
     return result
 
 
 def _bound(result: Formulas, row: Parameter, lower: float | None, upper: float | None) -> None:
-    low = max(-math.inf if lower is None else lower, result.lower.get(-1 if row.free is None else row.free, -math.inf))
-    high = min(math.inf if upper is None else upper, result.upper.get(-1 if row.free is None else row.free, math.inf))
+    low = max(
+        -math.inf if lower is None else lower,
+        result.lower.get(-1 if row.free is None else row.free, -math.inf),
+    )
+    high = min(
+        math.inf if upper is None else upper, result.upper.get(-1 if row.free is None else row.free, math.inf)
+    )
     if low > high or (row.value is not None and not low <= row.value <= high):
         fixed = "" if row.value is None else f", but is fixed at {row.value:g}"
-        raise ModelError(f"{quoted(row.label or row.name)} must be at least {low:g} and at most {high:g}{fixed}.")
+        raise ModelError(
+            f"{quoted(row.label or row.name)} must be at least {low:g} and at most {high:g}{fixed}."
+        )
     if row.free is not None:
         result.lower |= {row.free: low} if low > -math.inf else {}
         result.upper |= {row.free: high} if high < math.inf else {}
@@ -81,14 +92,21 @@ class _Compiler:
                 if not formula.left.is_name:
                     raise self.source.error(name, "needs a single name before ':='.")
                 if name.text in self.labels or name.text in self.definitions:
-                    raise self.source.error(name, f"defines {quoted(name.text)}, a name that is already taken.")
+                    raise self.source.error(
+                        name, f"defines {quoted(name.text)}, a name that is already taken."
+                    )
                 self.definitions[name.text] = formula
-        needs = {name: set(_names(formula.right)) & self.definitions.keys() for name, formula in self.definitions.items()}
+        needs = {
+            name: set(_names(formula.right)) & self.definitions.keys()
+            for name, formula in self.definitions.items()
+        }
         try:
             order = list(graphlib.TopologicalSorter(needs).static_order())
         except graphlib.CycleError as error:
             circle = error.args[1][:-1]
-            raise self.source.error(self.definitions[circle[0]].left.token, f"defines {listing(circle)} in a circle.") from None
+            raise self.source.error(
+                self.definitions[circle[0]].left.token, f"defines {listing(circle)} in a circle."
+            ) from None
         for name in order:
             self.programs[name] = self._program(self.definitions[name].right)
 
@@ -97,7 +115,9 @@ class _Compiler:
         program.compile(node)
         self._n_steps += len(program.steps)
         if self._n_steps > MAX_STEPS:
-            raise self.source.error(node.token, f"takes the model past {MAX_STEPS:,} operations, which is the limit.")
+            raise self.source.error(
+                node.token, f"takes the model past {MAX_STEPS:,} operations, which is the limit."
+            )
         return program.steps
 
     def _resolve(self, program: Program, token: Token) -> int:
@@ -111,7 +131,10 @@ class _Compiler:
             return program.add({"param": int(match[1]) - 1})
         if name == "pi":
             return program.add({"number": math.pi})
-        advice = suggestion(name, [*self.labels, *self.definitions]) or f"Label a parameter by writing {name}*x in a term."
+        advice = (
+            suggestion(name, [*self.labels, *self.definitions])
+            or f"Label a parameter by writing {name}*x in a term."
+        )
         raise self.source.error(token, f"uses {quoted(name)}, which is not the label of a parameter.", advice)
 
     def _on_free(self, steps: list[Step], token: Token) -> list[Step]:
@@ -119,14 +142,18 @@ class _Compiler:
 
         def convert(row: Parameter) -> Step:
             if row.free is None and row.value is None:
-                raise self.source.error(token, f"constrains {quoted(row.name)}, which is not a parameter of the model.")
+                raise self.source.error(
+                    token, f"constrains {quoted(row.name)}, which is not a parameter of the model."
+                )
             return {"number": row.value} if row.free is None else {"param": row.free}
 
         return [convert(self.rows[step["param"]]) if "param" in step else step for step in steps]
 
     def constrain(self, formula: Formula, result: Formulas) -> None:
         relation = formula.relation
-        larger, smaller = (formula.right, formula.left) if "<" in relation.text else (formula.left, formula.right)
+        larger, smaller = (
+            (formula.right, formula.left) if "<" in relation.text else (formula.left, formula.right)
+        )
         sides = [self._program(side) for side in (larger, smaller)]
         free = [self._on_free(side, relation) for side in sides]
         constant = [not any("param" in step for step in side) for side in free]
@@ -134,10 +161,14 @@ class _Compiler:
             gap = evaluate(self.source, relation, free[0]) - evaluate(self.source, relation, free[1])
             if gap < -1e-12 or (relation.text == "==" and gap > 1e-12):
                 advice = "A factor's first loading is fixed at 1; free it with NA*."
-                raise self.source.error(relation, "has a constraint that the fixed values contradict.", advice)
+                raise self.source.error(
+                    relation, "has a constraint that the fixed values contradict.", advice
+                )
         elif relation.text != "==" and any(constant) and len(sides[lone := constant.index(False)]) == 1:
             bound = evaluate(self.source, relation, free[1 - lone])
-            _bound(result, self.rows[sides[lone][0]["param"]], *((bound, None) if lone == 0 else (None, bound)))
+            _bound(
+                result, self.rows[sides[lone][0]["param"]], *((bound, None) if lone == 0 else (None, bound))
+            )
         else:
             program = Program(self.source, self._resolve)
             program.add({"binary": ["subtract", *(program.include(side, relation) for side in free)]})

@@ -34,7 +34,9 @@ def read_modifiers(source: Source, product: Node) -> list[Modifier]:
             earlier = modifiers.pop()
             divisor = constant(source, node)
             if not (isinstance(value := earlier.values[0], float) and len(earlier.values) == 1 and divisor):
-                raise source.error(product.operators[position - 1], "can divide only one number by another that is not 0.")
+                raise source.error(
+                    product.operators[position - 1], "can divide only one number by another that is not 0."
+                )
             modifier = earlier._replace(values=[value / divisor])
         else:
             modifier = _modifier(source, node)
@@ -60,7 +62,9 @@ def _modifier(source: Source, node: Node) -> Modifier:
 def _checked(source: Source, modifier: Modifier) -> Modifier:
     wanted, words = (float, "numbers") if modifier.kind in _NUMERIC else (str, "names")
     if not all(value is None or isinstance(value, wanted) for value in modifier.values):
-        raise source.error(modifier.token, f"needs {words} for {modifier.kind}(), not {quoted(modifier.values)}.")
+        raise source.error(
+            modifier.token, f"needs {words} for {modifier.kind}(), not {quoted(modifier.values)}."
+        )
     return modifier
 
 

@@ -43,7 +43,11 @@ def roles_of(terms: list[Term]) -> Roles:
     return Roles(
         observed=[name for name in dependent | predictors | spoken_of if name not in latent],
         latent=list(latent),
-        covariates=[name for name in predictors if name not in dependent and name not in latent and name not in spoken_of],
+        covariates=[
+            name
+            for name in predictors
+            if name not in dependent and name not in latent and name not in spoken_of
+        ],
         exogenous=[name for name in latent if name not in dependent],
         final=[name for name in latent if name in final] + [name for name in final if name not in latent],
     )

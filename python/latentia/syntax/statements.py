@@ -71,19 +71,26 @@ def parse(model: object) -> Syntax:
         if relation.kind != "operator" or relation.text not in RELATIONS:
             raise parser.unexpected("an operator such as '=~', '~' or '~~'")
         if relation.text in _UNSUPPORTED:
-            raise syntax.source.error(relation, f"uses {quoted(relation.text)}: {_UNSUPPORTED[relation.text]} are not supported.")
+            raise syntax.source.error(
+                relation, f"uses {quoted(relation.text)}: {_UNSUPPORTED[relation.text]} are not supported."
+            )
         middle = parser.position
         parser.take()
         right = parser.expression()
         parser.finish()
         if relation.text in _FORMULAS:
-            texts = ("".join(token.text for token in tokens[:middle]), "".join(token.text for token in tokens[middle + 1 :]))
+            texts = (
+                "".join(token.text for token in tokens[:middle]),
+                "".join(token.text for token in tokens[middle + 1 :]),
+            )
             syntax.formulas.append(Formula(left, relation, right, texts))
             continue
         lefts, rights = _summands(syntax.source, left), _summands(syntax.source, right)
         n_terms += len(lefts) * len(rights)
         if n_terms > MAX_TERMS:
-            raise syntax.source.error(relation, f"takes the model past {MAX_TERMS:,} terms, which is the limit.")
+            raise syntax.source.error(
+                relation, f"takes the model past {MAX_TERMS:,} terms, which is the limit."
+            )
         syntax.sections[-1].terms += _terms(syntax, lefts, relation.text, rights)
     _check_sections(syntax)
     return syntax
@@ -113,7 +120,11 @@ def _statements(source: Source) -> Iterator[list[Token]]:
 
 
 def _is_heading(tokens: list[Token]) -> bool:
-    named = len(tokens) > 1 and tokens[1].text == ":" and tokens[0].text.lower() in ("group", "level", "block", "class")
+    named = (
+        len(tokens) > 1
+        and tokens[1].text == ":"
+        and tokens[0].text.lower() in ("group", "level", "block", "class")
+    )
     return named and not any(token.kind == "operator" and token.text in RELATIONS for token in tokens)
 
 
@@ -149,8 +160,12 @@ def _summands(source: Source, node: Node) -> list[Node]:
         if operator.text == "-":
             term = summands[position]
             if term.kind != "product" or term.operands[0].kind != "number":
-                raise source.error(operator, "subtracts a term. Join terms with '+'.", "To fix a path at -1, write + -1*x.")
-            summands[position] = term._replace(operands=(Node("negate", operator, term.operands[:1]), *term.operands[1:]))
+                raise source.error(
+                    operator, "subtracts a term. Join terms with '+'.", "To fix a path at -1, write + -1*x."
+                )
+            summands[position] = term._replace(
+                operands=(Node("negate", operator, term.operands[:1]), *term.operands[1:])
+            )
     return summands
 
 
@@ -165,7 +180,9 @@ def _terms(syntax: Syntax, lefts: list[Node], op: str, rights: list[Node]) -> It
         elif op == "~" and float(node.token.text) == 1:
             targets.append(("~1", "", modifiers, node.token))
         elif op in ("~", "=~") and float(node.token.text) == 0 and not modifiers:
-            targets.append(("~1" if op == "~" else op, "", [Modifier("plain", [0.0], node.token)], node.token))
+            targets.append(
+                ("~1" if op == "~" else op, "", [Modifier("plain", [0.0], node.token)], node.token)
+            )
         else:
             advice = f"To fix an intercept, write {node.token.text}*1." if op == "~" else ""
             raise source.error(node.token, "has a number where it needs a variable.", advice)

@@ -14,7 +14,16 @@ from latentia.syntax.tokens import Source
 
 MAX_FREE = 10_000
 
-GROUP_EQUAL = ["loadings", "intercepts", "means", "regressions", "residuals", "residual_covariances", "lv_variances", "lv_covariances"]
+GROUP_EQUAL = [
+    "loadings",
+    "intercepts",
+    "means",
+    "regressions",
+    "residuals",
+    "residual_covariances",
+    "lv_variances",
+    "lv_covariances",
+]
 
 
 @dataclass
@@ -42,7 +51,12 @@ class Table:
         return [first[free] for free in range(self.n_free)]
 
 
-def build_table(syntax: Syntax, plan: Sequence[tuple[Section, Roles, int, int | None]], conventions: Conventions, n_groups: int) -> Table:
+def build_table(
+    syntax: Syntax,
+    plan: Sequence[tuple[Section, Roles, int, int | None]],
+    conventions: Conventions,
+    n_groups: int,
+) -> Table:
     """`plan` has the terms, roles, group and level of each block."""
     drafts: list[Draft] = []
     blocks = []
@@ -95,7 +109,11 @@ def _tie_labels(source: Source, drafts: list[Draft], ties: _Ties) -> None:
             ties.join(known.setdefault(draft.row.label, position), position)
     if not (known or any(draft.target for draft in drafts)):
         return
-    names = {name.replace(" ", ""): position for position, draft in enumerate(drafts) for name in draft.row.spellings()}
+    names = {
+        name.replace(" ", ""): position
+        for position, draft in enumerate(drafts)
+        for name in draft.row.spellings()
+    }
     # A label that spells a parameter's name is lavaan's other way to write equal().
     for label in known.keys() & names.keys():
         ties.join(known[label], names[label])
@@ -135,7 +153,10 @@ def _tie_groups(drafts: list[Draft], blocks: list[Block], conventions: Conventio
                 pair = sorted((row.lhs, row.rhs)) if row.op == "~~" else (row.lhs, row.rhs)
                 ties.join(firsts.setdefault((row.op, block.level, *pair), position), position)
     if unknown := sorted(conventions.group_partial - seen):
-        raise ModelError(f"group_partial names {listing(unknown)}, which the model does not have.{suggestion(unknown[0], seen)}")
+        raise ModelError(
+            f"group_partial names {listing(unknown)}, which the model does not "
+            f"have.{suggestion(unknown[0], seen)}"
+        )
 
 
 def _number(source: Source, drafts: list[Draft], ties: _Ties) -> int:

@@ -2,6 +2,7 @@
 
 use latentia_core::moments::continuous::{self, Fit};
 use latentia_core::moments::estimates::{BlockEstimates, Estimates};
+use latentia_core::moments::factor_scores::regression_scores;
 use latentia_core::moments::modification::Candidate;
 use latentia_core::moments::options::Options;
 use latentia_core::moments::prepared::Source;
@@ -9,17 +10,39 @@ use latentia_core::moments::resampling::Draws;
 use latentia_core::moments::standardize::{Scope, standardize};
 use latentia_core::moments::statistic::{Sensitivity, Test};
 use latentia_core::moments::{Model, Moments, Rows};
-use latentia_core::moments::factor_scores::regression_scores;
-use latentia_core::params::Expression;
 use latentia_core::numeric::Matrix;
+use latentia_core::params::Expression;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, DesignArrays};
 use crate::export::export_fields;
 use crate::job::{Runtime, parse, run};
 
-export_fields!(Fit { estimates, test, baseline, samples, coverage, saturated, loglik, saturated_loglik, sensitivity, draws });
-export_fields!(Estimates { params, values, se, covariance, unidentified, held, binding, n_equalities, iterations, converged, blocks });
+export_fields!(Fit {
+    estimates,
+    test,
+    baseline,
+    samples,
+    coverage,
+    saturated,
+    loglik,
+    saturated_loglik,
+    sensitivity,
+    draws
+});
+export_fields!(Estimates {
+    params,
+    values,
+    se,
+    covariance,
+    unidentified,
+    held,
+    binding,
+    n_equalities,
+    iterations,
+    converged,
+    blocks
+});
 export_fields!(BlockEstimates { cov, mean, indefinite, explosive });
 export_fields!(Test { statistic, by_group, discrepancy, df, scaling, shift, traces });
 export_fields!(Sensitivity { jacobian, inverse, meat });
@@ -37,40 +60,82 @@ pub struct Sample {
 
 impl Sample {
     pub fn source(&self) -> Source<'_> {
-        let moments = |(count, mean, cov): &(f64, Array<f64>, Array<f64>)| Moments { count: *count, mean: mean.as_slice().to_vec(), cov: cov.to_matrix() };
+        let moments = |(count, mean, cov): &(f64, Array<f64>, Array<f64>)| Moments {
+            count: *count,
+            mean: mean.as_slice().to_vec(),
+            cov: cov.to_matrix(),
+        };
         match &self.values {
-            Some(values) => Source::Rows { data: values.columns(), offsets: &self.offsets, design: self.design.design() },
+            Some(values) => {
+                Source::Rows { data: values.columns(), offsets: &self.offsets, design: self.design.design() }
+            }
             None => Source::Moments(self.moments.iter().map(moments).collect()),
         }
     }
 }
 
 #[pyfunction]
-fn sem_fit(py: Python<'_>, model: &str, options: &str, sample: Sample, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn sem_fit(
+    py: Python<'_>,
+    model: &str,
+    options: &str,
+    sample: Sample,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
     run(py, runtime, move |control| continuous::fit(model, &sample.source(), &options, control))
 }
 
 #[pyfunction]
-fn sem_modifications(py: Python<'_>, model: &str, options: &str, sample: Sample, params: Vec<f64>, candidates: &str, runtime: Runtime) -> PyResult<Py<PyAny>> {
-    let (model, options, candidates): (Model, Options, Vec<Candidate>) = (parse(model)?, parse(options)?, parse(candidates)?);
-    run(py, runtime, move |control| continuous::modifications(model, &sample.source(), &options, &params, &candidates, control))
+fn sem_modifications(
+    py: Python<'_>,
+    model: &str,
+    options: &str,
+    sample: Sample,
+    params: Vec<f64>,
+    candidates: &str,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let (model, options, candidates): (Model, Options, Vec<Candidate>) =
+        (parse(model)?, parse(options)?, parse(candidates)?);
+    run(py, runtime, move |control| {
+        continuous::modifications(model, &sample.source(), &options, &params, &candidates, control)
+    })
 }
 
 /// Standardizes each column of `values`.
 #[pyfunction]
-fn sem_standardize(py: Python<'_>, model: &str, values: Array<f64>, scope: &str, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn sem_standardize(
+    py: Python<'_>,
+    model: &str,
+    values: Array<f64>,
+    scope: &str,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let (model, scope): (Model, Scope) = (parse(model)?, parse(scope)?);
     run(py, runtime, move |control| {
         let values = values.columns();
-        let column = |j: usize| control.check().map(|()| standardize(&model, values.col(j), scope).unwrap_or(vec![f64::NAN; values.rows()]));
-        let columns = latentia_core::parallel::map(values.cols(), column).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let column = |j: usize| {
+            control
+                .check()
+                .map(|()| standardize(&model, values.col(j), scope).unwrap_or(vec![f64::NAN; values.rows()]))
+        };
+        let columns =
+            latentia_core::parallel::map(values.cols(), column).into_iter().collect::<Result<Vec<_>, _>>()?;
         Ok(Matrix::from_columns(values.rows(), &columns))
     })
 }
 
 #[pyfunction]
-fn sem_factor_scores(py: Python<'_>, values: Array<f64>, rows: (usize, usize), mean: Vec<f64>, cov: Array<f64>, n_observed: usize, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn sem_factor_scores(
+    py: Python<'_>,
+    values: Array<f64>,
+    rows: (usize, usize),
+    mean: Vec<f64>,
+    cov: Array<f64>,
+    n_observed: usize,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     run(py, runtime, move |_| {
         let rows = Rows { data: values.columns().first(n_observed), range: rows.0..rows.1, weights: None };
         Ok(regression_scores(&rows, &mean, &cov.to_matrix())?)

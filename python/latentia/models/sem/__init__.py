@@ -16,8 +16,14 @@ Function = TypeVar("Function", bound=Callable[..., SemFit])
 def _with_options(function: Function) -> Function:
     """Show the options of `Request` as the function's own, in its signature and its help."""
     signature = inspect.signature(function)
-    keywords = [option for option in inspect.signature(Request).parameters.values() if option.kind == option.KEYWORD_ONLY]
-    function.__signature__ = signature.replace(parameters=[*list(signature.parameters.values())[:2], *keywords])  # type: ignore[attr-defined]
+    keywords = [
+        option
+        for option in inspect.signature(Request).parameters.values()
+        if option.kind == option.KEYWORD_ONLY
+    ]
+    function.__signature__ = signature.replace(
+        parameters=[*list(signature.parameters.values())[:2], *keywords]
+    )  # type: ignore[attr-defined]
     function.__doc__ = f"{function.__doc__}\n{(Request.__doc__ or '').partition(chr(10))[2]}"
     return function
 

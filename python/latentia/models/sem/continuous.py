@@ -22,18 +22,30 @@ MAX_WEIGHTED_MOMENTS = 15_000
 
 def fit(request: Request, syntax: Syntax, data: Any) -> SemFit:
     if (data is None) == (request.sample_cov is None):
-        raise ModelError(f"{request.kind}() needs either data or sample_cov{'' if data is None else ', not both'}.")
+        raise ModelError(
+            f"{request.kind}() needs either data or sample_cov{'' if data is None else ', not both'}."
+        )
     if level := syntax.sections[0].level:
         raise syntax.source.error(level, "opens a level: two-level models are not supported.")
     if data is None:
-        method, loaded, codes = choose_method(request, has_gaps=False), load_moments(request, syntax), MissingCodes([])
+        method, loaded, codes = (
+            choose_method(request, has_gaps=False),
+            load_moments(request, syntax),
+            MissingCodes([]),
+        )
     else:
         reader = RowReader(request, syntax, data)
         if ordinal := reader.ordinal_names():
-            raise ModelError(f"ordinal variables ({listing(ordinal)}) are not supported. To treat them as numbers, pass ordered=[].")
+            raise ModelError(
+                f"ordinal variables ({listing(ordinal)}) are not supported. To treat them as numbers, pass "
+                "ordered=[]."
+            )
         reader.read(is_conditional(request))
         method = choose_method(request, has_gaps=reader.loaded.has_gaps)
-        loaded, codes = reader.finish(listwise=method.missing == "listwise"), reader.codes.settled(reader.names)
+        loaded, codes = (
+            reader.finish(listwise=method.missing == "listwise"),
+            reader.codes.settled(reader.names),
+        )
     conventions = _conventions(request, syntax, method, loaded)
     table = build_table(syntax, loaded.parts, conventions, max(1, len(loaded.labels)))
     _check_size(table, method, loaded)
@@ -56,12 +68,20 @@ def fit(request: Request, syntax: Syntax, data: Any) -> SemFit:
 
 
 def _conventions(request: Request, syntax: Syntax, method: Method, loaded: Loaded) -> Conventions:
-    needed = "full-information ML (missing='listwise' would drop incomplete rows)" if method.missing == "fiml" else ""
+    needed = (
+        "full-information ML (missing='listwise' would drop incomplete rows)"
+        if method.missing == "fiml"
+        else ""
+    )
     if any(term.op == "~1" for section in syntax.sections for term in section.terms):
         needed = "intercepts in the model"
     has_means = request.sample_cov is None or request.sample_mean is not None
-    usual = has_means and (len(loaded.labels) > 1 or request.sample_mean is not None or request.cluster is not None)
-    conventions = request.conventions(len(loaded.labels), fixed_x=is_conditional(request), means_needed=needed, means_usual=usual)
+    usual = has_means and (
+        len(loaded.labels) > 1 or request.sample_mean is not None or request.cluster is not None
+    )
+    conventions = request.conventions(
+        len(loaded.labels), fixed_x=is_conditional(request), means_needed=needed, means_usual=usual
+    )
     if conventions.meanstructure and not has_means:
         raise ModelError("the model has means or intercepts, so sample_cov needs sample_mean beside it.")
     return conventions
@@ -71,7 +91,15 @@ def _check_size(table: Table, method: Method, loaded: Loaded) -> None:
     n_moments = [len(part.roles.observed) * (len(part.roles.observed) + 3) // 2 for part in loaded.parts]
     from_moments = method.se == "robust_sem" or method.test in ("satorra_bentler", "scaled_shifted")
     if (from_moments or method.estimator in ("uls", "wls")) and sum(n_moments) * table.n_free > MAX_JACOBIAN:
-        raise ModelError(f"{method.name} needs moments × parameters = {sum(n_moments) * table.n_free:,} numbers; the limit is {MAX_JACOBIAN:,}. Use ML or MLR.")
-    saturated = method.test == "yuan_bentler_mplus" and (loaded.has_gaps or loaded.sample.design.cluster is not None or loaded.sample.design.strata is not None)
+        raise ModelError(
+            f"{method.name} needs moments × parameters = {sum(n_moments) * table.n_free:,} numbers; the "
+            f"limit is {MAX_JACOBIAN:,}. Use ML or MLR."
+        )
+    saturated = method.test == "yuan_bentler_mplus" and (
+        loaded.has_gaps or loaded.sample.design.cluster is not None or loaded.sample.design.strata is not None
+    )
     if (from_moments or saturated or method.estimator == "wls") and max(n_moments) > MAX_WEIGHTED_MOMENTS:
-        raise ModelError(f"with these data, {method.name} needs the covariances of {max(n_moments):,} sample moments; the limit is {MAX_WEIGHTED_MOMENTS:,}.")
+        raise ModelError(
+            f"with these data, {method.name} needs the covariances of {max(n_moments):,} sample moments; the "
+            f"limit is {MAX_WEIGHTED_MOMENTS:,}."
+        )

@@ -75,16 +75,22 @@ class RowReader:
             self.loaded = Loaded(lay_out(syntax, grouping.labels, grouping.ambiguous), grouping.labels, rows)
             self.groups = grouping.codes
         distinct = {id(part.roles): part for part in self.loaded.parts}.values()
-        self.loaded.warnings = list(dict.fromkeys(message for part in distinct for message in check_columns(syntax, part, self.frame)))
+        self.loaded.warnings = list(
+            dict.fromkeys(message for part in distinct for message in check_columns(syntax, part, self.frame))
+        )
         #: The columns of `values`.
         self.names = list(dict.fromkeys(name for part in distinct for name in part.roles.observed))
         if request.group in self.names:
-            raise ModelError(f"{quoted(request.group)} is the group column, so it cannot be a variable of the model too.")
+            raise ModelError(
+                f"{quoted(request.group)} is the group column, so it cannot be a variable of the model too."
+            )
         self.values: Floats = np.empty((0, 0))
 
     def ordinal_names(self) -> list[str]:
         """The outcomes that `ordered` names, or else those that are ordered categoricals."""
-        outcomes = dict.fromkeys(name for part in self.loaded.parts for name in part.roles.outcomes if name in self.frame)
+        outcomes = dict.fromkeys(
+            name for part in self.loaded.parts for name in part.roles.outcomes if name in self.frame
+        )
         ordered = self.request.ordered
         if ordered is None:
             self.frame.require(list(outcomes))
@@ -94,7 +100,10 @@ class RowReader:
         named = options.names("ordered", ordered)
         self.frame.require(named)
         if covariates := [name for name in named if name in self.names and name not in outcomes]:
-            raise ModelError(f"ordered names the covariate {listing(covariates)}. A covariate is used as a number or as dummies.")
+            raise ModelError(
+                f"ordered names the covariate {listing(covariates)}. A covariate is used as a number or as "
+                "dummies."
+            )
         return [name for name in outcomes if name in named]
 
     def read(self, fixed_x: bool) -> None:
@@ -103,7 +112,9 @@ class RowReader:
         self.values = read_variables(self.frame, self.names, products, self.codes)
         if not np.isnan(self.values.min()):
             return
-        self.loaded.rows.drop(self._count("outcomes" if fixed_x else "observed")[0] == 0, "no observed outcome")
+        self.loaded.rows.drop(
+            self._count("outcomes" if fixed_x else "observed")[0] == 0, "no observed outcome"
+        )
         if fixed_x:
             self.loaded.rows.drop(self._count("covariates")[1], "a missing covariate")
         self.loaded.has_gaps = bool(self.loaded.rows.select(self._count("observed")[1]).any())
@@ -142,6 +153,9 @@ class RowReader:
                 own[:, : len(names)] = own[:, [self.names.index(name) for name in names]]
             own = sample.of_group(part.group, len(names))
             if len(own) <= len(names):
-                raise DataError(f"there are {len(own):,} usable rows{place} for {len(names):,} variables. A covariance matrix needs more rows than variables.")
+                raise DataError(
+                    f"there are {len(own):,} usable rows{place} for {len(names):,} variables. A covariance "
+                    "matrix needs more rows than variables."
+                )
             screen(own, names, self.codes, where=place)
         return loaded

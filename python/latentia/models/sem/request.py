@@ -108,7 +108,11 @@ class Request:
         """Accepts lavaan's dotted names, and its "default" for an option that is not set."""
         given = {name.replace(".", "_"): value for name, value in given.items()}
         options.refuse_unknown(kind, {name: None for name in given if name not in _OPTIONS}, _OPTIONS)
-        unset = [name for name, value in given.items() if value is None or (isinstance(value, str) and value == "default" and name in _HAVE_DEFAULTS)]
+        unset = [
+            name
+            for name, value in given.items()
+            if value is None or (isinstance(value, str) and value == "default" and name in _HAVE_DEFAULTS)
+        ]
         return cls(kind, model, **{name: value for name, value in given.items() if name not in unset})
 
     def design_columns(self) -> dict[str, str | None]:
@@ -118,10 +122,18 @@ class Request:
         """Whether the covariates are fixed."""
         return usually if self.fixed_x is None else options.flag("fixed_x", self.fixed_x)
 
-    def conventions(self, n_groups: int, *, fixed_x: bool, means_needed: str, means_usual: bool) -> Conventions:
+    def conventions(
+        self, n_groups: int, *, fixed_x: bool, means_needed: str, means_usual: bool
+    ) -> Conventions:
         """`means_needed` names what cannot do without a mean structure, if anything."""
-        keywords = [options.choice("group_equal", word, [*GROUP_EQUAL, "all"]) for word in options.several(self.group_equal) if word != ""]
-        partial = ["".join(name.split()) for name in options.names("group_partial", self.group_partial) if name]
+        keywords = [
+            options.choice("group_equal", word, [*GROUP_EQUAL, "all"])
+            for word in options.several(self.group_equal)
+            if word != ""
+        ]
+        partial = [
+            "".join(name.split()) for name in options.names("group_partial", self.group_partial) if name
+        ]
         if keywords and n_groups < 2:
             raise ModelError("group_equal needs at least two groups. Name their column with group=.")
         if partial and not keywords:
@@ -130,7 +142,11 @@ class Request:
             means_needed = "a growth model"
         elif {"intercepts", "means"} & set(keywords):
             means_needed = "group_equal with intercepts or means"
-        means = bool(means_needed or means_usual) if self.meanstructure is None else options.flag("meanstructure", self.meanstructure)
+        means = (
+            bool(means_needed or means_usual)
+            if self.meanstructure is None
+            else options.flag("meanstructure", self.meanstructure)
+        )
         if means_needed and not means:
             raise ModelError(f"meanstructure=False is not possible with {means_needed}.")
         return Conventions(
@@ -145,4 +161,13 @@ class Request:
 
 
 _OPTIONS = [option.name for option in fields(Request) if option.kw_only]
-_HAVE_DEFAULTS = ("estimator", "likelihood", "missing", "se", "test", "information", "meanstructure", "fixed_x")
+_HAVE_DEFAULTS = (
+    "estimator",
+    "likelihood",
+    "missing",
+    "se",
+    "test",
+    "information",
+    "meanstructure",
+    "fixed_x",
+)

@@ -51,7 +51,11 @@ class Method:
 
     def for_core(self, has_gaps: bool, places: list[str]) -> str:
         """The JSON form of the core's `Options`."""
-        extras = {"missing": self.missing if has_gaps else "listwise", "settings": {"max_iter": self.max_iter}, "places": places}
+        extras = {
+            "missing": self.missing if has_gaps else "listwise",
+            "settings": {"max_iter": self.max_iter},
+            "places": places,
+        }
         return json.dumps(vars(self) | extras)
 
 
@@ -97,13 +101,30 @@ class SemFit(Fit):
     bollen_stine: Floats
 
     @classmethod
-    def of(cls, result: dict[str, Any], recipe: Recipe, table: Table, sample: Sample, rows: Rows, labels: list[Any], warnings: list[str], **more: Any) -> Self:
+    def of(
+        cls,
+        result: dict[str, Any],
+        recipe: Recipe,
+        table: Table,
+        sample: Sample,
+        rows: Rows,
+        labels: list[Any],
+        warnings: list[str],
+        **more: Any,
+    ) -> Self:
         """From the core's result. `more` has the fields of a subclass."""
         estimates, test, method = result["estimates"], result["test"], recipe.method
         places = [f" in group {quoted(labels[block.group])}" if labels else "" for block in table.blocks]
-        places = [place + f" at level {block.level}" * bool(block.level) for place, block in zip(places, table.blocks, strict=True)]
+        places = [
+            place + f" at level {block.level}" * bool(block.level)
+            for place, block in zip(places, table.blocks, strict=True)
+        ]
         analytic = method.se not in ("none", "bootstrap")
-        warnings = warnings + problems_of(estimates, table, test["df"], places, has_errors=analytic) + problems_of_gaps(result, table, places)
+        warnings = (
+            warnings
+            + problems_of(estimates, table, test["df"], places, has_errors=analytic)
+            + problems_of_gaps(result, table, places)
+        )
         se, covariance, draws = estimates["se"], estimates["covariance"], None
         if method.se == "bootstrap" and result["draws"]:
             draws = Draws.of(result["draws"]["values"], result["draws"]["acceleration"])
@@ -147,7 +168,11 @@ class SemFit(Fit):
 
     @property
     def group_sizes(self) -> list[float]:
-        return [sample["count"] for sample, block in zip(self.samples, self.table.blocks, strict=True) if block.level != 2]
+        return [
+            sample["count"]
+            for sample, block in zip(self.samples, self.table.blocks, strict=True)
+            if block.level != 2
+        ]
 
     @property
     def scaled_test(self) -> str | None:
@@ -158,11 +183,17 @@ class SemFit(Fit):
         """Indicators × factors."""
 
         def matrix(block: Block) -> pd.DataFrame:
-            rows = [row for row in block.rows if self.parameters[row].op == "=~" and self.parameters[row].lhs != self.parameters[row].rhs]
+            rows = [
+                row
+                for row in block.rows
+                if self.parameters[row].op == "=~" and self.parameters[row].lhs != self.parameters[row].rhs
+            ]
             items = list(dict.fromkeys(self.parameters[row].rhs for row in rows))
             values = np.zeros((len(items), len(block.roles.latent)))
             for row in rows:
-                values[items.index(self.parameters[row].rhs), block.roles.latent.index(self.parameters[row].lhs)] = self.est[row]
+                values[
+                    items.index(self.parameters[row].rhs), block.roles.latent.index(self.parameters[row].lhs)
+                ] = self.est[row]
             return pd.DataFrame(values, index=items, columns=block.roles.latent)
 
         loadings: pd.DataFrame = self._by_block([matrix(block) for block in self.table.blocks])
@@ -172,7 +203,12 @@ class SemFit(Fit):
     def uniquenesses(self) -> "pd.Series[float]":
         """The share of each observed outcome's variance that the model leaves unexplained."""
         parts = zip(self._explained(), self.table.blocks, strict=True)
-        shares: pd.Series[float] = self._by_block([1 - pd.Series(shares, dtype=float).drop(block.roles.latent, errors="ignore") for shares, block in parts])
+        shares: pd.Series[float] = self._by_block(
+            [
+                1 - pd.Series(shares, dtype=float).drop(block.roles.latent, errors="ignore")
+                for shares, block in parts
+            ]
+        )
         return shares
 
     @property
@@ -189,7 +225,9 @@ class SemFit(Fit):
 
     def r_squared(self) -> "pd.Series[float]":
         """The share of its variance that the model explains, for each variable that something points to."""
-        shares: pd.Series[float] = self._by_block([pd.Series(shares, dtype=float, name="r2") for shares in self._explained()])
+        shares: pd.Series[float] = self._by_block(
+            [pd.Series(shares, dtype=float, name="r2") for shares in self._explained()]
+        )
         return shares
 
     def residuals(self, kind: str = "raw", *, means: bool = False) -> Any:
@@ -203,8 +241,17 @@ class SemFit(Fit):
         kind = options.choice("kind", kind, ["raw", "cor"], {"cor_bentler": "cor"})
         if options.flag("means", means) and not self.recipe.conventions.meanstructure:
             raise ModelError("the model has no mean structure. Fit it with meanstructure=True.")
-        parts = zip([part.scaled() if kind == "cor" else part for part in self._residuals()], [block.roles.observed for block in self.table.blocks], strict=True)
-        return self._by_block([pd.Series(part.mean, names) if means else pd.DataFrame(part.cov, names, names) for part, names in parts])
+        parts = zip(
+            [part.scaled() if kind == "cor" else part for part in self._residuals()],
+            [block.roles.observed for block in self.table.blocks],
+            strict=True,
+        )
+        return self._by_block(
+            [
+                pd.Series(part.mean, names) if means else pd.DataFrame(part.cov, names, names)
+                for part, names in parts
+            ]
+        )
 
     def modification_indices(self, *, sort: bool = True, minimum: float = 0.0) -> pd.DataFrame:
         """For each fixed or absent parameter, the fall in χ² (``mi``) and its change (``epc``) if freed.
@@ -219,11 +266,20 @@ class SemFit(Fit):
             Leave out smaller indices.
         """
         self._require_inference("modification indices")
-        candidates, positions = candidates_of(self.table), [positions_in(block) for block in self.table.blocks]
-        indices = self._score_tests(json.dumps([(block, *place(row, positions[block])) for block, row in candidates]))
-        table = pd.DataFrame(self._name_columns([row for _, row in candidates]) | {"mi": indices[:, 0], "epc": indices[:, 1]})
+        candidates, positions = (
+            candidates_of(self.table),
+            [positions_in(block) for block in self.table.blocks],
+        )
+        indices = self._score_tests(
+            json.dumps([(block, *place(row, positions[block])) for block, row in candidates])
+        )
+        table = pd.DataFrame(
+            self._name_columns([row for _, row in candidates]) | {"mi": indices[:, 0], "epc": indices[:, 1]}
+        )
         table = table[table["mi"] >= minimum].drop(columns="label", errors="ignore")
-        return (table.sort_values("mi", ascending=False, kind="stable") if options.flag("sort", sort) else table).reset_index(drop=True)
+        return (
+            table.sort_values("mi", ascending=False, kind="stable") if options.flag("sort", sort) else table
+        ).reset_index(drop=True)
 
     def predict(self, data: Any = None, *, se: bool = False) -> pd.DataFrame:
         """Factor scores by the regression method: each factor's mean, given what a row has observed.
@@ -250,7 +306,9 @@ class SemFit(Fit):
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.diagram import path_diagram
 
-        def diagram(*, standardized: bool = True, group: Any = None, level: int | None = None, ax: Any = None) -> "Figure":
+        def diagram(
+            *, standardized: bool = True, group: Any = None, level: int | None = None, ax: Any = None
+        ) -> "Figure":
             return path_diagram(self._paths(standardized, group, level), ax=ax)
 
         return {"path": diagram, "diagram": diagram}
@@ -258,81 +316,138 @@ class SemFit(Fit):
     def _paths(self, standardized: bool, group: Any, level: int | None) -> pd.DataFrame:
         """The rows of one block, by default the first, with the numbers to print."""
         if group is not None and group not in self.group_labels:
-            raise ModelError(f"the fit has no group {quoted(group)}. Its groups are {listing(self.group_labels) or 'none'}.")
+            raise ModelError(
+                f"the fit has no group {quoted(group)}. Its groups are "
+                f"{listing(self.group_labels) or 'none'}."
+            )
         position = 0 if group is None else list(self.group_labels).index(group)
-        blocks = [block for block in self.table.blocks if block.group == position and level in (None, block.level)]
+        blocks = [
+            block for block in self.table.blocks if block.group == position and level in (None, block.level)
+        ]
         if not blocks:
             raise ModelError(f"the fit has no level {quoted(level)}.")
-        values = self._standardize(self.est, "std_all") if options.flag("standardized", standardized) else self.est
+        values = (
+            self._standardize(self.est, "std_all") if options.flag("standardized", standardized) else self.est
+        )
         rows = [self.parameters[row] for row in blocks[0].rows]
-        table = pd.DataFrame(self._name_columns(rows) | {"value": values[blocks[0].rows], "fixed": [row.free is None for row in rows]})
+        table = pd.DataFrame(
+            self._name_columns(rows)
+            | {"value": values[blocks[0].rows], "fixed": [row.free is None for row in rows]}
+        )
         return table[[not row.exogenous for row in rows]]
 
     def _by_block(self, parts: list[Any]) -> Any:
         """One block's frame or Series as it is; several under an index of their groups and levels."""
         if len(parts) == 1:
             return parts[0]
-        keys = {"group": [self.group_labels[block.group] for block in self.table.blocks]} if self.group_labels else {}
+        keys = (
+            {"group": [self.group_labels[block.group] for block in self.table.blocks]}
+            if self.group_labels
+            else {}
+        )
         keys |= {"level": [block.level for block in self.table.blocks]} if self.table.blocks[0].level else {}
         return pd.concat(parts, keys=list(zip(*keys.values(), strict=True)), names=[*keys, None])
 
     def _require_inference(self, what: str) -> None:
         if not (self.converged and self.identified):
-            raise ModelError(f"there are no {what}, because the model {'is not identified' if self.converged else 'did not converge'}.")
+            raise ModelError(
+                f"there are no {what}, because the model "
+                f"{'is not identified' if self.converged else 'did not converge'}."
+            )
 
     def _dependent(self, block: Block) -> set[str]:
         rows = [self.parameters[row] for row in block.rows]
-        return {row.rhs if row.op == "=~" else row.lhs for row in rows if row.op in ("=~", "~") and row.lhs != row.rhs}
+        return {
+            row.rhs if row.op == "=~" else row.lhs
+            for row in rows
+            if row.op in ("=~", "~") and row.lhs != row.rhs
+        }
 
     def _explained(self) -> list[dict[str, float]]:
         """Each block's R²; NaN where a variance is negative."""
         result = []
         for block, fitted in zip(self.table.blocks, self.fitted, strict=True):
-            dependent, total = self._dependent(block), dict(zip(block.roles.variables, fitted["cov"].diagonal(), strict=True))
+            dependent, total = (
+                self._dependent(block),
+                dict(zip(block.roles.variables, fitted["cov"].diagonal(), strict=True)),
+            )
             rows = [(self.parameters[row], self.est[row]) for row in block.rows]
             left = {row.lhs: value for row, value in rows if row.op == "~~" and row.lhs == row.rhs}
-            result.append({name: 1 - left[name] / total[name] if left[name] >= 0 and total[name] > 0 else math.nan for name in total if name in dependent})
+            result.append(
+                {
+                    name: 1 - left[name] / total[name] if left[name] >= 0 and total[name] > 0 else math.nan
+                    for name in total
+                    if name in dependent
+                }
+            )
         return result
 
     def _residuals(self) -> list[Residuals]:
         coverage = self.coverage or [None] * len(self.samples)
         means = self.recipe.conventions.meanstructure
-        return [Residuals.of(sample, fitted, means, seen) for sample, fitted, seen in zip(self.samples, self.fitted, coverage, strict=True)]
+        return [
+            Residuals.of(sample, fitted, means, seen)
+            for sample, fitted, seen in zip(self.samples, self.fitted, coverage, strict=True)
+        ]
 
     def _standardize(self, values: Floats, scope: str) -> Floats:
         """`values` is one value for each row of the table, or a column of them for each draw."""
-        return _core.sem_standardize(self.recipe.model, np.asfortranarray(values), json.dumps(scope), self.recipe.runtime).reshape(values.shape, order="F")
+        return _core.sem_standardize(
+            self.recipe.model, np.asfortranarray(values), json.dumps(scope), self.recipe.runtime
+        ).reshape(values.shape, order="F")
 
     def _standardized(self) -> dict[str, Any]:
         return {scope: self._standardize(self.est, scope) for scope in ("std_lv", "std_all", "std_nox")}
 
     def _score_tests(self, candidates: str) -> Floats:
-        return _core.sem_modifications(self.recipe.model, self.recipe.options, self.sample, self.params, candidates, self.recipe.runtime)
+        return _core.sem_modifications(
+            self.recipe.model, self.recipe.options, self.sample, self.params, candidates, self.recipe.runtime
+        )
 
     def _covariance(self) -> tuple[list[str], Floats]:
         rows = self.table.free_rows()
         known = np.where(np.isnan(self.se[rows]), np.nan, 1.0)
-        return [self.parameters[row].label or self.parameters[row].name for row in rows], self.covariance * known * known[:, None]
+        return [
+            self.parameters[row].label or self.parameters[row].name for row in rows
+        ], self.covariance * known * known[:, None]
 
     def _measures(self) -> dict[str, float]:
         method, sizes, test = self.recipe.method, self.group_sizes, self.test
         count = sum(sizes) - len(sizes) * (method.estimator != "ml")
         common = super()._measures()
-        measures = {"npar": common.pop("npar"), "fmin": max(test["discrepancy"], 0.0) / (2 * (count if method.estimator == "wishart" else sum(sizes)))}
-        measures |= test_measures(test, self.baseline, count, len(sizes), method.test, robust=self._has_plain_robust_indices())
+        measures = {
+            "npar": common.pop("npar"),
+            "fmin": max(test["discrepancy"], 0.0)
+            / (2 * (count if method.estimator == "wishart" else sum(sizes))),
+        }
+        measures |= test_measures(
+            test, self.baseline, count, len(sizes), method.test, robust=self._has_plain_robust_indices()
+        )
         if self.scaled_test and method.estimator in ("uls", "dwls"):
             # With weights that are not efficient, only the scaled statistic is χ².
             measures["pvalue"] = measures["baseline_pvalue"] = math.nan
         if not self.identified:
             kept = ("npar", "fmin", "chisq", "df", "baseline_chisq", "baseline_df", "baseline_pvalue")
             measures = {name: value if name in kept else math.nan for name, value in measures.items()}
-        if len(valid := self.bollen_stine[~np.isnan(self.bollen_stine)]) and self.identified and test["df"] > 0:
-            measures["pvalue_bollen_stine"] = float((1 + (valid >= test["discrepancy"]).sum()) / (1 + len(valid)))
+        if (
+            len(valid := self.bollen_stine[~np.isnan(self.bollen_stine)])
+            and self.identified
+            and test["df"] > 0
+        ):
+            measures["pvalue_bollen_stine"] = float(
+                (1 + (valid >= test["discrepancy"]).sum()) / (1 + len(valid))
+            )
         measures |= self._residual_measures() | common
         if "sabic" in common:
-            measures |= {"bic2": common["sabic"], "unrestricted_logl": math.nan if self.saturated_loglik is None else self.saturated_loglik}
+            measures |= {
+                "bic2": common["sabic"],
+                "unrestricted_logl": math.nan if self.saturated_loglik is None else self.saturated_loglik,
+            }
         if test["traces"] and self.n_params:
-            measures |= {"scaling_factor_h0": test["traces"][0] / self.n_params, "scaling_factor_h1": test["traces"][1] / (self.n_params + test["df"])}
+            measures |= {
+                "scaling_factor_h0": test["traces"][0] / self.n_params,
+                "scaling_factor_h1": test["traces"][1] / (self.n_params + test["df"]),
+            }
         return measures
 
     def _has_plain_robust_indices(self) -> bool:
@@ -351,7 +466,10 @@ class SemFit(Fit):
         if self.recipe.method.estimator == "uls":
             notes.append("ULS estimates depend on the units of the variables.")
         if self.recipe.method.missing == "pairwise" and self.recipe.method.se != "bootstrap":
-            notes.append("Pairwise standard errors and tests count every row as complete, so they overstate the precision.")
+            notes.append(
+                "Pairwise standard errors and tests count every row as complete, so they overstate the "
+                "precision."
+            )
         return notes
 
     def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
@@ -367,13 +485,24 @@ class SemFit(Fit):
         for position, block in enumerate(self.table.blocks):
             observed = block.roles.observed
             names += [(position, name) for name in observed if self.recipe.conventions.meanstructure]
-            names += [(position, *sorted((first, second))) for start, first in enumerate(observed) for second in observed[start:]]
+            names += [
+                (position, *sorted((first, second)))
+                for start, first in enumerate(observed)
+                for second in observed[start:]
+            ]
         return names
 
     def _fingerprint(self) -> tuple[list[str], Floats]:
-        given = {name for block in self.table.blocks for name in block.roles.covariates if self.recipe.conventions.fixed_x}
+        given = {
+            name
+            for block in self.table.blocks
+            for name in block.roles.covariates
+            if self.recipe.conventions.fixed_x
+        }
         names = sorted({name for block in self.table.blocks for name in block.roles.observed})
-        return [f"{name} as a covariate" if name in given else name for name in names], scores.fingerprint(self, names)
+        return [f"{name} as a covariate" if name in given else name for name in names], scores.fingerprint(
+            self, names
+        )
 
 
 def _from_draws(draws: Draws, estimates: dict[str, Any], table: Table) -> tuple[Floats, Floats]:

@@ -8,7 +8,9 @@ from latentia import _core
 NAN = math.nan
 
 
-def test_measures(test: dict[str, Any], baseline: dict[str, Any], count: float, n_groups: int, kind: str, robust: bool) -> dict[str, float]:
+def test_measures(
+    test: dict[str, Any], baseline: dict[str, Any], count: float, n_groups: int, kind: str, robust: bool
+) -> dict[str, float]:
     """χ², CFI, TLI and RMSEA; for a scaled test also their scaled and, if `robust`, robust forms.
 
     `count` is the n that multiplies the fit function. The robust forms are those of
@@ -16,22 +18,42 @@ def test_measures(test: dict[str, Any], baseline: dict[str, Any], count: float, 
     """
     chisq, df, null, null_df = max(test["statistic"], 0.0), test["df"], baseline["statistic"], baseline["df"]
     per_group = count / n_groups
-    measures = _tests(chisq, df, null, null_df) | _incremental(chisq, df, null, null_df) | _rmsea(chisq, df, per_group)
-    measures |= {"nnfi": measures["tli"], "nfi": 1 - _ratio(chisq, null) if df <= null_df else NAN, "ifi": _ratio(null - chisq, null - df)}
+    measures = (
+        _tests(chisq, df, null, null_df)
+        | _incremental(chisq, df, null, null_df)
+        | _rmsea(chisq, df, per_group)
+    )
+    measures |= {
+        "nnfi": measures["tli"],
+        "nfi": 1 - _ratio(chisq, null) if df <= null_df else NAN,
+        "ifi": _ratio(null - chisq, null - df),
+    }
     if test["scaling"] is None:
         return measures
-    scaled, null_scaled = (_ratio(part["statistic"], part["scaling"]) + part["shift"] if part["df"] else part["statistic"] for part in (test, baseline))
+    scaled, null_scaled = (
+        _ratio(part["statistic"], part["scaling"]) + part["shift"] if part["df"] else part["statistic"]
+        for part in (test, baseline)
+    )
     scaled = max(scaled, 0.0)
     # The factor that matches the statistic's mean alone.
-    factor, null_factor = (part["scaling"] * (1 - part["shift"] / part["df"]) if part["df"] else 1.0 for part in (test, baseline))
+    factor, null_factor = (
+        part["scaling"] * (1 - part["shift"] / part["df"]) if part["df"] else 1.0 for part in (test, baseline)
+    )
     forms = _tests(scaled, df, null_scaled, null_df) | _incremental(scaled, df, null_scaled, null_df)
-    forms |= _rmsea(scaled, df, per_group) if kind == "scaled_shifted" else _rmsea(chisq, df * factor, per_group)
+    forms |= (
+        _rmsea(scaled, df, per_group) if kind == "scaled_shifted" else _rmsea(chisq, df * factor, per_group)
+    )
     measures |= {f"{name}_scaled": value for name, value in forms.items()}
-    measures |= {"chisq_scaling_factor": test["scaling"], "baseline_chisq_scaling_factor": baseline["scaling"]}
+    measures |= {
+        "chisq_scaling_factor": test["scaling"],
+        "baseline_chisq_scaling_factor": baseline["scaling"],
+    }
     if kind == "scaled_shifted":
         measures["chisq_shift"] = test["shift"]
     if robust:
-        forms = _incremental(chisq, df, null, null_df, factor, null_factor) | _rmsea(scaled, df, _ratio(per_group, test["scaling"] if df else 1.0))
+        forms = _incremental(chisq, df, null, null_df, factor, null_factor) | _rmsea(
+            scaled, df, _ratio(per_group, test["scaling"] if df else 1.0)
+        )
         measures |= {f"{name}_robust": value for name, value in forms.items()}
     return measures
 
@@ -42,10 +64,16 @@ def _ratio(numerator: float, denominator: float) -> float:
 
 def _tests(chisq: float, df: float, null: float, null_df: float) -> dict[str, float]:
     own = {"chisq": chisq, "df": df, "pvalue": _core.chisq_sf(chisq, df)}
-    return own | {"baseline_chisq": null, "baseline_df": null_df, "baseline_pvalue": _core.chisq_sf(null, null_df)}
+    return own | {
+        "baseline_chisq": null,
+        "baseline_df": null_df,
+        "baseline_pvalue": _core.chisq_sf(null, null_df),
+    }
 
 
-def _incremental(chisq: float, df: float, null: float, null_df: float, factor: float = 1, null_factor: float = 1) -> dict[str, float]:
+def _incremental(
+    chisq: float, df: float, null: float, null_df: float, factor: float = 1, null_factor: float = 1
+) -> dict[str, float]:
     misfit, null_misfit = chisq - factor * df, null - null_factor * null_df
     if math.isnan(misfit + null_misfit):
         return {"cfi": NAN, "tli": NAN}
@@ -57,7 +85,11 @@ def _rmsea(chisq: float, df: float, count: float) -> dict[str, float]:
     """With its 90% interval, and the tests of RMSEA ≤ 0.05 and of RMSEA ≥ 0.08."""
     names = ("rmsea", "rmsea_ci_lower", "rmsea_ci_upper", "rmsea_pvalue", "rmsea_notclose_pvalue")
     if not (df > 0 and math.isfinite(chisq * count)):
-        return dict(zip(names, [0.0 if df == 0 and math.isfinite(chisq) else NAN] * 3 + [NAN] * 2, strict=True))
+        return dict(
+            zip(names, [0.0 if df == 0 and math.isfinite(chisq) else NAN] * 3 + [NAN] * 2, strict=True)
+        )
     misfits = (max(chisq - df, 0), _core.noncentrality(chisq, df, 0.95), _core.noncentrality(chisq, df, 0.05))
     close, far = (_core.noncentral_chisq_cdf(chisq, df, count * df * value**2) for value in (0.05, 0.08))
-    return dict(zip(names, [*(math.sqrt(misfit / (count * df)) for misfit in misfits), 1 - close, far], strict=True))
+    return dict(
+        zip(names, [*(math.sqrt(misfit / (count * df)) for misfit in misfits), 1 - close, far], strict=True)
+    )

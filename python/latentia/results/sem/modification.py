@@ -13,11 +13,17 @@ MAX_CANDIDATES = 500_000
 def candidates_of(table: Table) -> list[tuple[int, Parameter]]:
     """Each candidate with the position of its block: the fixed rows, then what is not in the table."""
     if (count := sum(len(block.roles.variables) ** 2 for block in table.blocks) // 2) > MAX_CANDIDATES:
-        raise ModelError(f"the model has about {count:,} modification indices; the limit is {MAX_CANDIDATES:,}.")
+        raise ModelError(
+            f"the model has about {count:,} modification indices; the limit is {MAX_CANDIDATES:,}."
+        )
     found = []
     for position, block in enumerate(table.blocks):
         rows = [table.parameters[row] for row in block.rows]
-        found += [(position, row) for row in rows if row.value is not None and (row.op == "~~" or row.lhs != row.rhs)]
+        found += [
+            (position, row)
+            for row in rows
+            if row.value is not None and (row.op == "~~" or row.lhs != row.rhs)
+        ]
         taken = {(row.lhs, row.op, row.rhs) for row in rows}
         mirror = {"=~": "~", "~": "=~", "~~": "~~"}
         for lhs, op, rhs in _possible(block, rows):
@@ -39,4 +45,8 @@ def _possible(block: Block, rows: list[Parameter]) -> Iterator[tuple[str, str, s
     involved = dict.fromkeys([row.lhs for row in regressions] + [row.rhs for row in regressions])
     # A model that is conditional on a covariate cannot test a path into it.
     outcomes = [name for name in involved if name not in fixed]
-    yield from ((lhs, "~", rhs) for lhs, rhs in product(outcomes, involved) if lhs != rhs and not {lhs, rhs} <= covariates)
+    yield from (
+        (lhs, "~", rhs)
+        for lhs, rhs in product(outcomes, involved)
+        if lhs != rhs and not {lhs, rhs} <= covariates
+    )

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | str:
     """The test of `restricted` against `full`, or the reason why there is none."""
-    methods = [(fit.recipe.method.estimator, fit.scaled_test, fit.test["scaling"] is None) for fit in (full, restricted)]
+    methods = [
+        (fit.recipe.method.estimator, fit.scaled_test, fit.test["scaling"] is None)
+        for fit in (full, restricted)
+    ]
     if methods[0] != methods[1]:
         return "they use different estimators or tests"
     if list(full.group_labels) != list(restricted.group_labels):
@@ -27,7 +30,11 @@ def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | 
     if df <= 0 or not full._contains(restricted):
         return "the models are not nested"
     if larger["scaling"] is not None:
-        statistic = _scaled_and_shifted(full, restricted, statistic, df) if full.scaled_test == "scaled_shifted" else _scaled(larger, smaller, statistic)
+        statistic = (
+            _scaled_and_shifted(full, restricted, statistic, df)
+            if full.scaled_test == "scaled_shifted"
+            else _scaled(larger, smaller, statistic)
+        )
     if not statistic > -1e-6:
         return "the difference or its scaling factor is negative, as can happen in a small sample or at a local minimum"
     return {"chisq_diff": max(statistic, 0.0), "df_diff": df, "pvalue": _core.chisq_sf(statistic, df)}
@@ -68,10 +75,20 @@ def _root(inverse: Any) -> Any:
 def reproduces(full: "SemFit", restricted: "SemFit") -> bool:
     """Whether `full` fits the moments that `restricted` implies exactly (Bentler and Satorra, 2010)."""
     moments = []
-    for own, other, sample, fitted in zip(full.table.blocks, restricted.table.blocks, restricted.samples, restricted.fitted, strict=True):
+    for own, other, sample, fitted in zip(
+        full.table.blocks, restricted.table.blocks, restricted.samples, restricted.fitted, strict=True
+    ):
         order = [other.roles.observed.index(name) for name in own.roles.observed]
-        moments.append((sample["count"], fitted["mean"][order], np.asfortranarray(fitted["cov"][np.ix_(order, order)])))
-    plain = {"estimator": "ml", "missing": "listwise", "information": "expected", "se": "none", "test": "standard"}
+        moments.append(
+            (sample["count"], fitted["mean"][order], np.asfortranarray(fitted["cov"][np.ix_(order, order)]))
+        )
+    plain = {
+        "estimator": "ml",
+        "missing": "listwise",
+        "information": "expected",
+        "se": "none",
+        "test": "standard",
+    }
     options = json.dumps(json.loads(full.recipe.options) | plain)
     try:
         result = _core.sem_fit(full.recipe.model, options, Sample(moments=moments), full.recipe.runtime)

@@ -18,17 +18,23 @@ class Residuals(NamedTuple):
     sd: Floats
 
     @classmethod
-    def of(cls, sample: dict[str, Any], fitted: dict[str, Any], has_means: bool, coverage: Floats | None = None) -> "Residuals":
+    def of(
+        cls, sample: dict[str, Any], fitted: dict[str, Any], has_means: bool, coverage: Floats | None = None
+    ) -> "Residuals":
         size = len(sample["cov"])
         cov = sample["cov"] - fitted["cov"][:size, :size]
         if coverage is not None:
             cov[coverage == 0] = np.nan
         n_means = size if has_means else 0
-        return cls(cov, sample["mean"][:n_means] - fitted["mean"][:n_means], np.sqrt(sample["cov"].diagonal()))
+        return cls(
+            cov, sample["mean"][:n_means] - fitted["mean"][:n_means], np.sqrt(sample["cov"].diagonal())
+        )
 
     def scaled(self) -> "Residuals":
         """In units of the sample standard deviations (Bentler, 1995)."""
-        return Residuals(self.cov / self.sd / self.sd[:, None], self.mean / self.sd[: len(self.mean)], self.sd)
+        return Residuals(
+            self.cov / self.sd / self.sd[:, None], self.mean / self.sd[: len(self.mean)], self.sd
+        )
 
     def root_mean_square(self) -> float:
         """Over the distinct moments."""

@@ -23,17 +23,33 @@ def factor_scores(fit: "SemFit", data: Any, se: bool) -> pd.DataFrame:
         raise ModelError("the model has no latent variables to score.")
     if data is None and fit.sample.values is None:
         raise ModelError("the model was fitted to sample_cov, so pass the rows to score: fit.predict(data).")
-    if data is not None and fit.sample.values is None and not any(mean.any() for _, mean, _ in fit.sample.moments):
-        raise ModelError("scoring rows needs the variables' means. Fit the model with sample_mean beside sample_cov.")
+    if (
+        data is not None
+        and fit.sample.values is None
+        and not any(mean.any() for _, mean, _ in fit.sample.moments)
+    ):
+        raise ModelError(
+            "scoring rows needs the variables' means. Fit the model with sample_mean beside sample_cov."
+        )
     frame = None if data is None else Frame(data)
-    result = np.full((fit.rows.n_used if frame is None else frame.n_rows, len(latent) * (1 + se)), np.nan, order="F")
-    for block, fitted, (rows, values, span) in zip(fit.table.blocks, fit.fitted, _rows(fit, frame), strict=True):
+    result = np.full(
+        (fit.rows.n_used if frame is None else frame.n_rows, len(latent) * (1 + se)), np.nan, order="F"
+    )
+    for block, fitted, (rows, values, span) in zip(
+        fit.table.blocks, fit.fitted, _rows(fit, frame), strict=True
+    ):
         size, mean = len(block.roles.observed), fitted["mean"]
-        for half, part in enumerate(_core.sem_factor_scores(values, span, mean, fitted["cov"], size, fit.recipe.runtime)[: 1 + se]):
+        for half, part in enumerate(
+            _core.sem_factor_scores(values, span, mean, fitted["cov"], size, fit.recipe.runtime)[: 1 + se]
+        ):
             for own, name in enumerate(block.roles.latent):
                 result[rows, half * len(latent) + latent.index(name)] = part[:, own]
     columns = latent + [f"{name}_se" for name in latent if se]
-    return fit.rows.frame(result, columns) if frame is None else pd.DataFrame(result, frame.index, columns, copy=False)
+    return (
+        fit.rows.frame(result, columns)
+        if frame is None
+        else pd.DataFrame(result, frame.index, columns, copy=False)
+    )
 
 
 def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[int, int]]]:
@@ -41,11 +57,16 @@ def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[i
     recipe, offsets = fit.recipe, fit.sample.offsets
     if frame is None:
         assert fit.sample.values is not None
-        return [(slice(*offsets[g : g + 2]), fit.sample.values, (offsets[g], offsets[g + 1])) for g in range(len(offsets) - 1)]
+        return [
+            (slice(*offsets[g : g + 2]), fit.sample.values, (offsets[g], offsets[g + 1]))
+            for g in range(len(offsets) - 1)
+        ]
     groups = np.zeros(frame.n_rows, dtype=np.intp)
     if fit.group_labels:
         if recipe.group is None:
-            raise ModelError("the groups came from sample_cov, so there is no column that says which group a row is in.")
+            raise ModelError(
+                "the groups came from sample_cov, so there is no column that says which group a row is in."
+            )
         frame.require([recipe.group])
         groups = match_labels(frame, recipe.group, fit.group_labels, recipe.codes.only_by_column())
     result, read = [], dict[tuple[str, ...], Floats]()
@@ -71,9 +92,14 @@ def fingerprint(fit: "SemFit", names: list[str]) -> Floats:
             total[:2, columns] += count * np.array([cov[own, own], cov[own, np.roll(own, 1)]])
             continue
         values = fit.sample.of_group(block.group, len(own))
-        weight = 1.0 if weights is None else weights[slice(*fit.sample.offsets[block.group : block.group + 2])]
+        weight = (
+            1.0 if weights is None else weights[slice(*fit.sample.offsets[block.group : block.group + 2])]
+        )
         for column, one, other in zip(columns, own, np.roll(own, 1), strict=True):
             # Absolute values keep the sums from cancelling, so that rounding stays relative.
             value = np.abs(values[:, one])
-            total[:, column] += [np.nansum(weight * part) for part in (value, value**2, np.abs(values[:, one] + values[:, other]), np.isnan(value))]
+            total[:, column] += [
+                np.nansum(weight * part)
+                for part in (value, value**2, np.abs(values[:, one] + values[:, other]), np.isnan(value))
+            ]
     return total

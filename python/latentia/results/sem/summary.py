@@ -30,7 +30,11 @@ _MEASURES = {
         "pvalue": "P-value (Chi-square)",
         "pvalue_bollen_stine": "P-value (Bollen-Stine bootstrap)",
     },
-    "Model Test Baseline Model": {"baseline_chisq": "Test statistic", "baseline_df": "Degrees of freedom", "baseline_pvalue": "P-value"},
+    "Model Test Baseline Model": {
+        "baseline_chisq": "Test statistic",
+        "baseline_df": "Degrees of freedom",
+        "baseline_pvalue": "P-value",
+    },
     "Fit Indices": {
         "cfi": "Comparative Fit Index (CFI)",
         "tli": "Tucker-Lewis Index (TLI)",
@@ -50,22 +54,44 @@ _MEASURES = {
         "sabic": "Sample-size adjusted Bayesian (SABIC)",
     },
 }
-_SECTIONS = {"=~": "Latent Variables", "<~": "Composites", "~": "Regressions", "~~": "Covariances", "~1": "Intercepts", "|": "Thresholds", "var": "Variances", "~*~": "Scales"}
+_SECTIONS = {
+    "=~": "Latent Variables",
+    "<~": "Composites",
+    "~": "Regressions",
+    "~~": "Covariances",
+    "~1": "Intercepts",
+    "|": "Thresholds",
+    "var": "Variances",
+    "~*~": "Scales",
+}
 
 
 def summarize(fit: "SemFit", standardized: bool) -> Summary:
     method = fit.recipe.method
-    facts = [["Estimator", method.name + " (Wishart)" * (method.estimator == "wishart")], ["Standard errors", _ERRORS[method.se]]]
+    facts = [
+        ["Estimator", method.name + " (Wishart)" * (method.estimator == "wishart")],
+        ["Standard errors", _ERRORS[method.se]],
+    ]
     if fit.draws is not None:
         facts.append(["Bootstrap draws used (percentile p-values)", str(fit.draws.values.shape[1])])
     elif method.se != "none":
         facts.append(["Information", method.information.replace("_", " ").capitalize()])
     if method.missing != "listwise":
         facts.append(["Missing values", "FIML" if method.missing == "fiml" else "Pairwise"])
-    summary = fit._opening(fit.recipe.kind.upper() if fit.recipe.kind != "growth" else "growth model", f"after {fit.iterations} iterations", facts)
+    summary = fit._opening(
+        fit.recipe.kind.upper() if fit.recipe.kind != "growth" else "growth model",
+        f"after {fit.iterations} iterations",
+        facts,
+    )
     if fit.group_labels:
         counts = zip(fit.group_labels, fit.group_sizes, fit.test["by_group"], strict=True)
-        summary.sections.append(Table("Groups", [[str(label), f"{size:.0f}", number(max(share, 0))] for label, size, share in counts], ["", "Rows", "Chi-square"]))
+        summary.sections.append(
+            Table(
+                "Groups",
+                [[str(label), f"{size:.0f}", number(max(share, 0))] for label, size, share in counts],
+                ["", "Rows", "Chi-square"],
+            )
+        )
     summary.sections += [*_measure_tables(fit), Notes("Notes", fit._notes())]
     columns = fit._inference(0.95) | (fit._standardized() if standardized else {})
     explained = fit._explained()
@@ -73,17 +99,34 @@ def summarize(fit: "SemFit", standardized: bool) -> Summary:
         place = [f"group {fit.group_labels[block.group]}"] if fit.group_labels else []
         place += [["within", "between"][block.level - 1]] if block.level else []
         suffix = f" [{', '.join(place)}]" if place else ""
-        summary.sections += [Table(title + suffix, rows, _header(columns)) for title, rows in _sections(fit, block, columns).items()]
-        summary.sections.append(Table("R-Square" + suffix, [[name, number(share)] for name, share in shares.items()], ["", "Estimate"]))
+        summary.sections += [
+            Table(title + suffix, rows, _header(columns))
+            for title, rows in _sections(fit, block, columns).items()
+        ]
+        summary.sections.append(
+            Table(
+                "R-Square" + suffix,
+                [[name, number(share)] for name, share in shares.items()],
+                ["", "Estimate"],
+            )
+        )
     defined = range(fit.table.blocks[-1].rows.stop, len(fit.parameters))
-    summary.sections.append(Table("Defined Parameters", [[fit.parameters[row].lhs, *_cells(columns, row)] for row in defined], _header(columns)))
+    summary.sections.append(
+        Table(
+            "Defined Parameters",
+            [[fit.parameters[row].lhs, *_cells(columns, row)] for row in defined],
+            _header(columns),
+        )
+    )
     return summary
 
 
 def _measure_tables(fit: "SemFit") -> list[Table]:
     measures, tables = fit._measures(), []
     for title, labels in _MEASURES.items():
-        forms = [form for form in ("", "_scaled", "_robust") if any(name + form in measures for name in labels)]
+        forms = [
+            form for form in ("", "_scaled", "_robust") if any(name + form in measures for name in labels)
+        ]
         rows = [
             [label, *(number(measures.get(name + form), 0 if name.endswith("df") else 3) for form in forms)]
             for name, label in labels.items()
@@ -91,13 +134,30 @@ def _measure_tables(fit: "SemFit") -> list[Table]:
         ]
         if "chisq" in labels and fit.recipe.method.test in _TESTS:
             title += f" ({_TESTS[fit.recipe.method.test]})"
-            rows += [["Scaling correction factor", "", number(measures["chisq_scaling_factor"])]] if "chisq_scaled" in measures else []
-        tables.append(Table(title, rows, ["", "Standard", *(form[1:].capitalize() for form in forms[1:])] if len(forms) > 1 else ()))
+            rows += (
+                [["Scaling correction factor", "", number(measures["chisq_scaling_factor"])]]
+                if "chisq_scaled" in measures
+                else []
+            )
+        tables.append(
+            Table(
+                title,
+                rows,
+                ["", "Standard", *(form[1:].capitalize() for form in forms[1:])] if len(forms) > 1 else (),
+            )
+        )
     return tables
 
 
 def _header(columns: dict[str, Any]) -> list[str]:
-    return ["", "Estimate", "Std.Err", "z-value", "P(>|z|)", *(["Std.lv", "Std.all"] if "std_all" in columns else [])]
+    return [
+        "",
+        "Estimate",
+        "Std.Err",
+        "z-value",
+        "P(>|z|)",
+        *(["Std.lv", "Std.all"] if "std_all" in columns else []),
+    ]
 
 
 def _cells(columns: dict[str, Any], row: int) -> list[str]:
@@ -114,10 +174,20 @@ def _sections(fit: "SemFit", block: Block, columns: dict[str, Any]) -> dict[str,
         kind = "var" if row.op == "~~" and row.lhs == row.rhs else row.op
         if row.exogenous or (kind == "=~" and row.lhs == row.rhs):
             continue
-        lhs, rhs = ("." * (name in dependent and row.op in ("~~", "~1")) + name for name in (row.lhs, row.rhs))
-        heading, name = (f"{lhs} {row.op}", rhs) if kind in ("=~", "<~", "~", "~~") else ("", f"{lhs}|{rhs}" if kind == "|" else lhs)
-        grouped[kind].setdefault(heading, []).append([name + f" ({row.label})" * bool(row.label), *_cells(columns, position)])
+        lhs, rhs = (
+            "." * (name in dependent and row.op in ("~~", "~1")) + name for name in (row.lhs, row.rhs)
+        )
+        heading, name = (
+            (f"{lhs} {row.op}", rhs)
+            if kind in ("=~", "<~", "~", "~~")
+            else ("", f"{lhs}|{rhs}" if kind == "|" else lhs)
+        )
+        grouped[kind].setdefault(heading, []).append(
+            [name + f" ({row.label})" * bool(row.label), *_cells(columns, position)]
+        )
     return {
-        _SECTIONS[kind]: [line for heading, lines in by_heading.items() for line in ([[heading]] if heading else []) + lines]
+        _SECTIONS[kind]: [
+            line for heading, lines in by_heading.items() for line in ([[heading]] if heading else []) + lines
+        ]
         for kind, by_heading in grouped.items()
     }

@@ -95,7 +95,8 @@ impl<'a> Design<'a> {
         }
         let mut count = vec![0.0; size];
         let frequency = self.frequency.filter(|_| self.cluster.is_none());
-        (0..n_units).for_each(|unit| count[self.primary(unit)] = frequency.map_or(1.0, |counts| counts[unit]));
+        (0..n_units)
+            .for_each(|unit| count[self.primary(unit)] = frequency.map_or(1.0, |counts| counts[unit]));
         let mut stratum_size = vec![0.0; stratum.iter().max().map_or(0, |last| last + 1)];
         stratum.iter().zip(&count).for_each(|(&stratum, count)| stratum_size[stratum] += count);
         Primaries { stratum, count, stratum_size }

@@ -40,14 +40,21 @@ pub fn spread<S: Scores>(groups: &[Fitted<S>], design: &Design, inverse: &Matrix
     if groups.len() == 1 || design.separates_groups() {
         let mut start = 0;
         for Fitted { influence, jacobian } in groups {
-            parts.push(Part::new(influence, jacobian, &design.within(start..start + influence.n_units()), inverse));
+            parts.push(Part::new(
+                influence,
+                jacobian,
+                &design.within(start..start + influence.n_units()),
+                inverse,
+            ));
             start += influence.n_units();
         }
     } else {
         let jacobian = Matrix::stack_rows(&groups.iter().map(|group| &group.jacobian).collect::<Vec<_>>());
         parts.push(Part::new(&SideBySide(groups), &jacobian, design, inverse));
     }
-    let meat = parts.iter().fold(Matrix::zeros(inverse.rows(), inverse.cols()), |sum, part| sum.plus(1.0, &part.meat));
+    let meat = parts
+        .iter()
+        .fold(Matrix::zeros(inverse.rows(), inverse.cols()), |sum, part| sum.plus(1.0, &part.meat));
     let fitted = inverse.dot(&meat);
     Spread {
         first: parts.iter().map(|part| part.trace).sum::<f64>() - fitted.trace(),
@@ -107,7 +114,10 @@ impl<S: Scores> Scores for SideBySide<'_, S> {
             let (low, high) = (units.start.max(start), units.end.min(start + influence.n_units()));
             if low < high {
                 let block = influence.scores(low - start..high - start);
-                result.view_mut().submatrix_mut(low - units.start, column, high - low, block.cols()).copy_from(block.view());
+                result
+                    .view_mut()
+                    .submatrix_mut(low - units.start, column, high - low, block.cols())
+                    .copy_from(block.view());
             }
             (start, column) = (start + influence.n_units(), column + jacobian.rows());
         }
@@ -143,15 +153,23 @@ mod tests {
     #[test]
     fn every_route_agrees_with_the_full_matrices() {
         for (n_units, clustered) in [(4, false), (30, false), (30, true)] {
-            let group = |seed| Fitted { influence: random_normal(n_units, 6, seed), jacobian: random_normal(6, 3, seed + 5) };
+            let group = |seed| Fitted {
+                influence: random_normal(n_units, 6, seed),
+                jacobian: random_normal(6, 3, seed + 5),
+            };
             let groups = [group(1), group(2)];
             let cluster: Vec<u32> = (0..2 * n_units as u32).map(|unit| unit % 7).collect();
             let design = Design { cluster: clustered.then_some(&cluster[..]), ..Design::default() };
             let jacobian = Matrix::from_fn(12, 3, |i, j| groups[i / 6].jacobian[(i % 6, j)]);
             let (inverse, gamma) = (jacobian.gram().inverse().unwrap(), design.meat(&SideBySide(&groups)));
-            let product = Matrix::identity(12).plus(-1.0, &jacobian.transpose().sandwich(&inverse)).dot(&gamma);
+            let product =
+                Matrix::identity(12).plus(-1.0, &jacobian.transpose().sandwich(&inverse)).dot(&gamma);
             let found = spread(&groups, &design, &inverse);
-            assert_close(&[found.first, found.second], &[product.trace(), product.dot(&product).trace()], 1e-10);
+            assert_close(
+                &[found.first, found.second],
+                &[product.trace(), product.dot(&product).trace()],
+                1e-10,
+            );
             assert_close(found.meat.as_slice(), jacobian.sandwich(&gamma).as_slice(), 1e-10);
         }
     }

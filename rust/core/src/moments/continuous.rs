@@ -10,7 +10,9 @@ use super::resampling::{self, Draws};
 use super::saturated::{Saturated, complete_trace};
 use super::scores::RowScores;
 use super::statistic::{Sensitivity, Test};
-use super::{Block, Implied, Structure, Discrepancy, Groups, Information, Model, Moments, Rows, Single, Solution};
+use super::{
+    Block, Discrepancy, Groups, Implied, Information, Model, Moments, Rows, Single, Solution, Structure,
+};
 use crate::control::Control;
 use crate::error::Result;
 use crate::estimate::{Minimum, Settings};
@@ -42,14 +44,18 @@ pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) 
 
     let model = template.conditioned_on(&prepared.samples);
     let objective = prepared.objective(&model);
-    let solution = Solution::find(&objective, &model, &prepared.samples, prepared.check(), options.settings, control)?;
+    let solution =
+        Solution::find(&objective, &model, &prepared.samples, prepared.check(), options.settings, control)?;
     let solved = Solved { model: &model, objective: &objective, solution: &solution };
-    let saturated_trace = (options.test == TestKind::YuanBentlerMplus).then(|| analysis.saturated_trace(&model));
-    let Assessment { test, covariance, sensitivity } = analysis.assess(&solved, options.se, saturated_trace)?;
+    let saturated_trace =
+        (options.test == TestKind::YuanBentlerMplus).then(|| analysis.saturated_trace(&model));
+    let Assessment { test, covariance, sensitivity } =
+        analysis.assess(&solved, options.se, saturated_trace)?;
 
     let null = template.independence().conditioned_on(&prepared.samples);
     let (null_objective, start) = (prepared.objective(&null), null.read_off(&prepared.samples));
-    let null_solution = Solution::from(&null_objective, &null, &start, prepared.check(), Settings::default(), control)?;
+    let null_solution =
+        Solution::from(&null_objective, &null, &start, prepared.check(), Settings::default(), control)?;
     let null_solved = Solved { model: &null, objective: &null_objective, solution: &null_solution };
     let baseline = analysis.assess(&null_solved, Errors::None, saturated_trace)?.test;
 
@@ -57,17 +63,22 @@ pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) 
     let draws = resampling::run(&template, source, &analysis, &solved, &table, control)?;
     let has_likelihood = matches!(options.estimator, Estimator::Ml | Estimator::Wishart);
     let saturated_loglik = has_likelihood.then(|| prepared.saturated_loglik(&model)).transpose()?;
-    let misfit = |(group, statistic): (usize, &f64)| 0.5 * statistic * prepared.samples[group].count / prepared.counted(group, options).count;
+    let misfit = |(group, statistic): (usize, &f64)| {
+        0.5 * statistic * prepared.samples[group].count / prepared.counted(group, options).count
+    };
     let discrepancies = Test::new(solution.states.iter().map(|(value, _)| *value), 1.0, 0).by_group;
     let mut estimates = Estimates::new(&model, table, &solution, covariance);
-    for ((fitted, (structure, _)), sample) in estimates.blocks.iter_mut().zip(solved.groups()).zip(&prepared.samples) {
+    for ((fitted, (structure, _)), sample) in
+        estimates.blocks.iter_mut().zip(solved.groups()).zip(&prepared.samples)
+    {
         if !structure.block.has_means() {
             fitted.mean = structure.means_given(&solution.minimum.params, &sample.mean)?;
         }
     }
     Ok(Fit {
         estimates,
-        loglik: saturated_loglik.map(|saturated| saturated - discrepancies.iter().enumerate().map(misfit).sum::<f64>()),
+        loglik: saturated_loglik
+            .map(|saturated| saturated - discrepancies.iter().enumerate().map(misfit).sum::<f64>()),
         samples: prepared.samples.clone(),
         coverage: prepared.coverage.clone(),
         saturated: prepared.saturated,
@@ -80,14 +91,30 @@ pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) 
 }
 
 /// The modification indices of a model that was fitted at `params`.
-pub fn modifications(model: Model, source: &Source, options: &Options, params: &[f64], candidates: &[Candidate], control: &Control) -> Result<Matrix> {
+pub fn modifications(
+    model: Model,
+    source: &Source,
+    options: &Options,
+    params: &[f64],
+    candidates: &[Candidate],
+    control: &Control,
+) -> Result<Matrix> {
     let (model, weights) = (model.with_total_means(), source.design().weights());
     let rows = source.rows(&model, weights.as_deref());
     let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
     let model = model.conditioned_on(&prepared.samples);
     let stay = Settings { max_iter: 0, ..options.settings };
-    let inverse = Solution::from(&prepared.objective(&model), &model, params, Information::Expected, stay, control)?.inverse;
-    let mut indices = modification_indices(&model, params, &inverse, candidates, |wider| prepared.objective(wider), control)?;
+    let inverse =
+        Solution::from(&prepared.objective(&model), &model, params, Information::Expected, stay, control)?
+            .inverse;
+    let mut indices = modification_indices(
+        &model,
+        params,
+        &inverse,
+        candidates,
+        |wider| prepared.objective(wider),
+        control,
+    )?;
     // As in lavaan: n rows under the Wishart likelihood, and a gradient shrunk by (n − 1)/n under least squares.
     let count: f64 = prepared.samples.iter().map(|sample| sample.count).sum();
     let share = 1.0 - prepared.samples.len() as f64 / count;
@@ -115,12 +142,18 @@ pub(super) struct Solved<'a> {
 
 impl<'a> Solved<'a> {
     pub fn groups(&self) -> impl Iterator<Item = (&'a Structure, &'a Implied)> + use<'a> {
-        self.objective.terms.iter().zip(&self.solution.states).map(|(term, (_, (implied, _)))| (&term.structure, implied))
+        self.objective
+            .terms
+            .iter()
+            .zip(&self.solution.states)
+            .map(|(term, (_, (implied, _)))| (&term.structure, implied))
     }
 
     /// The Jacobian of the moments of all groups.
     fn jacobian(&self) -> Matrix {
-        let group = |(structure, implied): (&Structure, _)| Metric::plain(&structure.block).jacobian(structure, implied, 1.0, self.model.n_free);
+        let group = |(structure, implied): (&Structure, _)| {
+            Metric::plain(&structure.block).jacobian(structure, implied, 1.0, self.model.n_free)
+        };
         Matrix::stack_rows(&self.groups().map(group).collect::<Vec<_>>())
     }
 }
@@ -132,10 +165,17 @@ struct Assessment {
 }
 
 impl<'a> Analysis<'a> {
-    fn assess(&self, solved: &Solved<'a>, errors: Errors, saturated_trace: Option<f64>) -> Result<Assessment> {
+    fn assess(
+        &self,
+        solved: &Solved<'a>,
+        errors: Errors,
+        saturated_trace: Option<f64>,
+    ) -> Result<Assessment> {
         let (Solved { model, solution, .. }, Self { options, prepared, .. }) = (solved, self);
-        let n_moments = model.blocks.iter().map(|block| block.n_moments()).sum::<usize>() - prepared.n_unseen();
-        let mut test = Test::new(solution.states.iter().map(|(value, _)| *value), prepared.unit, solution.df(n_moments));
+        let n_moments =
+            model.blocks.iter().map(|block| block.n_moments()).sum::<usize>() - prepared.n_unseen();
+        let mut test =
+            Test::new(solution.states.iter().map(|(value, _)| *value), prepared.unit, solution.df(n_moments));
         let analytic = !matches!(errors, Errors::None | Errors::Bootstrap);
         let bread = (analytic || saturated_trace.is_some()).then(|| self.bread(solved)).flatten();
 
@@ -159,12 +199,14 @@ impl<'a> Analysis<'a> {
             Errors::RobustHuberWhite => score_meat,
             _ => None,
         };
-        let covariance = bread.filter(|_| analytic).map(|bread| meat.map(|meat| bread.sandwich(&meat)).unwrap_or(bread));
-        let sensitivity = spread.filter(|_| options.test == TestKind::ScaledShifted).map(|spread| Sensitivity {
-            jacobian: solved.jacobian(),
-            inverse: solution.inverse.clone(),
-            meat: spread.meat.scaled(prepared.unit),
-        });
+        let covariance =
+            bread.filter(|_| analytic).map(|bread| meat.map(|meat| bread.sandwich(&meat)).unwrap_or(bread));
+        let sensitivity =
+            spread.filter(|_| options.test == TestKind::ScaledShifted).map(|spread| Sensitivity {
+                jacobian: solved.jacobian(),
+                inverse: solution.inverse.clone(),
+                meat: spread.meat.scaled(prepared.unit),
+            });
         Ok(Assessment { test, covariance, sensitivity })
     }
 
@@ -172,16 +214,26 @@ impl<'a> Analysis<'a> {
     fn bread(&self, solved: &Solved<'a>) -> Option<Matrix> {
         let Solved { objective, solution, .. } = solved;
         match self.options.information {
-            InformationKind::Expected if self.options.missing != Missing::Fiml => Some(solution.inverse.clone()),
+            InformationKind::Expected if self.options.missing != Missing::Fiml => {
+                Some(solution.inverse.clone())
+            }
             InformationKind::Expected => solution.invert(objective, Information::Expected),
             InformationKind::Observed => solution.invert(objective, Information::Observed),
-            InformationKind::FirstOrder => solution.tangent.invert(&cross_product(&self.scores(solved), self.rows[0].weights)).ok(),
+            InformationKind::FirstOrder => {
+                solution.tangent.invert(&cross_product(&self.scores(solved), self.rows[0].weights)).ok()
+            }
         }
     }
 
     pub fn scores(&self, solved: &Solved<'a>) -> RowScores<'a> {
         let means = self.prepared.samples.iter().map(|sample| &sample.mean[..]);
-        RowScores::new(solved.objective, &solved.solution.states, self.rows, means, self.options.missing == Missing::Fiml)
+        RowScores::new(
+            solved.objective,
+            &solved.solution.states,
+            self.rows,
+            means,
+            self.options.missing == Missing::Fiml,
+        )
     }
 
     /// Each group's influence values and Jacobian, in the estimator's metric.
@@ -189,7 +241,9 @@ impl<'a> Analysis<'a> {
         let group = |(group, (structure, implied)): (usize, (&'a Structure, &Implied))| -> Result<_> {
             let (block, sample) = (&structure.block, self.prepared.counted(group, self.options));
             let metric = match &self.prepared.criteria[group] {
-                Criterion::LeastSquares(criterion) => Metric { transform: None, weight: criterion.weight.clone() },
+                Criterion::LeastSquares(criterion) => {
+                    Metric { transform: None, weight: criterion.weight.clone() }
+                }
                 Criterion::Generalized(_) => Metric::normal(&sample.cov, block.has_means())?,
                 _ => Metric::normal(&implied.cov, block.has_means())?,
             };
@@ -206,22 +260,36 @@ impl<'a> Analysis<'a> {
     fn normal_meat(&self, solved: &Solved) -> Result<Matrix> {
         let mut meat = Matrix::zeros(solved.model.n_free, solved.model.n_free);
         for ((structure, implied), criterion) in solved.groups().zip(&self.prepared.criteria) {
-            let Criterion::LeastSquares(criterion) = criterion else { unreachable!("only ULS asks for this") };
+            let Criterion::LeastSquares(criterion) = criterion else {
+                unreachable!("only ULS asks for this")
+            };
             let (explained, _) = criterion.sample.explained_by(structure.block.given())?;
-            meat.add_at(&structure.params, &structure.params, &criterion.normal_meat(structure, implied, &explained));
+            meat.add_at(
+                &structure.params,
+                &structure.params,
+                &criterion.normal_meat(structure, implied, &explained),
+            );
         }
         Ok(meat)
     }
 
     /// Browne's statistic: the GLS statistic at the estimates, less what one GLS step would gain.
     fn residual_statistic(&self, solved: &Solved) -> Result<f64> {
-        let criterion = |group: usize| GeneralizedLeastSquares::new(self.prepared.counted(group, self.options));
-        let criteria = (0..solved.model.blocks.len()).map(criterion).collect::<std::result::Result<Vec<_>, _>>()?;
-        let objective = Groups::single(solved.model, criteria.iter().map(|criterion| criterion as &dyn Discrepancy));
+        let criterion =
+            |group: usize| GeneralizedLeastSquares::new(self.prepared.counted(group, self.options));
+        let criteria =
+            (0..solved.model.blocks.len()).map(criterion).collect::<std::result::Result<Vec<_>, _>>()?;
+        let objective =
+            Groups::single(solved.model, criteria.iter().map(|criterion| criterion as &dyn Discrepancy));
         let minimum: &Minimum = &solved.solution.minimum;
         let (gradient, states) = objective.at(&minimum.params)?;
-        let (_, inverse) = Tangent::new(&objective.information(Information::Expected, &states), &solved.model.constraints, minimum)?;
-        Ok(2.0 * states.iter().map(|(value, _)| value).sum::<f64>() - dot(&gradient, &inverse.apply(&gradient)))
+        let (_, inverse) = Tangent::new(
+            &objective.information(Information::Expected, &states),
+            &solved.model.constraints,
+            minimum,
+        )?;
+        Ok(2.0 * states.iter().map(|(value, _)| value).sum::<f64>()
+            - dot(&gradient, &inverse.apply(&gradient)))
     }
 
     /// NaN if the unrestricted model has no information matrix.
@@ -233,7 +301,11 @@ impl<'a> Analysis<'a> {
                 complete_trace(rows, sample, block.given(), block.has_means(), &self.design)
             }
         };
-        self.rows.iter().zip(&self.prepared.samples).zip(&model.blocks).map(|parts| group(parts).unwrap_or(f64::NAN)).sum()
+        self.rows
+            .iter()
+            .zip(&self.prepared.samples)
+            .zip(&model.blocks)
+            .map(|parts| group(parts).unwrap_or(f64::NAN))
+            .sum()
     }
 }
-

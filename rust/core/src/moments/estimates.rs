@@ -27,7 +27,9 @@ impl Table {
             let values = structure.values(params);
             let ram = Ram::new(block, &ram::sources(block), &values)?;
             table.values.extend(&values);
-            table.gradients.extend(block.cells.iter().map(|cell| Vec::from_iter(cell.free.map(|param| (param, 1.0)))));
+            table
+                .gradients
+                .extend(block.cells.iter().map(|cell| Vec::from_iter(cell.free.map(|param| (param, 1.0)))));
             let mut mean_row = vec![None; block.n_variables];
             for (index, cell) in block.cells.iter().enumerate().filter(|(_, cell)| cell.kind == Kind::Mean) {
                 mean_row[cell.row] = Some(first + index);
@@ -53,7 +55,12 @@ impl Table {
         let n_cells = self.values.len();
         for expression in &model.defined {
             let (value, slopes) = expression.evaluate(&self.values[..n_cells]);
-            let chain = |row: usize| self.gradients[row].iter().map(|&(param, inner)| (param, slopes[row] * inner)).collect::<Sparse>();
+            let chain = |row: usize| {
+                self.gradients[row]
+                    .iter()
+                    .map(|&(param, inner)| (param, slopes[row] * inner))
+                    .collect::<Sparse>()
+            };
             self.gradients.push(expression.params().into_iter().flat_map(chain).collect());
             self.values.push(value);
         }
@@ -107,38 +114,56 @@ pub struct BlockEstimates {
 
 impl Estimates {
     /// `covariance` is that of the optimizer's parameters.
-    pub fn new<T: Term>(model: &Model, table: Table, solution: &Solution<T>, covariance: Option<Matrix>) -> Self {
+    pub fn new<T: Term>(
+        model: &Model,
+        table: Table,
+        solution: &Solution<T>,
+        covariance: Option<Matrix>,
+    ) -> Self {
         let (Solution { minimum, tangent, .. }, size) = (solution, model.n_free);
         let covariance = covariance.unwrap_or_else(|| Matrix::from_fn(size, size, |_, _| f64::NAN));
         let rows = 0..table.values.len();
-        let unidentified: Vec<usize> =
-            rows.clone().filter(|&row| tangent.deficiency() > 0 && !tangent.identifies(&table.gradient(row, size))).collect();
+        let unidentified: Vec<usize> = rows
+            .clone()
+            .filter(|&row| tangent.deficiency() > 0 && !tangent.identifies(&table.gradient(row, size)))
+            .collect();
         let se = rows.map(|row| {
             let gradient = &table.gradients[row];
-            let on_bounds = !gradient.is_empty() && gradient.iter().all(|(param, _)| tangent.held.contains(param));
+            let on_bounds =
+                !gradient.is_empty() && gradient.iter().all(|(param, _)| tangent.held.contains(param));
             if on_bounds || unidentified.binary_search(&row).is_ok() || !table.values[row].is_finite() {
                 f64::NAN
-            } else if gradient.len() > 1 && tangent.n_binding > 0 && tangent.fixes(&table.gradient(row, size)) {
+            } else if gradient.len() > 1 && tangent.n_binding > 0 && tangent.fixes(&table.gradient(row, size))
+            {
                 0.0
             } else {
-                let terms = gradient.iter().flat_map(|&(i, a)| gradient.iter().map(move |&(j, b)| (i, j, a * b)));
+                let terms =
+                    gradient.iter().flat_map(|&(i, a)| gradient.iter().map(move |&(j, b)| (i, j, a * b)));
                 terms.fold(0.0, |sum, (i, j, product)| sum + product * covariance[(i, j)]).sqrt()
             }
         });
         let mut first_rows = vec![0; size];
-        let free: Vec<(usize, usize)> = model.cells().enumerate().filter_map(|(row, cell)| Some((row, cell.free?))).collect();
+        let free: Vec<(usize, usize)> =
+            model.cells().enumerate().filter_map(|(row, cell)| Some((row, cell.free?))).collect();
         free.iter().rev().for_each(|&(row, param)| first_rows[param] = row);
         let transform = |matrix: &Matrix| {
             let mut result = Matrix::zeros(size, size);
             for (j, &row) in first_rows.iter().enumerate() {
-                table.gradients[row].iter().for_each(|&(param, slope)| add_scaled(result.col_mut(j), slope, matrix.col(param)));
+                table.gradients[row]
+                    .iter()
+                    .for_each(|&(param, slope)| add_scaled(result.col_mut(j), slope, matrix.col(param)));
             }
             result
         };
         let mut rest = &table.values[..];
         let blocks = model.blocks.iter().zip(&table.rams).map(|(block, ram)| {
             let values = rest.split_off(..block.cells.len()).expect("the table has a row for each cell");
-            BlockEstimates { cov: ram.cov.clone(), mean: ram.mean.clone(), indefinite: indefinite(block, values), explosive: explosive(block, values, ram) }
+            BlockEstimates {
+                cov: ram.cov.clone(),
+                mean: ram.mean.clone(),
+                indefinite: indefinite(block, values),
+                explosive: explosive(block, values, ram),
+            }
         });
         let inequalities = &minimum.multipliers[model.constraints.equal.len()..];
         Self {
@@ -170,16 +195,20 @@ fn indefinite(block: &Block, values: &[f64]) -> Vec<usize> {
     covarying.dedup();
     covarying.retain(|&variable| cov[(variable, variable)] >= 0.0);
     let cov = cov.select(&covarying, &covarying);
-    let correlations = cov.clone().rescaled(&cov.unit_scales()).plus(1e-8, &Matrix::identity(covarying.len()));
+    let correlations =
+        cov.clone().rescaled(&cov.unit_scales()).plus(1e-8, &Matrix::identity(covarying.len()));
     match Cholesky::new(correlations.clone()).map_err(|_| correlations.eigen()) {
-        Err(Ok((_, vectors))) => dominant(vectors.col(0), 0.3).into_iter().map(|position| covarying[position]).collect(),
+        Err(Ok((_, vectors))) => {
+            dominant(vectors.col(0), 0.3).into_iter().map(|position| covarying[position]).collect()
+        }
         _ => Vec::new(),
     }
 }
 
 /// Whether the paths have a spectral radius above 1, judged by a high power of them.
 fn explosive(block: &Block, values: &[f64], ram: &Ram) -> bool {
-    let looping: Vec<usize> = (0..block.n_variables).filter(|&variable| ram.total[(variable, variable)] != 1.0).collect();
+    let looping: Vec<usize> =
+        (0..block.n_variables).filter(|&variable| ram.total[(variable, variable)] != 1.0).collect();
     let mut power = Matrix::zeros(looping.len(), looping.len());
     for (cell, &value) in block.cells.iter().zip(values).filter(|(cell, _)| cell.is_path()) {
         if let (Ok(row), Ok(col)) = (looping.binary_search(&cell.row), looping.binary_search(&cell.col)) {

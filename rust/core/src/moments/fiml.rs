@@ -58,7 +58,8 @@ impl Outer {
 
     fn flush(&mut self) {
         let size = self.total.rows();
-        let rows = faer::MatRef::from_column_major_slice(&self.pending, size, self.pending.len() / size.max(1));
+        let rows =
+            faer::MatRef::from_column_major_slice(&self.pending, size, self.pending.len() / size.max(1));
         self.total.add_lower(1.0, rows, rows);
         self.pending.clear();
     }
@@ -80,7 +81,8 @@ impl<'a> FullInformation<'a> {
         let precision = factor.inverse();
         let task = |range: Range<usize>| -> Feasible<(f64, Matrix, Matrix, Matrix)> {
             let (mut constant, mut sums) = (0.0, Matrix::zeros(size, 1));
-            let (mut products, mut unseen, mut gap) = (Outer::new(size), Matrix::zeros(size, size), Gap::default());
+            let (mut products, mut unseen, mut gap) =
+                (Outer::new(size), Matrix::zeros(size, size), Gap::default());
             for pattern in &self.patterns.list[range] {
                 gap.set(&pattern.missing, &precision)?;
                 constant += pattern.count * (gap.log_det() + (size - pattern.missing.len()) as f64 * LN_2PI);
@@ -94,11 +96,13 @@ impl<'a> FullInformation<'a> {
             }
             Ok((constant, sums, products.finish(), unseen))
         };
-        let merge = |a: Feasible<(f64, Matrix, Matrix, Matrix)>, b: Feasible<(f64, Matrix, Matrix, Matrix)>| {
+        let merge = |a: Feasible<(f64, Matrix, Matrix, Matrix)>,
+                     b: Feasible<(f64, Matrix, Matrix, Matrix)>| {
             let (a, b) = (a?, b?);
             Ok((a.0 + b.0, a.1.plus(1.0, &b.1), a.2.plus(1.0, &b.2), a.3.plus(1.0, &b.3)))
         };
-        let (constant, sums, products, unseen) = parallel::reduce(0..self.patterns.list.len(), GRAIN, &task, &merge)?;
+        let (constant, sums, products, unseen) =
+            parallel::reduce(0..self.patterns.list.len(), GRAIN, &task, &merge)?;
         Ok(Completed {
             loglik: -0.5 * (constant + count * factor.log_det() + precision.inner(&products)),
             mean: sums.scaled(1.0 / count).into_vec(),
@@ -144,7 +148,9 @@ impl<'a> FullInformation<'a> {
                     for b in 0..=a {
                         let (first, second) = (unseen.col(a), unseen.col(b));
                         let root = (pattern.count * if a == b { 0.5 } else { 1.0 }).sqrt();
-                        total.push(directions.iter().map(|d| root * d.weight * (first[d.u] * second[d.v] + first[d.v] * second[d.u])));
+                        total.push(directions.iter().map(|d| {
+                            root * d.weight * (first[d.u] * second[d.v] + first[d.v] * second[d.u])
+                        }));
                     }
                 }
                 self.patterns.for_each(pattern, &implied.mean, |row, weight| {
@@ -152,7 +158,9 @@ impl<'a> FullInformation<'a> {
                     let (seen, root) = (weighted.apply(row), weight.sqrt());
                     for z in (0..unseen.cols()).map(|a| unseen.col(a)) {
                         let of_mean = |mean: Option<usize>| mean.map_or(0.0, |mean| z[mean]);
-                        total.push(directions.iter().map(|d| root * (d.weight * (z[d.u] * seen[d.v] + z[d.v] * seen[d.u]) + of_mean(d.mean))));
+                        total.push(directions.iter().map(|d| {
+                            root * (d.weight * (z[d.u] * seen[d.v] + z[d.v] * seen[d.u]) + of_mean(d.mean))
+                        }));
                     }
                 });
             }
@@ -172,7 +180,8 @@ impl<'a> FullInformation<'a> {
                 let unseen = gap.whiten(&weighted);
                 let mut gram = whole.clone().plus(-1.0, &unseen.dot_t(&unseen));
                 // What a variable that is not observed contributes is exactly 0, not rounding error.
-                let seen: Vec<f64> = (0..gram.rows()).map(|i| f64::from(gram[(i, i)] > 1e-12 * whole[(i, i)])).collect();
+                let seen: Vec<f64> =
+                    (0..gram.rows()).map(|i| f64::from(gram[(i, i)] > 1e-12 * whole[(i, i)])).collect();
                 gram = gram.rescaled(&seen);
                 total = total.plus(pattern.count, &structure.pairs(|a, b| expected_entry(&gram, a, b)));
             }
@@ -189,9 +198,17 @@ impl Discrepancy for FullInformation<'_> {
         Ok(Evaluation { value: self.origin - loglik, slope, precision })
     }
 
-    fn information(&self, kind: Information, structure: &Structure, implied: &Implied, at: &Evaluation) -> Matrix {
+    fn information(
+        &self,
+        kind: Information,
+        structure: &Structure,
+        implied: &Implied,
+        at: &Evaluation,
+    ) -> Matrix {
         match kind {
-            Information::Scoring => expected_information(structure, implied, &at.precision, self.patterns.count),
+            Information::Scoring => {
+                expected_information(structure, implied, &at.precision, self.patterns.count)
+            }
             Information::Expected => self.expected(structure, implied, &at.precision),
             Information::Observed => observed_information(structure, implied, at, self.patterns.count)
                 .plus(-1.0, &self.missing_information(structure, implied, &at.precision)),

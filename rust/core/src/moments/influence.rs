@@ -37,7 +37,10 @@ impl Metric {
 
     /// The whitened Jacobian of `count` rows, with a column for each of `n_free` parameters.
     pub fn jacobian(&self, structure: &Structure, implied: &Implied, count: f64, n_free: usize) -> Matrix {
-        let basis = self.transform.as_ref().map_or_else(|| implied.basis.clone(), |transform| transform.dot(&implied.basis));
+        let basis = self
+            .transform
+            .as_ref()
+            .map_or_else(|| implied.basis.clone(), |transform| transform.dot(&implied.basis));
         let own = self.weight.whiten(structure.jacobian(&basis)).scaled(count.sqrt());
         let mut all = Matrix::zeros(own.rows(), n_free);
         all.add_at(&Vec::from_iter(0..own.rows()), &structure.params, &own);
@@ -83,10 +86,12 @@ impl Scores for Influence<'_> {
         if let Some(transform) = &self.metric.transform {
             whole = whole.dot_t(transform);
         }
-        let mut values = if self.has_means { whole.clone().plus(-1.0, &predicted).into_vec() } else { Vec::new() };
+        let mut values =
+            if self.has_means { whole.clone().plus(-1.0, &predicted).into_vec() } else { Vec::new() };
         let width = if self.has_means { size } else { 0 } + size * (size + 1) / 2;
         for (i, j) in (0..size).flat_map(|j| (j..size).map(move |i| (i, j))) {
-            let products = whole.col(i).iter().zip(whole.col(j)).zip(predicted.col(i).iter().zip(predicted.col(j)));
+            let products =
+                whole.col(i).iter().zip(whole.col(j)).zip(predicted.col(i).iter().zip(predicted.col(j)));
             values.extend(products.map(|((a, b), (c, d))| a * b - c * d - self.centre[(i, j)]));
         }
         let influence = Matrix::from_vec(units.len(), width, values).scaled(self.sample.count.sqrt().recip());

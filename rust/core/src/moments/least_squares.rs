@@ -44,7 +44,8 @@ impl Weight {
     pub fn inverse_of(gamma: &Matrix, vary: &[usize]) -> Feasible<Self> {
         let kept = gamma.select(vary, vary);
         let (spread, factor) = (kept.diagonal(), Cholesky::new(kept)?);
-        if factor.lower().diagonal().iter().zip(spread).any(|(pivot, spread)| pivot * pivot < 1e-10 * spread) {
+        if factor.lower().diagonal().iter().zip(spread).any(|(pivot, spread)| pivot * pivot < 1e-10 * spread)
+        {
             return Err(Infeasible::NotPositiveDefinite);
         }
         let mut root = Matrix::zeros(vary.len(), gamma.cols());
@@ -95,11 +96,22 @@ impl LeastSquares {
 impl Discrepancy for LeastSquares {
     fn evaluate(&self, implied: &Implied) -> Feasible<Evaluation> {
         let excess = self.sample.cov.clone().plus(-1.0, &implied.cov);
-        let (value, gradient) = self.weight.loss(stack(&mean_residuals(&self.sample.mean, implied), &excess), self.sample.count);
-        Ok(Evaluation { value, slope: Slope::unstack(&gradient, excess.rows()), precision: Matrix::default() })
+        let (value, gradient) =
+            self.weight.loss(stack(&mean_residuals(&self.sample.mean, implied), &excess), self.sample.count);
+        Ok(Evaluation {
+            value,
+            slope: Slope::unstack(&gradient, excess.rows()),
+            precision: Matrix::default(),
+        })
     }
 
-    fn information(&self, _: Information, structure: &Structure, implied: &Implied, _: &Evaluation) -> Matrix {
+    fn information(
+        &self,
+        _: Information,
+        structure: &Structure,
+        implied: &Implied,
+        _: &Evaluation,
+    ) -> Matrix {
         self.weight.whiten(structure.jacobian(&implied.basis)).gram().scaled(self.sample.count)
     }
 }

@@ -93,7 +93,11 @@ impl Block {
     /// Fixes the moments of the given covariates at their values in `sample`.
     pub fn condition_on(&mut self, sample: &Moments) {
         for cell in self.cells.iter_mut().filter(|cell| cell.free.is_none() && cell.value.is_none()) {
-            cell.value = Some(if cell.is_intercept() { sample.mean[cell.row] } else { sample.cov[(cell.row, cell.col)] });
+            cell.value = Some(if cell.is_intercept() {
+                sample.mean[cell.row]
+            } else {
+                sample.cov[(cell.row, cell.col)]
+            });
         }
     }
 }
@@ -175,7 +179,11 @@ impl Model {
         let mut params = vec![0.0; self.n_free];
         for (block, sample) in self.blocks.iter().zip(samples) {
             for (cell, param) in block.cells.iter().filter_map(|cell| Some((cell, cell.free?))) {
-                params[param] = if cell.is_intercept() { sample.mean[cell.row] } else { sample.cov[(cell.row, cell.col)] };
+                params[param] = if cell.is_intercept() {
+                    sample.mean[cell.row]
+                } else {
+                    sample.cov[(cell.row, cell.col)]
+                };
             }
         }
         params

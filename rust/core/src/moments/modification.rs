@@ -47,7 +47,8 @@ pub fn modification_indices<T: Term>(
         let solved = inverse.dot(&cross);
         let test = |(j, &param): (usize, &usize)| {
             let left = information[(param, param)] - dot(cross.col(j), solved.col(j));
-            let change = if left > 1e-9 * information[(param, param)] { -gradient[param] / left } else { f64::NAN };
+            let change =
+                if left > 1e-9 * information[(param, param)] { -gradient[param] / left } else { f64::NAN };
             [-change * gradient[param], change]
         };
         Ok(new.iter().enumerate().map(test).collect())
@@ -63,7 +64,8 @@ fn release(model: &Model, params: &[f64], candidates: &[Candidate]) -> (Model, V
         let mut freed = Cell { kind, row, col, free: Some(params.len()), value: None };
         let same = |cell: &Cell| {
             let mirrored = kind == Kind::Covariance && (cell.col, cell.row) == (row, col);
-            (cell.kind == kind || (cell.is_path() && freed.is_path())) && ((cell.row, cell.col) == (row, col) || mirrored)
+            (cell.kind == kind || (cell.is_path() && freed.is_path()))
+                && ((cell.row, cell.col) == (row, col) || mirrored)
         };
         match model.blocks[block].cells.iter().position(same) {
             Some(index) => std::mem::swap(&mut wider.blocks[block].cells[index], &mut freed),

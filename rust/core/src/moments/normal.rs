@@ -23,7 +23,12 @@ pub fn expected_entry(gram: &Matrix, a: &Direction, b: &Direction) -> f64 {
 }
 
 /// The expected information of `count` normal rows with this `precision`.
-pub fn expected_information(structure: &Structure, implied: &Implied, precision: &Matrix, count: f64) -> Matrix {
+pub fn expected_information(
+    structure: &Structure,
+    implied: &Implied,
+    precision: &Matrix,
+    count: f64,
+) -> Matrix {
     let gram = implied.basis.sandwich(precision);
     structure.pairs(|a, b| count * expected_entry(&gram, a, b))
 }
@@ -77,7 +82,13 @@ impl Discrepancy for MaximumLikelihood {
         Ok(Evaluation { value, slope: slope(&precision, &excess, &residuals, self.sample.count), precision })
     }
 
-    fn information(&self, kind: Information, structure: &Structure, implied: &Implied, at: &Evaluation) -> Matrix {
+    fn information(
+        &self,
+        kind: Information,
+        structure: &Structure,
+        implied: &Implied,
+        at: &Evaluation,
+    ) -> Matrix {
         match kind {
             Information::Observed => observed_information(structure, implied, at, self.sample.count),
             _ => expected_information(structure, implied, &at.precision, self.sample.count),
@@ -99,13 +110,20 @@ impl GeneralizedLeastSquares {
 
 impl Discrepancy for GeneralizedLeastSquares {
     fn evaluate(&self, implied: &Implied) -> Feasible<Evaluation> {
-        let (excess, residuals) = (self.sample.cov.clone().plus(-1.0, &implied.cov), mean_residuals(&self.sample.mean, implied));
+        let (excess, residuals) =
+            (self.sample.cov.clone().plus(-1.0, &implied.cov), mean_residuals(&self.sample.mean, implied));
         let slope = slope(&self.precision, &excess, &residuals, self.sample.count);
         let value = -0.5 * (slope.cov.inner(&excess) + dot(&slope.mean, &residuals));
         Ok(Evaluation { value, slope, precision: Matrix::default() })
     }
 
-    fn information(&self, _: Information, structure: &Structure, implied: &Implied, _: &Evaluation) -> Matrix {
+    fn information(
+        &self,
+        _: Information,
+        structure: &Structure,
+        implied: &Implied,
+        _: &Evaluation,
+    ) -> Matrix {
         expected_information(structure, implied, &self.precision, self.sample.count)
     }
 }

@@ -38,7 +38,10 @@ pub type States<T> = Vec<(f64, <T as Term>::State)>;
 impl<T: Term> Groups<T> {
     pub fn information(&self, kind: Information, states: &States<T>) -> Matrix {
         let mut information = Matrix::zeros(self.n_free, self.n_free);
-        self.terms.iter().zip(states).for_each(|(term, (_, state))| term.add_information(kind, state, &mut information));
+        self.terms
+            .iter()
+            .zip(states)
+            .for_each(|(term, (_, state))| term.add_information(kind, state, &mut information));
         information
     }
 
@@ -67,7 +70,10 @@ impl<T: Term> Objective for Groups<T> {
     }
 
     fn curvature(&self, kind: Curvature, _: &[f64], states: &mut States<T>) -> Matrix {
-        self.information(if kind == Curvature::Observed { Information::Observed } else { Information::Scoring }, states)
+        self.information(
+            if kind == Curvature::Observed { Information::Observed } else { Information::Scoring },
+            states,
+        )
     }
 }
 
@@ -76,7 +82,13 @@ pub trait Discrepancy: Sync + Send {
     fn evaluate(&self, implied: &Implied) -> Feasible<Evaluation>;
 
     /// Second derivatives for each pair of directions, as if the moments were linear in them.
-    fn information(&self, kind: Information, structure: &Structure, implied: &Implied, at: &Evaluation) -> Matrix;
+    fn information(
+        &self,
+        kind: Information,
+        structure: &Structure,
+        implied: &Implied,
+        at: &Evaluation,
+    ) -> Matrix;
 }
 
 pub struct Evaluation {
@@ -96,7 +108,10 @@ impl<'a> Groups<Single<'a>> {
     /// One discrepancy for each block of `model`.
     pub fn single(model: &Model, discrepancies: impl IntoIterator<Item = &'a dyn Discrepancy>) -> Self {
         let term = |(block, discrepancy)| Single { structure: Structure::new(block), discrepancy };
-        Self { terms: model.blocks.iter().cloned().zip(discrepancies).map(term).collect(), n_free: model.n_free }
+        Self {
+            terms: model.blocks.iter().cloned().zip(discrepancies).map(term).collect(),
+            n_free: model.n_free,
+        }
     }
 }
 
@@ -110,7 +125,12 @@ impl Term for Single<'_> {
         Ok((evaluation.value, (implied, evaluation)))
     }
 
-    fn add_information(&self, kind: Information, (implied, evaluation): &Self::State, information: &mut Matrix) {
+    fn add_information(
+        &self,
+        kind: Information,
+        (implied, evaluation): &Self::State,
+        information: &mut Matrix,
+    ) {
         let mut block = self.discrepancy.information(kind, &self.structure, implied, evaluation);
         if kind == Information::Observed {
             block = block.plus(1.0, &self.structure.bend(implied, &evaluation.slope));

@@ -27,7 +27,8 @@ impl<'a> Patterns<'a> {
     /// The missing variables and the rows of each pattern. Rows without weight are left out.
     pub fn members(rows: &Rows) -> Vec<(Vec<usize>, Vec<u32>)> {
         let size = rows.data.cols();
-        let (mut list, mut positions) = (Vec::<(Vec<usize>, Vec<u32>)>::new(), HashMap::<Vec<u64>, usize>::new());
+        let (mut list, mut positions) =
+            (Vec::<(Vec<usize>, Vec<u32>)>::new(), HashMap::<Vec<u64>, usize>::new());
         let mut key = vec![0_u64; size.div_ceil(64)];
         for row in rows.range.clone().filter(|&row| rows.weight(row) > 0.0) {
             key.fill(0);
@@ -67,7 +68,10 @@ impl<'a> Patterns<'a> {
         cov.add_outer(-1.0, &shift, &shift);
         let scales = cov.unit_scales();
         let (values, vectors) = cov.rescaled(&scales).eigen()?;
-        Ok((mean, Matrix::from_fn(size, size, |i, k| vectors[(i, k)] * values[k].max(0.0).sqrt() / scales[i])))
+        Ok((
+            mean,
+            Matrix::from_fn(size, size, |i, k| vectors[(i, k)] * values[k].max(0.0).sqrt() / scales[i]),
+        ))
     }
 
     /// Visits weighted rows that have the pattern's first two moments, measured from `centre`,
@@ -83,7 +87,8 @@ impl<'a> Patterns<'a> {
             offer(&|j| self.rows.data.col(j)[row] - centre[j], self.rows.weight(row));
         }
         if let Some((mean, spread)) = &pattern.summary {
-            for (k, reach) in (0..size).flat_map(|k| [1.0, -1.0].map(|sign| (k, sign * (size as f64).sqrt()))) {
+            for (k, reach) in (0..size).flat_map(|k| [1.0, -1.0].map(|sign| (k, sign * (size as f64).sqrt())))
+            {
                 offer(&|j| mean[j] - centre[j] + reach * spread[(j, k)], pattern.count / (2 * size) as f64);
             }
         }
@@ -92,7 +97,13 @@ impl<'a> Patterns<'a> {
     /// Each variable's own mean and variance, with no covariances.
     pub fn marginal_moments(&self) -> Moments {
         let moments = |j: usize| {
-            let seen = || self.rows.range.clone().map(|row| (self.rows.data.col(j)[row], self.rows.weight(row))).filter(|(y, _)| !y.is_nan());
+            let seen = || {
+                self.rows
+                    .range
+                    .clone()
+                    .map(|row| (self.rows.data.col(j)[row], self.rows.weight(row)))
+                    .filter(|(y, _)| !y.is_nan())
+            };
             let count: f64 = seen().map(|(_, weight)| weight).sum();
             let mean = seen().map(|(y, weight)| weight * y).sum::<f64>() / count;
             (mean, seen().map(|(y, weight)| weight * (y - mean).powi(2)).sum::<f64>() / count)
@@ -169,7 +180,10 @@ impl Gap {
 
     /// Replaces the zeros that stand for missing values by their conditional means.
     pub fn fill(&mut self, precision: &Matrix, row: &mut [f64]) {
-        self.scratch.iter_mut().zip(&self.missing).for_each(|(target, &j)| *target = -dot(precision.col(j), row));
+        self.scratch
+            .iter_mut()
+            .zip(&self.missing)
+            .for_each(|(target, &j)| *target = -dot(precision.col(j), row));
         forward(&self.factor, &mut self.scratch);
         backward(&self.factor, &mut self.scratch);
         self.missing.iter().zip(&self.scratch).for_each(|(&j, &value)| row[j] = value);

@@ -31,7 +31,15 @@ impl<'a> Source<'a> {
     /// The rows of each group under these weights; none if only moments were given.
     pub fn rows(&self, model: &Model, weights: Option<&'a [f64]>) -> Vec<Rows<'a>> {
         let Self::Rows { data, offsets, .. } = self else { return Vec::new() };
-        offsets.windows(2).zip(&model.blocks).map(|(ends, block)| Rows { data: data.first(block.n_observed()), range: ends[0]..ends[1], weights }).collect()
+        offsets
+            .windows(2)
+            .zip(&model.blocks)
+            .map(|(ends, block)| Rows {
+                data: data.first(block.n_observed()),
+                range: ends[0]..ends[1],
+                weights,
+            })
+            .collect()
     }
 }
 
@@ -56,8 +64,21 @@ pub struct Prepared<'a> {
 
 impl<'a> Prepared<'a> {
     /// `known` has unrestricted moments that need not be estimated again.
-    pub fn new(model: &Model, source: &Source<'a>, rows: &[Rows<'a>], options: &Options, known: Option<&[Moments]>, control: &Control) -> Result<Self> {
-        let mut prepared = Self { samples: Vec::new(), criteria: Vec::new(), unit: 1.0, coverage: Vec::new(), saturated: true };
+    pub fn new(
+        model: &Model,
+        source: &Source<'a>,
+        rows: &[Rows<'a>],
+        options: &Options,
+        known: Option<&[Moments]>,
+        control: &Control,
+    ) -> Result<Self> {
+        let mut prepared = Self {
+            samples: Vec::new(),
+            criteria: Vec::new(),
+            unit: 1.0,
+            coverage: Vec::new(),
+            saturated: true,
+        };
         for (group, (block, place)) in model.blocks.iter().zip(&options.places).enumerate() {
             let sample = match (source, options.missing) {
                 (Source::Moments(moments), _) => moments[group].clone(),
@@ -77,10 +98,19 @@ impl<'a> Prepared<'a> {
                 }
             };
             // When few rows are complete, the unrestricted matrix can be singular though no variables are collinear.
-            if prepared.saturated || prepared.coverage[group].as_slice().iter().all(|&count| count > 10.0 * block.n_observed() as f64) {
+            if prepared.saturated
+                || prepared.coverage[group]
+                    .as_slice()
+                    .iter()
+                    .all(|&count| count > 10.0 * block.n_observed() as f64)
+            {
                 sample.check_rank(&block.names, place)?;
             }
-            prepared.samples.push(if options.estimator == Estimator::Ml { sample } else { sample.unbiased() });
+            prepared.samples.push(if options.estimator == Estimator::Ml {
+                sample
+            } else {
+                sample.unbiased()
+            });
         }
         if options.missing != Missing::Fiml {
             prepared.add_criteria(model, source, rows, options)?;
@@ -88,9 +118,16 @@ impl<'a> Prepared<'a> {
         Ok(prepared)
     }
 
-    fn add_criteria(&mut self, model: &Model, source: &Source, rows: &[Rows], options: &Options) -> Result<()> {
+    fn add_criteria(
+        &mut self,
+        model: &Model,
+        source: &Source,
+        rows: &[Rows],
+        options: &Options,
+    ) -> Result<()> {
         // ULS has no natural scale. A typical variance gives it one, for the optimizer's tolerance.
-        let logs: Vec<f64> = self.samples.iter().flat_map(|sample| sample.cov.diagonal()).map(f64::ln).collect();
+        let logs: Vec<f64> =
+            self.samples.iter().flat_map(|sample| sample.cov.diagonal()).map(f64::ln).collect();
         let typical = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
         for (group, block) in model.blocks.iter().enumerate() {
             let sample = self.counted(group, options);
@@ -103,7 +140,8 @@ impl<'a> Prepared<'a> {
                     Criterion::LeastSquares(LeastSquares { sample, weight })
                 }
                 Estimator::Wls => {
-                    let weight = distribution_free(&rows[group], block, &source.design(), &options.places[group])?;
+                    let weight =
+                        distribution_free(&rows[group], block, &source.design(), &options.places[group])?;
                     Criterion::LeastSquares(LeastSquares { sample, weight })
                 }
             });
@@ -146,7 +184,11 @@ impl<'a> Prepared<'a> {
     /// The unrestricted log-likelihood, given the fixed covariates.
     pub fn saturated_loglik(&self, model: &Model) -> Result<f64> {
         let group = |((criterion, sample), block): ((&Criterion, &Moments), &Block)| {
-            let joint = if let Criterion::FullInformation(criterion) = criterion { criterion.origin } else { sample.saturated_loglik()? };
+            let joint = if let Criterion::FullInformation(criterion) = criterion {
+                criterion.origin
+            } else {
+                sample.saturated_loglik()?
+            };
             Ok(joint - sample.select(block.given()).saturated_loglik()?)
         };
         self.criteria.iter().zip(&self.samples).zip(&model.blocks).map(group).sum()
@@ -169,7 +211,10 @@ fn pairwise(rows: &Rows, block: &Block, place: &str) -> Result<Moments> {
 fn distribution_free(rows: &Rows, block: &Block, design: &Design, place: &str) -> Result<Weight> {
     let size = block.n_observed();
     let random: Vec<f64> = (0..size).map(|variable| f64::from(!block.given().contains(&variable))).collect();
-    let varies = stack(&random[..if block.has_means() { size } else { 0 }], &Matrix::from_fn(size, size, |i, j| random[i] + random[j]));
+    let varies = stack(
+        &random[..if block.has_means() { size } else { 0 }],
+        &Matrix::from_fn(size, size, |i, j| random[i] + random[j]),
+    );
     let vary: Vec<usize> = (0..varies.len()).filter(|&moment| varies[moment] > 0.0).collect();
     let singular = || {
         Error::Data(format!(

@@ -25,7 +25,8 @@ pub struct Ram {
 
 /// The variables with an outgoing path, in order.
 pub fn sources(block: &Block) -> Vec<usize> {
-    let mut sources: Vec<usize> = block.cells.iter().filter(|cell| cell.is_path()).map(|cell| cell.col).collect();
+    let mut sources: Vec<usize> =
+        block.cells.iter().filter(|cell| cell.is_path()).map(|cell| cell.col).collect();
     sources.sort_unstable();
     sources.dedup();
     sources
@@ -75,7 +76,11 @@ impl Ram {
 ///
 /// Gauss–Jordan elimination runs without pivoting. That makes it independent of the variables'
 /// units, and in a model without loops every pivot is exactly 1.
-fn source_effects<'a>(size: usize, sources: &[usize], paths: impl Iterator<Item = (&'a Cell, f64)>) -> Feasible<Matrix> {
+fn source_effects<'a>(
+    size: usize,
+    sources: &[usize],
+    paths: impl Iterator<Item = (&'a Cell, f64)>,
+) -> Feasible<Matrix> {
     let mut effects = Matrix::zeros(size, sources.len());
     for (cell, value) in paths {
         effects[(cell.row, sources.partition_point(|&source| source < cell.col))] = value;

@@ -52,8 +52,9 @@ impl Moments {
         const BLOCK: usize = 512;
         let (size, count) = (rows.data.cols(), rows.count());
         let first = rows.range.start..rows.range.end.min(rows.range.start + BLOCK);
-        let mut mean: Vec<f64> =
-            (0..size).map(|j| rows.data.col(j)[first.clone()].iter().sum::<f64>() / first.len() as f64).collect();
+        let mut mean: Vec<f64> = (0..size)
+            .map(|j| rows.data.col(j)[first.clone()].iter().sum::<f64>() / first.len() as f64)
+            .collect();
         let task = |range: Range<usize>| {
             let (mut sums, mut products) = (Matrix::zeros(size, 1), Matrix::zeros(size, size));
             for range in parallel::blocks(range, BLOCK) {
@@ -82,14 +83,24 @@ impl Moments {
     pub fn pairwise(rows: &Rows) -> Self {
         let (size, count) = (rows.data.cols(), rows.count());
         let pair = |j: usize, k: usize| {
-            let all = rows.range.clone().map(|row| (rows.data.col(j)[row], rows.data.col(k)[row], rows.weight(row)));
+            let all = rows
+                .range
+                .clone()
+                .map(|row| (rows.data.col(j)[row], rows.data.col(k)[row], rows.weight(row)));
             let both = all.filter(|(x, y, _)| !(x + y).is_nan());
-            let (n, x, y) = both.clone().fold((0.0, 0.0, 0.0), |sums, (x, y, w)| (sums.0 + w, sums.1 + w * x, sums.2 + w * y));
+            let (n, x, y) = both
+                .clone()
+                .fold((0.0, 0.0, 0.0), |sums, (x, y, w)| (sums.0 + w, sums.1 + w * x, sums.2 + w * y));
             let products: f64 = both.map(|(a, b, w)| w * (a - x / n) * (b - y / n)).sum();
             (x / n, if n > 1.0 { products / (n - 1.0) * (count - 1.0) / count } else { f64::NAN })
         };
-        let columns = parallel::map(size, |k| (0..size).map(|j| if j < k { 0.0 } else { pair(j, k).1 }).collect());
-        Self { count, mean: (0..size).map(|j| pair(j, j).0).collect(), cov: Matrix::from_columns(size, &columns).mirrored() }
+        let columns =
+            parallel::map(size, |k| (0..size).map(|j| if j < k { 0.0 } else { pair(j, k).1 }).collect());
+        Self {
+            count,
+            mean: (0..size).map(|j| pair(j, j).0).collect(),
+            cov: Matrix::from_columns(size, &columns).mirrored(),
+        }
     }
 
     /// The part of the covariance matrix that regressions on the variables `given` explain, and
@@ -126,13 +137,20 @@ impl Moments {
             return Ok(());
         }
         let (values, vectors) = correlations.eigen()?;
-        let involved: Vec<String> =
-            dominant(vectors.col(0), 1e-3).into_iter().take(20).map(|variable| format!("'{}'", names[variable])).collect();
+        let involved: Vec<String> = dominant(vectors.col(0), 1e-3)
+            .into_iter()
+            .take(20)
+            .map(|variable| format!("'{}'", names[variable]))
+            .collect();
         let involved = involved.join(", ");
         Err(Error::Data(if values[0] < -1e-8 {
-            format!("the covariance matrix{place} is not positive definite: the entries for {involved} contradict each other.")
+            format!(
+                "the covariance matrix{place} is not positive definite: the entries for {involved} contradict each other."
+            )
         } else {
-            format!("the variables {involved} are collinear{place}: one is determined by the others. Leave one out of the model.")
+            format!(
+                "the variables {involved} are collinear{place}: one is determined by the others. Leave one out of the model."
+            )
         }))
     }
 }
@@ -153,10 +171,17 @@ mod tests {
         let (data, draws) = (random_normal(9000, 3, 1), random_normal(9000, 1, 2));
         let weights: Vec<f64> = draws.as_slice().iter().map(|draw| draw.exp()).collect();
         let shifted: Vec<f64> = data.as_slice().iter().map(|value| value + 1e9).collect();
-        let moments = Moments::of(&Rows { data: Columns::new(&shifted, 9000, 3), range: 10..9000, weights: Some(&weights) });
-        let average = |value: &dyn Fn(usize) -> f64| (10..9000).map(|i| weights[i] * value(i)).sum::<f64>() / moments.count;
+        let moments = Moments::of(&Rows {
+            data: Columns::new(&shifted, 9000, 3),
+            range: 10..9000,
+            weights: Some(&weights),
+        });
+        let average = |value: &dyn Fn(usize) -> f64| {
+            (10..9000).map(|i| weights[i] * value(i)).sum::<f64>() / moments.count
+        };
         let mean: Vec<f64> = (0..3).map(|j| average(&|i| data[(i, j)])).collect();
-        let cov = Matrix::from_fn(3, 3, |j, k| average(&|i| (data[(i, j)] - mean[j]) * (data[(i, k)] - mean[k])));
+        let cov =
+            Matrix::from_fn(3, 3, |j, k| average(&|i| (data[(i, j)] - mean[j]) * (data[(i, k)] - mean[k])));
         assert_close(&moments.mean.iter().map(|mean| mean - 1e9).collect::<Vec<_>>(), &mean, 1e-6);
         assert_close(moments.cov.as_slice(), cov.as_slice(), 1e-7);
     }

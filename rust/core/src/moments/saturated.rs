@@ -16,12 +16,22 @@ use crate::parallel;
 
 /// The trace for complete rows that were drawn one by one: with `q` the squared Mahalanobis
 /// distance, each adds `½(q² − 2q + p)` for the covariances and `q` for the means.
-pub fn complete_trace(rows: &Rows, sample: &Moments, given: &[usize], has_means: bool, design: &Design) -> Feasible<f64> {
+pub fn complete_trace(
+    rows: &Rows,
+    sample: &Moments,
+    given: &[usize],
+    has_means: bool,
+    design: &Design,
+) -> Feasible<f64> {
     let size = sample.mean.len();
     // With the covariates first, the leading whitened variables are theirs alone.
     let order: Vec<usize> = given.iter().copied().chain((0..size).filter(|j| !given.contains(j))).collect();
     let mut whitener = Matrix::zeros(size, size);
-    whitener.add_at(&Vec::from_iter(0..size), &order, &Cholesky::new(sample.cov.select(&order, &order))?.whitener());
+    whitener.add_at(
+        &Vec::from_iter(0..size),
+        &order,
+        &Cholesky::new(sample.cov.select(&order, &order))?.whitener(),
+    );
     let weights = design.squared_weights();
     let share = |q: f64, size: usize| 0.5 * (q * q + size as f64) - if has_means { 0.0 } else { q };
     let task = |range: Range<usize>| {
@@ -29,10 +39,16 @@ pub fn complete_trace(rows: &Rows, sample: &Moments, given: &[usize], has_means:
             let white = rows.centred(range.clone(), &sample.mean).dot_t(&whitener);
             let distances = |count: usize| {
                 let mut squares = vec![0.0; range.len()];
-                (0..count).for_each(|j| squares.iter_mut().zip(white.col(j)).for_each(|(sum, value)| *sum += value * value));
+                (0..count).for_each(|j| {
+                    squares.iter_mut().zip(white.col(j)).for_each(|(sum, value)| *sum += value * value)
+                });
                 squares
             };
-            let shares: Vec<f64> = distances(size).iter().zip(distances(given.len())).map(|(&all, own)| share(all, size) - share(own, given.len())).collect();
+            let shares: Vec<f64> = distances(size)
+                .iter()
+                .zip(distances(given.len()))
+                .map(|(&all, own)| share(all, size) - share(own, given.len()))
+                .collect();
             weights.as_ref().map_or_else(|| shares.iter().sum(), |weights| dot(&shares, &weights[range]))
         };
         parallel::blocks(range, 256).map(block_trace).sum::<f64>()
@@ -63,8 +79,10 @@ impl<'a> Saturated<'a> {
     pub fn trace(&self, given: &[usize], design: &Design) -> Feasible<f64> {
         let (size, meat, information) = (self.sample.mean.len(), design.meat(self), self.information()?);
         let fixed = |variable: usize| variable == size || given.contains(&variable);
-        let own: Vec<usize> = (0..self.pairs.len()).filter(|&k| fixed(self.pairs[k].0) && fixed(self.pairs[k].1)).collect();
-        let of_covariates = Cholesky::new(information.select(&own, &own))?.inverse().inner(&meat.select(&own, &own));
+        let own: Vec<usize> =
+            (0..self.pairs.len()).filter(|&k| fixed(self.pairs[k].0) && fixed(self.pairs[k].1)).collect();
+        let of_covariates =
+            Cholesky::new(information.select(&own, &own))?.inverse().inner(&meat.select(&own, &own));
         // A pair that is never observed together leaves a direction without information or score.
         let information = information.plus(1e-10 * self.sample.count, &Matrix::identity(self.pairs.len()));
         Ok(Cholesky::new(information)?.inverse().inner(&meat) - of_covariates)
@@ -81,19 +99,24 @@ impl<'a> Saturated<'a> {
             spread.iter().for_each(|&(at, value)| second[at] += 0.5 * weight * value);
             spread.iter().for_each(|&(at, value)| add_scaled(table.col_mut(at), value, second));
         };
-        let standard = |i: usize, j: usize, value: f64| (place(i, j), value * self.scales[i] * self.scales[j]);
+        let standard =
+            |i: usize, j: usize, value: f64| (place(i, j), value * self.scales[i] * self.scales[j]);
         let (mut gap, mut second) = (Gap::default(), vec![0.0; length]);
         // Complete data count as a pattern with everything missing, and the opposite sign.
         second[length - 1] = self.sample.count;
-        let all = (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))).map(|(i, j)| standard(i, j, self.sample.cov[(i, j)]));
+        let all = (0..size)
+            .flat_map(|i| (0..=i).map(move |j| (i, j)))
+            .map(|(i, j)| standard(i, j, self.sample.cov[(i, j)]));
         add(self.sample.count, &mut second, &all.collect::<Vec<_>>());
         for pattern in patterns.list.iter().filter(|pattern| !pattern.missing.is_empty()) {
             gap.set(&pattern.missing, &self.precision)?;
             second.fill(0.0);
             patterns.for_each(pattern, &self.sample.mean, |row, weight| {
                 gap.fill(&self.precision, row);
-                let row: Vec<f64> = row.iter().chain(&[1.0]).zip(&self.scales).map(|(value, scale)| value * scale).collect();
-                (0..=size).for_each(|i| add_scaled(&mut second[place(i, 0)..][..=i], -weight * row[i], &row[..=i]));
+                let row: Vec<f64> =
+                    row.iter().chain(&[1.0]).zip(&self.scales).map(|(value, scale)| value * scale).collect();
+                (0..=size)
+                    .for_each(|i| add_scaled(&mut second[place(i, 0)..][..=i], -weight * row[i], &row[..=i]));
             });
             let mut spread = Vec::new();
             gap.covariances(|i, j, value| spread.extend((i >= j).then(|| standard(i, j, value))));
@@ -101,7 +124,10 @@ impl<'a> Saturated<'a> {
         }
         Ok(Matrix::from_fn(self.pairs.len(), self.pairs.len(), |first, second| {
             let ((a, b), (c, d)) = (self.pairs[first], self.pairs[second]);
-            [(a, c, b, d), (a, d, b, c), (b, c, a, d), (b, d, a, c)].map(|(a, c, b, d)| table[(place(b, d), place(a, c))]).iter().sum()
+            [(a, c, b, d), (a, d, b, c), (b, c, a, d), (b, d, a, c)]
+                .map(|(a, c, b, d)| table[(place(b, d), place(a, c))])
+                .iter()
+                .sum()
         }))
     }
 }
@@ -117,14 +143,19 @@ impl Scores for Saturated<'_> {
         if rows.is_empty() {
             return result;
         }
-        let (offset, mut centred) = (rows.start - units.start, self.rows.centred(rows.clone(), &self.sample.mean));
+        let (offset, mut centred) =
+            (rows.start - units.start, self.rows.centred(rows.clone(), &self.sample.mean));
         let column = |i: usize, j: usize| self.pairs.len() - (size - j) * (size - j + 1) / 2 + i - j;
         Gap::complete_rows(&mut centred, &self.precision, |row, gap| {
             gap.covariances(|i, j, value| result[(offset + row, column(i.max(j), i.min(j)))] = value);
         });
         for (k, &(i, j)) in self.pairs.iter().enumerate() {
             for (row, score) in result.col_mut(k)[offset..][..rows.len()].iter_mut().enumerate() {
-                let product = if i == size { centred[(row, j)] } else { centred[(row, i)] * centred[(row, j)] - self.sample.cov[(i, j)] };
+                let product = if i == size {
+                    centred[(row, j)]
+                } else {
+                    centred[(row, i)] * centred[(row, j)] - self.sample.cov[(i, j)]
+                };
                 *score = (*score + product) * self.scales[i] * self.scales[j];
             }
         }

@@ -36,12 +36,21 @@ impl<'a> RowScores<'a> {
         sample_means: impl Iterator<Item = &'a [f64]>,
         has_gaps: bool,
     ) -> Self {
-        let groups = objective.terms.iter().zip(states).zip(rows).zip(sample_means).map(|(((term, (_, state)), rows), sample_mean)| {
-            let (Implied { basis, mean, .. }, Evaluation { precision, .. }) = state;
-            let weighted = basis.t_dot(precision);
-            let centre = if mean.is_empty() { sample_mean } else { mean };
-            Group { rows, structure: &term.structure, precision, centre, gram: weighted.dot(basis), weighted }
-        });
+        let groups = objective.terms.iter().zip(states).zip(rows).zip(sample_means).map(
+            |(((term, (_, state)), rows), sample_mean)| {
+                let (Implied { basis, mean, .. }, Evaluation { precision, .. }) = state;
+                let weighted = basis.t_dot(precision);
+                let centre = if mean.is_empty() { sample_mean } else { mean };
+                Group {
+                    rows,
+                    structure: &term.structure,
+                    precision,
+                    centre,
+                    gram: weighted.dot(basis),
+                    weighted,
+                }
+            },
+        );
         Self { groups: groups.collect(), n_free: objective.n_free, has_gaps }
     }
 }
@@ -58,7 +67,8 @@ impl Scores for RowScores<'_> {
             if rows.is_empty() {
                 continue;
             }
-            let (offset, mut centred) = (rows.start - units.start, group.rows.centred(rows.clone(), group.centre));
+            let (offset, mut centred) =
+                (rows.start - units.start, group.rows.centred(rows.clone(), group.centre));
             if self.has_gaps {
                 Gap::complete_rows(&mut centred, group.precision, |row, gap| {
                     let unseen = gap.whiten(&group.weighted);
@@ -70,7 +80,8 @@ impl Scores for RowScores<'_> {
             }
             let seen = centred.dot_t(&group.weighted);
             for d in &group.structure.directions {
-                let (target, expected) = (&mut result.col_mut(d.param)[offset..][..rows.len()], group.gram[(d.u, d.v)]);
+                let (target, expected) =
+                    (&mut result.col_mut(d.param)[offset..][..rows.len()], group.gram[(d.u, d.v)]);
                 for ((score, u), v) in target.iter_mut().zip(seen.col(d.u)).zip(seen.col(d.v)) {
                     *score += d.weight * (u * v - expected);
                 }

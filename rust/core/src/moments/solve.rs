@@ -30,7 +30,8 @@ impl<T: Term> Solution<T> {
     ) -> Result<Self> {
         let mut states = objective.workspace();
         let minimum = minimize(objective, &model.constraints, start, settings, &mut states, control)?;
-        let (tangent, inverse) = Tangent::new(&objective.information(check, &states), &model.constraints, &minimum)?;
+        let (tangent, inverse) =
+            Tangent::new(&objective.information(check, &states), &model.constraints, &minimum)?;
         Ok(Self { minimum, states, tangent, inverse })
     }
 
@@ -49,7 +50,14 @@ impl<T: Term> Solution<T> {
     ) -> Result<Self> {
         let (mut best, mut failure) = (None::<Self>, None);
         for attempt in 0..ATTEMPTS {
-            let found = match Self::from(objective, model, &starts(model, samples, attempt), check, settings, control) {
+            let found = match Self::from(
+                objective,
+                model,
+                &starts(model, samples, attempt),
+                check,
+                settings,
+                control,
+            ) {
                 Ok(found) => found,
                 Err(Error::Interrupted) => return Err(Error::Interrupted),
                 Err(error) => {
@@ -58,13 +66,18 @@ impl<T: Term> Solution<T> {
                 }
             };
             let Minimum { params, value, converged, iterations, .. } = &found.minimum;
-            let negative = model.cells().any(|cell| cell.is_variance() && cell.free.is_some_and(|param| params[param] < 0.0));
+            let negative = model
+                .cells()
+                .any(|cell| cell.is_variance() && cell.free.is_some_and(|param| params[param] < 0.0));
             let gain = best.as_ref().map_or(f64::INFINITY, |best| best.minimum.value - value);
             let sound = *converged && !negative && found.tangent.deficiency() == 0;
             // A short limit on iterations is the user's wish, not a failure to get round.
             let cut_short = !converged && *iterations >= settings.max_iter && settings.max_iter < 100;
-            let done = cut_short || (sound && gain > -1e-6) || (*converged && attempt > 2 && gain.abs() < 1e-6);
-            if gain > 1e-6 || (*converged && gain > -1e-6 && best.as_ref().is_some_and(|best| !best.minimum.converged)) {
+            let done =
+                cut_short || (sound && gain > -1e-6) || (*converged && attempt > 2 && gain.abs() < 1e-6);
+            if gain > 1e-6
+                || (*converged && gain > -1e-6 && best.as_ref().is_some_and(|best| !best.minimum.converged))
+            {
                 best = Some(found);
             }
             if done {

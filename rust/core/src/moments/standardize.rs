@@ -49,5 +49,11 @@ fn standardize_block(block: &Block, values: &[f64], scope: Scope) -> Feasible<Ve
         Kind::Covariance => value / (residual[cell.row] * residual[cell.col]).sqrt(),
         Kind::Intercept | Kind::Mean => value / total[cell.row].sqrt(),
     };
-    Ok(block.cells.iter().zip(values).map(convert).map(|value| if value.is_finite() { value } else { f64::NAN }).collect())
+    Ok(block
+        .cells
+        .iter()
+        .zip(values)
+        .map(convert)
+        .map(|value| if value.is_finite() { value } else { f64::NAN })
+        .collect())
 }

@@ -22,8 +22,12 @@ pub fn starts(model: &Model, samples: &[Moments], attempt: usize) -> Vec<f64> {
                 _ if attempt < 2 => guess,
                 Kind::Loading if attempt.is_multiple_of(2) => guess * stream.random_range(0.3..1.7),
                 Kind::Loading => guess * stream.random_range(-1.0..1.7),
-                Kind::Regression => stream.random_range(-0.3..0.3) * proxies.sd(cell.row) / proxies.sd(cell.col),
-                _ if cell.is_variance() => guess * stream.random_range(0.5..1.5) * (attempt - 1).pow(2) as f64,
+                Kind::Regression => {
+                    stream.random_range(-0.3..0.3) * proxies.sd(cell.row) / proxies.sd(cell.col)
+                }
+                _ if cell.is_variance() => {
+                    guess * stream.random_range(0.5..1.5) * (attempt - 1).pow(2) as f64
+                }
                 _ => guess,
             };
             (params[param], uses[param]) = (params[param] + guess, uses[param] + 1.0);
@@ -31,7 +35,10 @@ pub fn starts(model: &Model, samples: &[Moments], attempt: usize) -> Vec<f64> {
     }
     params.iter_mut().zip(uses).for_each(|(param, uses)| *param /= f64::max(uses, 1.0));
     let given = |params: &mut [f64]| {
-        model.cells().filter_map(|cell| cell.free.zip(cell.value)).for_each(|(param, start)| params[param] = start);
+        model
+            .cells()
+            .filter_map(|cell| cell.free.zip(cell.value))
+            .for_each(|(param, start)| params[param] = start);
         model.constraints.clamp(params);
     };
     given(&mut params);
@@ -53,19 +60,23 @@ impl Proxies {
     fn new(block: &Block, sample: &Moments) -> Self {
         let (size, observed) = (block.n_variables, (0..block.n_observed()).collect::<Vec<_>>());
         let (mut incoming, mut measures) = (vec![Vec::new(); size], vec![Vec::new(); size]);
-        for (index, cell) in block.cells.iter().enumerate().filter(|(_, cell)| cell.is_path() && cell.fixed() != Some(0.0)) {
+        for (index, cell) in
+            block.cells.iter().enumerate().filter(|(_, cell)| cell.is_path() && cell.fixed() != Some(0.0))
+        {
             incoming[cell.row].push(index);
             if cell.kind == Kind::Loading {
                 measures[cell.col].push(index);
             }
         }
-        let mut proxies = Self { cov: Matrix::zeros(size, size), loadings: vec![0.0; block.cells.len()], incoming };
+        let mut proxies =
+            Self { cov: Matrix::zeros(size, size), loadings: vec![0.0; block.cells.len()], incoming };
         proxies.cov.add_at(&observed, &observed, &sample.cov);
         // A higher-order factor waits for its indicators.
         let mut waiting: Vec<usize> = (observed.len()..size).collect();
         while !waiting.is_empty() {
             let known = |index: &usize| proxies.cov[(block.cells[*index].row, block.cells[*index].row)] > 0.0;
-            let factor = waiting.remove(waiting.iter().position(|&factor| measures[factor].iter().all(known)).unwrap_or(0));
+            let factor = waiting
+                .remove(waiting.iter().position(|&factor| measures[factor].iter().all(known)).unwrap_or(0));
             let cells: Vec<usize> = measures[factor].iter().copied().filter(known).collect();
             proxies.add_factor(block, factor, &cells);
         }
@@ -82,15 +93,26 @@ impl Proxies {
         let scales = among.unit_scales();
         let standardized = principal_axis(among.rescaled(&scales));
         // An indicator of several factors shares its common variance among them.
-        let n_factors = |variable: usize| self.incoming[variable].iter().filter(|&&index| block.cells[index].kind == Kind::Loading).count();
-        let reach: Vec<f64> = (0..cells.len()).map(|i| standardized[i] / scales[i] / (n_factors(indicators[i]) as f64).sqrt()).collect();
-        let marker = (0..cells.len()).find_map(|i| block.cells[cells[i]].value.filter(|&value| value != 0.0).map(|value| reach[i] / value));
-        let variance = block.cells.iter().find(|cell| cell.is_variance() && cell.row == factor).and_then(Cell::fixed);
+        let n_factors = |variable: usize| {
+            self.incoming[variable].iter().filter(|&&index| block.cells[index].kind == Kind::Loading).count()
+        };
+        let reach: Vec<f64> = (0..cells.len())
+            .map(|i| standardized[i] / scales[i] / (n_factors(indicators[i]) as f64).sqrt())
+            .collect();
+        let marker = (0..cells.len()).find_map(|i| {
+            block.cells[cells[i]].value.filter(|&value| value != 0.0).map(|value| reach[i] / value)
+        });
+        let variance =
+            block.cells.iter().find(|cell| cell.is_variance() && cell.row == factor).and_then(Cell::fixed);
         let signed_sd = marker.unwrap_or_else(|| variance.filter(|&value| value > 0.0).unwrap_or(1.0).sqrt());
 
         let mut column = vec![0.0; block.n_variables];
         for (i, &indicator) in indicators.iter().enumerate() {
-            add_scaled(&mut column, signed_sd * standardized[i] * scales[i] / dot(&standardized, &standardized), self.cov.col(indicator));
+            add_scaled(
+                &mut column,
+                signed_sd * standardized[i] * scales[i] / dot(&standardized, &standardized),
+                self.cov.col(indicator),
+            );
         }
         for (i, (&indicator, &index)) in indicators.iter().zip(cells).enumerate() {
             (self.loadings[index], column[indicator]) = (reach[i] / signed_sd, reach[i] * signed_sd);
@@ -109,9 +131,14 @@ impl Proxies {
         let mut residual = self.cov.diagonal();
         let looping = self.on_loops(block);
         for (variable, incoming) in self.incoming.iter().enumerate() {
-            let (loadings, slopes): (Vec<usize>, Vec<usize>) = incoming.iter().partition(|&&index| block.cells[index].kind == Kind::Loading);
-            let mut explained: f64 = loadings.iter().map(|&index| (values[index] * self.sd(block.cells[index].col)).powi(2)).sum();
-            let slopes: Vec<usize> = slopes.into_iter().filter(|&index| !(looping[variable] && looping[block.cells[index].col])).collect();
+            let (loadings, slopes): (Vec<usize>, Vec<usize>) =
+                incoming.iter().partition(|&&index| block.cells[index].kind == Kind::Loading);
+            let mut explained: f64 =
+                loadings.iter().map(|&index| (values[index] * self.sd(block.cells[index].col)).powi(2)).sum();
+            let slopes: Vec<usize> = slopes
+                .into_iter()
+                .filter(|&index| !(looping[variable] && looping[block.cells[index].col]))
+                .collect();
             if informed && loadings.is_empty() && !slopes.is_empty() {
                 let predictors: Vec<usize> = slopes.iter().map(|&index| block.cells[index].col).collect();
                 let mut among = self.cov.select(&predictors, &predictors);
@@ -126,7 +153,9 @@ impl Proxies {
             residual[variable] = (residual[variable] - explained).max(0.1 * residual[variable]);
         }
         let plain = |variable: usize| self.incoming[variable].is_empty();
-        for (cell, value) in block.cells.iter().zip(&mut values).filter(|(cell, _)| cell.kind == Kind::Covariance) {
+        for (cell, value) in
+            block.cells.iter().zip(&mut values).filter(|(cell, _)| cell.kind == Kind::Covariance)
+        {
             if cell.row == cell.col {
                 *value = residual[cell.row];
             } else if informed && plain(cell.row) && plain(cell.col) && !self.share_indicators(block, cell) {
@@ -138,8 +167,12 @@ impl Proxies {
 
     /// The covariance of two stand-ins that share most of their indicators says nothing.
     fn share_indicators(&self, block: &Block, pair: &Cell) -> bool {
-        let fed_by = |incoming: &[usize], source: usize| incoming.iter().any(|&index| block.cells[index].col == source);
-        let both = self.incoming.iter().filter(|incoming| incoming.len() > 1 && fed_by(incoming, pair.row) && fed_by(incoming, pair.col));
+        let fed_by = |incoming: &[usize], source: usize| {
+            incoming.iter().any(|&index| block.cells[index].col == source)
+        };
+        let both = self.incoming.iter().filter(|incoming| {
+            incoming.len() > 1 && fed_by(incoming, pair.row) && fed_by(incoming, pair.col)
+        });
         pair.row.min(pair.col) >= block.n_observed() && both.count() > 1
     }
 
@@ -149,10 +182,17 @@ impl Proxies {
         let mut left = vec![true; block.n_variables];
         loop {
             let (mut caused, mut causing) = (vec![false; left.len()], vec![false; left.len()]);
-            for cell in self.incoming.iter().flatten().map(|&index| block.cells[index]).filter(|cell| left[cell.row] && left[cell.col]) {
+            for cell in self
+                .incoming
+                .iter()
+                .flatten()
+                .map(|&index| block.cells[index])
+                .filter(|cell| left[cell.row] && left[cell.col])
+            {
                 (caused[cell.row], causing[cell.col]) = (true, true);
             }
-            let next: Vec<bool> = caused.iter().zip(causing).map(|(caused, causing)| *caused && causing).collect();
+            let next: Vec<bool> =
+                caused.iter().zip(causing).map(|(caused, causing)| *caused && causing).collect();
             if std::mem::replace(&mut left, next) == left {
                 return left;
             }
@@ -165,7 +205,8 @@ fn principal_axis(mut correlations: Matrix) -> Vec<f64> {
     let size = correlations.rows();
     let strength = |j: &usize| dot(correlations.col(*j), correlations.col(*j));
     let Some(best) = (0..size).max_by(|a, b| strength(a).total_cmp(&strength(b))) else { return Vec::new() };
-    let mut loadings: Vec<f64> = correlations.col(best).iter().map(|value| 0.8_f64.copysign(*value)).collect();
+    let mut loadings: Vec<f64> =
+        correlations.col(best).iter().map(|value| 0.8_f64.copysign(*value)).collect();
     for _ in 0..12 {
         (0..size).for_each(|i| correlations[(i, i)] = loadings[i] * loadings[i]);
         let (pulled, length) = (correlations.apply(&loadings), dot(&loadings, &loadings));
@@ -182,7 +223,9 @@ fn principal_axis(mut correlations: Matrix) -> Vec<f64> {
 fn fit_means(model: &Model, samples: &[Moments], params: &mut [f64]) {
     let mut open = Vec::new();
     for (block, sample) in model.blocks.iter().zip(samples) {
-        for (cell, param) in block.cells.iter().filter(|cell| cell.is_intercept()).filter_map(|cell| Some((cell, cell.free?))) {
+        for (cell, param) in
+            block.cells.iter().filter(|cell| cell.is_intercept()).filter_map(|cell| Some((cell, cell.free?)))
+        {
             match sample.mean.get(cell.row) {
                 Some(&mean) if cell.kind == Kind::Mean => params[param] = mean,
                 _ => open.push(param),
@@ -198,14 +241,23 @@ fn fit_means(model: &Model, samples: &[Moments], params: &mut [f64]) {
             let (structure, scales) = (Structure::new(block.clone()), sample.cov.unit_scales());
             let Ok(implied) = structure.implied(params) else { return };
             let movers = structure.directions.iter().filter(|direction| direction.cell.is_intercept());
-            let (positions, columns): (Vec<usize>, Vec<usize>) =
-                movers.filter_map(|direction| open.binary_search(&direction.param).ok().zip(direction.mean)).unzip();
-            let design = Matrix::from_fn(implied.mean.len(), columns.len(), |i, j| implied.basis[(i, columns[j])] * scales[i]);
-            let gaps: Vec<f64> = (0..implied.mean.len()).map(|i| (sample.mean[i] - implied.mean[i]) * scales[i]).collect();
+            let (positions, columns): (Vec<usize>, Vec<usize>) = movers
+                .filter_map(|direction| open.binary_search(&direction.param).ok().zip(direction.mean))
+                .unzip();
+            let design = Matrix::from_fn(implied.mean.len(), columns.len(), |i, j| {
+                implied.basis[(i, columns[j])] * scales[i]
+            });
+            let gaps: Vec<f64> =
+                (0..implied.mean.len()).map(|i| (sample.mean[i] - implied.mean[i]) * scales[i]).collect();
             normal.add_at(&positions, &positions, &design.gram());
-            positions.iter().zip(design.t_apply(&gaps)).for_each(|(&position, value)| right[position] += value);
+            positions
+                .iter()
+                .zip(design.t_apply(&gaps))
+                .for_each(|(&position, value)| right[position] += value);
         }
-        (0..open.len()).for_each(|i| normal[(i, i)] = if normal[(i, i)] > 0.0 { normal[(i, i)] * (1.0 + 1e-8) } else { 1.0 });
+        (0..open.len()).for_each(|i| {
+            normal[(i, i)] = if normal[(i, i)] > 0.0 { normal[(i, i)] * (1.0 + 1e-8) } else { 1.0 }
+        });
         let Ok(factor) = Cholesky::new(normal) else { return };
         open.iter().zip(factor.solve(&right)).for_each(|(&param, step)| params[param] += step);
     }

@@ -61,11 +61,14 @@ pub struct Slope {
 
 impl Structure {
     pub fn new(block: Block) -> Self {
-        let (sources, absorbing, has_means) = (ram::sources(&block), ram::absorbing(&block), block.has_means());
+        let (sources, absorbing, has_means) =
+            (ram::sources(&block), ram::absorbing(&block), block.has_means());
         let mut next_column = block.n_variables + sources.len();
         let direction = |cell: &Cell| {
             let (v, weight) = match cell.kind {
-                _ if cell.is_path() => (block.n_variables + sources.partition_point(|&source| source < cell.col), 1.0),
+                _ if cell.is_path() => {
+                    (block.n_variables + sources.partition_point(|&source| source < cell.col), 1.0)
+                }
                 Kind::Covariance => (cell.col, if cell.row == cell.col { 0.5 } else { 1.0 }),
                 _ => (cell.row, 0.0),
             };
@@ -76,7 +79,12 @@ impl Structure {
             Some(Direction { cell: *cell, param, u: cell.row, v, weight, mean })
         };
         let directions: Vec<Direction> = block.cells.iter().filter_map(direction).collect();
-        Self { params: directions.iter().map(|direction| direction.param).collect(), block, sources, directions }
+        Self {
+            params: directions.iter().map(|direction| direction.param).collect(),
+            block,
+            sources,
+            directions,
+        }
     }
 
     /// The value of each cell.
@@ -86,11 +94,13 @@ impl Structure {
     }
 
     pub fn implied(&self, params: &[f64]) -> Feasible<Implied> {
-        let (ram, size) = (Ram::new(&self.block, &self.sources, &self.values(params))?, self.block.n_observed());
+        let (ram, size) =
+            (Ram::new(&self.block, &self.sources, &self.values(params))?, self.block.n_observed());
         let movers = || self.directions.iter().filter(|direction| direction.mean.is_some());
         let n_columns = self.block.n_variables + self.sources.len() + movers().count();
         let mut basis = Vec::with_capacity(size * n_columns);
-        (0..self.block.n_variables).for_each(|variable| basis.extend_from_slice(&ram.total.col(variable)[..size]));
+        (0..self.block.n_variables)
+            .for_each(|variable| basis.extend_from_slice(&ram.total.col(variable)[..size]));
         self.sources.iter().for_each(|&source| basis.extend_from_slice(&ram.cov.col(source)[..size]));
         for Direction { cell, .. } in movers() {
             let reach = if cell.is_path() { ram.mean[cell.col] } else { 1.0 };
@@ -108,7 +118,13 @@ impl Structure {
     /// have these means and the latent intercepts are 0.
     pub fn means_given(&self, params: &[f64], observed: &[f64]) -> Feasible<Vec<f64>> {
         let (mut block, values) = (self.block.clone(), [&self.values(params), observed].concat());
-        block.cells.extend((0..observed.len()).map(|row| Cell { kind: Kind::Mean, row, col: row, free: None, value: None }));
+        block.cells.extend((0..observed.len()).map(|row| Cell {
+            kind: Kind::Mean,
+            row,
+            col: row,
+            free: None,
+            value: None,
+        }));
         Ok(Ram::new(&block, &self.sources, &values)?.mean)
     }
 
@@ -137,7 +153,9 @@ impl Structure {
     pub fn bend(&self, implied: &Implied, slope: &Slope) -> Matrix {
         let Ram { total, cov, mean, mean_total } = &implied.ram;
         let gram = implied.basis.sandwich(&slope.cov);
-        let pull: Vec<f64> = (0..mean_total.cols()).map(|i| dot(&mean_total.col(i)[..slope.mean.len()], &slope.mean)).collect();
+        let pull: Vec<f64> = (0..mean_total.cols())
+            .map(|i| dot(&mean_total.col(i)[..slope.mean.len()], &slope.mean))
+            .collect();
         // What moving `other` does to the gradient of `path` through the routes that `path` feeds.
         let one_way = |path: &Direction, other: &Direction| {
             if !path.cell.is_path() {
@@ -145,8 +163,12 @@ impl Structure {
             }
             let ((i, j), (k, l)) = ((path.cell.row, path.cell.col), (other.cell.row, other.cell.col));
             let of_cov = match other.cell.kind {
-                _ if other.cell.is_path() => gram[(i, k)] * cov[(l, j)] + 2.0 * gram[(i, other.v)] * total[(j, k)],
-                Kind::Covariance => 2.0 * other.weight * (gram[(i, k)] * total[(j, l)] + gram[(i, l)] * total[(j, k)]),
+                _ if other.cell.is_path() => {
+                    gram[(i, k)] * cov[(l, j)] + 2.0 * gram[(i, other.v)] * total[(j, k)]
+                }
+                Kind::Covariance => {
+                    2.0 * other.weight * (gram[(i, k)] * total[(j, l)] + gram[(i, l)] * total[(j, k)])
+                }
                 _ => 0.0,
             };
             let reach = if other.cell.is_path() { mean[l] } else { 1.0 };
@@ -165,7 +187,9 @@ impl Structure {
             values.extend((0..n_means).map(|i| direction.mean.map_or(0.0, |mean| basis[(i, mean)])));
             let (u, v) = (basis.col(direction.u), basis.col(direction.v));
             for j in 0..size {
-                values.extend(u[j..].iter().zip(&v[j..]).map(|(ui, vi)| direction.weight * (ui * v[j] + vi * u[j])));
+                values.extend(
+                    u[j..].iter().zip(&v[j..]).map(|(ui, vi)| direction.weight * (ui * v[j] + vi * u[j])),
+                );
             }
         }
         Matrix::from_vec(n_moments, self.directions.len(), values)

@@ -37,11 +37,27 @@ fn example() -> (Model, Vec<f64>) {
         (Intercept, 6, 6, 11),
     ];
     let variances = (0..7).map(|variable| (Covariance, variable, variable, 12 + variable));
-    let mut cells: Vec<Cell> =
-        free.into_iter().chain(variances).map(|(kind, row, col, param)| Cell { kind, row, col, free: Some(param), value: None }).collect();
-    cells.extend([(0, 5), (2, 6)].map(|(row, col)| Cell { kind: Loading, row, col, free: None, value: Some(1.0) }));
-    let block = Block { names: vec![String::new(); SIZE], n_variables: 7, covariates: Vec::new(), fixed_x: false, cells };
-    let model = Model { blocks: vec![block], n_free: 19, constraints: Default::default(), defined: Vec::new() };
+    let mut cells: Vec<Cell> = free
+        .into_iter()
+        .chain(variances)
+        .map(|(kind, row, col, param)| Cell { kind, row, col, free: Some(param), value: None })
+        .collect();
+    cells.extend([(0, 5), (2, 6)].map(|(row, col)| Cell {
+        kind: Loading,
+        row,
+        col,
+        free: None,
+        value: Some(1.0),
+    }));
+    let block = Block {
+        names: vec![String::new(); SIZE],
+        n_variables: 7,
+        covariates: Vec::new(),
+        fixed_x: false,
+        cells,
+    };
+    let model =
+        Model { blocks: vec![block], n_free: 19, constraints: Default::default(), defined: Vec::new() };
     let draws = random_normal(19, 1, 3).into_vec();
     (model, draws.iter().enumerate().map(|(i, draw)| 0.25 * draw + if i >= 12 { 1.5 } else { 0.1 }).collect())
 }
@@ -52,7 +68,8 @@ fn sample() -> Moments {
 
 /// 300 rows, so that some patterns are summarized and others not.
 fn data(with_gaps: bool) -> Matrix {
-    let (mut data, chance) = (random_normal(300, SIZE, 4).dot(&random_covariance(SIZE, 5)), random_normal(300, SIZE, 6));
+    let (mut data, chance) =
+        (random_normal(300, SIZE, 4).dot(&random_covariance(SIZE, 5)), random_normal(300, SIZE, 6));
     for (i, j) in (0..300).flat_map(|i| (0..SIZE - 1).map(move |j| (i, j))) {
         if with_gaps && chance[(i, j)] > 0.8 {
             data[(i, j)] = f64::NAN;
@@ -99,12 +116,19 @@ fn the_jacobians_of_the_moments_and_of_the_table_are_right() {
     let (model, params) = example();
     let model = model.with_total_means();
     let structure = Structure::new(model.blocks[0].clone());
-    let moments = |params: &[f64]| structure.implied(params).map(|implied| stack(&implied.mean, &implied.cov)).unwrap();
-    let analytic = influence::Metric::plain(&structure.block).jacobian(&structure, &structure.implied(&params).unwrap(), 1.0, 19);
+    let moments =
+        |params: &[f64]| structure.implied(params).map(|implied| stack(&implied.mean, &implied.cov)).unwrap();
+    let analytic = influence::Metric::plain(&structure.block).jacobian(
+        &structure,
+        &structure.implied(&params).unwrap(),
+        1.0,
+        19,
+    );
     assert_close(analytic.as_slice(), finite_differences(&params, moments).as_slice(), 1e-7);
 
     let table = Table::new(&model, &params).unwrap();
-    let numerical = finite_differences(&params, |params| Table::new(&model, params).unwrap().values).transpose();
+    let numerical =
+        finite_differences(&params, |params| Table::new(&model, params).unwrap().values).transpose();
     (0..table.values.len()).for_each(|row| assert_close(&table.gradient(row, 19), numerical.col(row), 1e-7));
 }
 
@@ -113,8 +137,13 @@ fn total_means_describe_the_same_model_as_intercepts() {
     let (plain, params) = example();
     let centred = plain.clone().with_total_means();
     let (values, mut intercepts) = (Table::new(&centred, &params).unwrap().values, params.clone());
-    plain.cells().zip(values).filter_map(|(cell, value)| Some((cell.free?, value))).for_each(|(param, value)| intercepts[param] = value);
-    let mean = |model: &Model, params: &[f64]| Structure::new(model.blocks[0].clone()).implied(params).unwrap().mean;
+    plain
+        .cells()
+        .zip(values)
+        .filter_map(|(cell, value)| Some((cell.free?, value)))
+        .for_each(|(param, value)| intercepts[param] = value);
+    let mean =
+        |model: &Model, params: &[f64]| Structure::new(model.blocks[0].clone()).implied(params).unwrap().mean;
     assert_ne!(intercepts, params);
     assert_close(&mean(&plain, &intercepts), &mean(&centred, &params), 1e-12);
 }
@@ -128,7 +157,11 @@ fn fiml_equals_the_sum_over_rows_and_each_score_is_its_rows_derivative() {
     let (_, states) = objective.at(&params).unwrap();
     assert_close(&[-states[0].0], &[plain_logliks(&model, &params, &data).iter().sum()], 1e-12);
     let scores = RowScores::new(&objective, &states, &all, [&[][..]].into_iter(), true).scores(0..300);
-    assert_close(scores.as_slice(), finite_differences(&params, |params| plain_logliks(&model, params, &data)).as_slice(), 1e-6);
+    assert_close(
+        scores.as_slice(),
+        finite_differences(&params, |params| plain_logliks(&model, params, &data)).as_slice(),
+        1e-6,
+    );
 }
 
 #[test]
@@ -148,10 +181,21 @@ fn the_saturated_trace_equals_that_of_a_fitted_saturated_model() {
         assert!(converged && dot(&gradient, &inverse.apply(&gradient)) < 1e-6);
         let scores = RowScores::new(&objective, &states, &all, [&[][..]].into_iter(), true);
         let expected = inverse.inner(&design.meat(&scores));
-        assert_close(&[Saturated::new(&all[0], &samples[0], true).unwrap().trace(&[4], &design).unwrap()], &[expected], 1e-4);
+        assert_close(
+            &[Saturated::new(&all[0], &samples[0], true).unwrap().trace(&[4], &design).unwrap()],
+            &[expected],
+            1e-4,
+        );
         if !with_gaps {
-            assert_close(&[complete_trace(&all[0], &samples[0], &[4], true, &design).unwrap()], &[expected], 1e-9);
-            let (general, plain) = (objective.information(Information::Expected, &states), objective.information(Information::Scoring, &states));
+            assert_close(
+                &[complete_trace(&all[0], &samples[0], &[4], true, &design).unwrap()],
+                &[expected],
+                1e-9,
+            );
+            let (general, plain) = (
+                objective.information(Information::Expected, &states),
+                objective.information(Information::Scoring, &states),
+            );
             assert_close(general.as_slice(), plain.as_slice(), 1e-9);
         }
     }

@@ -84,7 +84,14 @@ impl Matrix {
     /// Matrices of one width, each under the one before.
     pub fn stack_rows(parts: &[impl Borrow<Self>]) -> Self {
         let (rows, cols) = (parts.iter().map(|part| part.borrow().rows).sum(), parts[0].borrow().cols);
-        Self::from_vec(rows, cols, (0..cols).flat_map(|j| parts.iter().flat_map(move |part| part.borrow().col(j))).copied().collect())
+        Self::from_vec(
+            rows,
+            cols,
+            (0..cols)
+                .flat_map(|j| parts.iter().flat_map(move |part| part.borrow().col(j)))
+                .copied()
+                .collect(),
+        )
     }
 
     pub fn from_fn(rows: usize, cols: usize, mut entry: impl FnMut(usize, usize) -> f64) -> Self {
