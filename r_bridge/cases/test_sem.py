@@ -34,13 +34,15 @@ MODELS = {
     "saturated": "x4 ~ x1 + x2",
     "feedback": "x4 ~ x5 + x1 + ageyr\nx5 ~ x4 + x6 + x7\nx4 ~~ x5",
     "second order": THREE + "g =~ visual + textual + speed",
-    "bifactor": "g =~ x1 + x2 + x3 + x4 + x5 + x6 + x7 + x8 + x9\nt =~ x4 + x5 + x6\ns =~ x7 + x8 + x9\ng ~~ 0*t + 0*s\nt ~~ 0*s",
+    "bifactor": "g =~ x1 + x2 + x3 + x4 + x5 + x6 + x7 + x8 + x9\nt =~ x4 + x5 + x6\n"
+    "s =~ x7 + x8 + x9\ng ~~ 0*t + 0*s\nt ~~ 0*s",
     "parallel": "f =~ 1*x4 + 1*x5 + 1*x6\nx4 ~~ v*x4\nx5 ~~ v*x5\nx6 ~~ v*x6",
     "tau-equivalent": "f =~ NA*x4 + l*x4 + l*x5 + l*x6\nf ~~ 1*f",
     "label on a marker": "f =~ a*x4 + a*x5 + x6",
     "errors in variables": "true =~ x4\nx4 ~~ 0.35*x4\nx1 ~ true + ageyr\ntrue ~~ ageyr",
     "single indicator": "f =~ x1\ng =~ x4 + x5 + x6\ng ~ f",
-    "modifiers": 'f =~ x1 + start(0.4)*x2 + 0.7?x3 + sqrt(0.25)*x9\ng =~ x4 + x5 + equal("g=~x5")*x6 + label("k")*x1\nh := 2*k',
+    "modifiers": "f =~ x1 + start(0.4)*x2 + 0.7?x3 + sqrt(0.25)*x9\n"
+    'g =~ x4 + x5 + equal("g=~x5")*x6 + label("k")*x1\nh := 2*k',
     "intercepts": THREE + "x1 ~ 0*1\nvisual ~ 1\nx4 ~ i*1\nx6 ~ i*1",
     "random covariates": "x4 ~ x1 + x2 + x3\nx1 ~~ x2",
     "product": "x4 ~ x1 + x2 + x1:x2",

@@ -6,6 +6,5 @@ from latentia_r.session import RError
 
 __all__ = ["RError", "compare_polca", "cross_check"]
 from latentia_r.lavaan import difference_against_lavaan
-from latentia_r.session import RError
 
 __all__ = ["RError", "cross_check", "difference_against_lavaan"]

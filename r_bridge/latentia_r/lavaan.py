@@ -134,9 +134,8 @@ def _r_squared(fit: SemFit, theirs: list[Any], aliases: Aliases) -> pd.DataFrame
         for number, (shares, other) in enumerate(zip(fit._explained(), theirs, strict=True), 1)
         for name, share in shares.items()
     ]
-    return differences.statistics(
-        "r2", *([row[k] for row in rows] for k in range(3)), floor=differences.ABSOLUTE
-    )
+    table = pd.DataFrame(rows, columns=["name", "ours", "theirs"])
+    return differences.statistics("r2", table["name"], table["ours"], table["theirs"], differences.ABSOLUTE)
 
 
 def _indices(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases) -> list[pd.DataFrame]:

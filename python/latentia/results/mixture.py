@@ -164,9 +164,9 @@ class MixtureFit(Fit):
             measures |= dict(zip(names, [*self.table_fit, df, *pvalues], strict=True))
         return measures
 
-    def _inference(self, level: float) -> dict[str, Any]:
+    def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
         """Probabilities get intervals from the logit scale, and no test against 0, which is their bound."""
-        columns, shares = super()._inference(level), slice(self.layout.n_logits, None)
+        columns, shares = super()._inference(level, interval), slice(self.layout.n_logits, None)
         est = self.est[shares]
         with np.errstate(all="ignore"):
             factor = np.exp((columns["ci_upper"][shares] - est) / np.maximum(est * (1 - est), 1e-300))

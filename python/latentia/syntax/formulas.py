@@ -107,8 +107,8 @@ class _Compiler:
             raise self.source.error(
                 self.definitions[circle[0]].left.token, f"defines {listing(circle)} in a circle."
             ) from None
-        for name in order:
-            self.programs[name] = self._program(self.definitions[name].right)
+        for defined in order:
+            self.programs[defined] = self._program(self.definitions[defined].right)
 
     def _program(self, node: Node) -> list[Step]:
         program = Program(self.source, self._resolve)

@@ -121,7 +121,7 @@ def _tie_labels(source: Source, drafts: list[Draft], ties: _Ties) -> None:
         if draft.target and draft.token:
             target = known.get(draft.target, names.get(draft.target))
             if target is None:
-                problem = f"sets {quoted(draft.row.name)} equal to {quoted(draft.target)}, which is neither a label nor a parameter."
+                problem = f"has equal({quoted(draft.target)}), which is neither a label nor a parameter."
                 raise source.error(draft.token, problem, suggestion(draft.target, [*known, *names]))
             ties.join(target, position)
 

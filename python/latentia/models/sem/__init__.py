@@ -4,7 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from latentia.errors import ModelError, listing
 from latentia.models.sem import continuous
+from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import Request
 from latentia.results.fit import announce
 from latentia.results.sem.fit import SemFit
@@ -21,9 +23,8 @@ def _with_options(function: Function) -> Function:
         for option in inspect.signature(Request).parameters.values()
         if option.kind == option.KEYWORD_ONLY
     ]
-    function.__signature__ = signature.replace(
-        parameters=[*list(signature.parameters.values())[:2], *keywords]
-    )  # type: ignore[attr-defined]
+    arguments = list(signature.parameters.values())[:2]
+    vars(function)["__signature__"] = signature.replace(parameters=arguments + keywords)
     function.__doc__ = f"{function.__doc__}\n{(Request.__doc__ or '').partition(chr(10))[2]}"
     return function
 
@@ -47,4 +48,17 @@ def growth(model: str, data: Any = None, **options: Any) -> SemFit:
 
 
 def _fit(request: Request, data: Any) -> SemFit:
-    return continuous.fit(request, parse(request.model), data)
+    """Choose the engine."""
+    syntax = parse(request.model)
+    if (data is None) == (request.sample_cov is None):
+        raise ModelError(
+            f"{request.kind}() needs either data or sample_cov{'' if data is None else ', not both'}."
+        )
+    if level := syntax.sections[0].level:
+        raise syntax.source.error(level, "opens a level: two-level models are not supported.")
+    if data is None:
+        return continuous.fit_moments(request, syntax)
+    reader = RowReader(request, syntax, data)
+    if ordinal := reader.ordinal_names():
+        raise ModelError(f"{listing(ordinal)} is ordinal. To treat it as a number, pass ordered=[].")
+    return continuous.fit_rows(reader)

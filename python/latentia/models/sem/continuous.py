@@ -1,15 +1,16 @@
 """The fit of a single-level model to continuous variables."""
 
-from typing import Any
 
 from latentia import _core
 from latentia.data.missing import MissingCodes
-from latentia.errors import ModelError, listing
+from latentia.errors import ModelError
 from latentia.models.sem.method import choose_method, is_conditional
 from latentia.models.sem.reading import Loaded, RowReader, load_moments
 from latentia.models.sem.request import Request
 from latentia.options import Runtime
-from latentia.results.sem.fit import Method, Recipe, SemFit
+from latentia.results.sem.assemble import fields_of
+from latentia.results.sem.fit import SemFit
+from latentia.results.sem.recipe import Method, Recipe
 from latentia.syntax.automatic import Conventions
 from latentia.syntax.compiled import compile_table
 from latentia.syntax.statements import Syntax
@@ -20,32 +21,24 @@ MAX_JACOBIAN = 300_000_000
 MAX_WEIGHTED_MOMENTS = 15_000
 
 
-def fit(request: Request, syntax: Syntax, data: Any) -> SemFit:
-    if (data is None) == (request.sample_cov is None):
-        raise ModelError(
-            f"{request.kind}() needs either data or sample_cov{'' if data is None else ', not both'}."
-        )
-    if level := syntax.sections[0].level:
-        raise syntax.source.error(level, "opens a level: two-level models are not supported.")
-    if data is None:
-        method, loaded, codes = (
-            choose_method(request, has_gaps=False),
-            load_moments(request, syntax),
-            MissingCodes([]),
-        )
-    else:
-        reader = RowReader(request, syntax, data)
-        if ordinal := reader.ordinal_names():
-            raise ModelError(
-                f"ordinal variables ({listing(ordinal)}) are not supported. To treat them as numbers, pass "
-                "ordered=[]."
-            )
-        reader.read(is_conditional(request))
-        method = choose_method(request, has_gaps=reader.loaded.has_gaps)
-        loaded, codes = (
-            reader.finish(listwise=method.missing == "listwise"),
-            reader.codes.settled(reader.names),
-        )
+def fit_moments(request: Request, syntax: Syntax) -> SemFit:
+    return _fit(
+        request,
+        syntax,
+        choose_method(request, has_gaps=False),
+        load_moments(request, syntax),
+        MissingCodes([]),
+    )
+
+
+def fit_rows(reader: RowReader) -> SemFit:
+    reader.read(is_conditional(reader.request))
+    method = choose_method(reader.request, has_gaps=reader.loaded.has_gaps)
+    loaded = reader.finish(listwise=method.missing == "listwise")
+    return _fit(reader.request, reader.syntax, method, loaded, reader.codes.settled(reader.names))
+
+
+def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes) -> SemFit:
     conventions = _conventions(request, syntax, method, loaded)
     table = build_table(syntax, loaded.parts, conventions, max(1, len(loaded.labels)))
     _check_size(table, method, loaded)
@@ -64,7 +57,9 @@ def fit(request: Request, syntax: Syntax, data: Any) -> SemFit:
     n_draws = method.bootstrap * ((method.se == "bootstrap") + (method.test == "bollen_stine"))
     with recipe.runtime.tracked(request.progress if n_draws else False, n_draws, "draw") as runtime:
         result = _core.sem_fit(recipe.model, recipe.options, loaded.sample, runtime)
-    return SemFit.of(result, recipe, table, loaded.sample, loaded.rows, loaded.labels, loaded.warnings)
+    return SemFit(
+        **fields_of(result, recipe, table, loaded.sample, loaded.rows, loaded.labels, loaded.warnings)
+    )
 
 
 def _conventions(request: Request, syntax: Syntax, method: Method, loaded: Loaded) -> Conventions:

@@ -52,7 +52,7 @@ def _match_headings(
 ) -> list[str]:
     """The heading of each group: by label if the headings are the labels, else by number or position."""
     texts, first = [str(label) for label in labels], syntax.sections[0].group
-    advice = f"lavaan takes groups in order of appearance, and latentia sorts them. Say which you mean, as in group_label={labels}."
+    advice = f"lavaan takes groups as they appear; latentia sorts them. Choose, as in group_label={labels}."
     if first is None:
         for term in (
             (term for section in syntax.sections for term in section.terms) if order_is_ambiguous else ()

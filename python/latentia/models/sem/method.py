@@ -3,7 +3,7 @@
 from latentia import options
 from latentia.errors import ModelError
 from latentia.models.sem.request import Request
-from latentia.results.sem.fit import Method
+from latentia.results.sem.recipe import Method
 
 #: The fit function, standard errors and test that each name stands for.
 _ESTIMATORS = {

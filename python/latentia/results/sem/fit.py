@@ -4,76 +4,28 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Floats
-from latentia.data.missing import MissingCodes
-from latentia.data.rows import Rows
 from latentia.data.sample import Sample
 from latentia.errors import ModelError, listing, quoted
-from latentia.options import Runtime
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
-from latentia.results.intervals import Draws
 from latentia.results.sem import nested, scores
-from latentia.results.sem.indices import test_measures
+from latentia.results.sem.indices import measures_of
 from latentia.results.sem.modification import candidates_of
-from latentia.results.sem.problems import problems_of, problems_of_gaps
+from latentia.results.sem.recipe import Recipe
 from latentia.results.sem.residuals import Residuals
 from latentia.results.sem.summary import summarize
-from latentia.syntax.automatic import Conventions
 from latentia.syntax.compiled import place, positions_in
 from latentia.syntax.table import Block, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass
-class Method:
-    """How a model was estimated and tested."""
-
-    #: As the user knows it, such as "MLR".
-    name: str
-    estimator: str
-    se: str
-    test: str
-    information: str
-    #: "fiml", "listwise" or "pairwise".
-    missing: str
-    bootstrap: int
-    seed: int
-    max_iter: int
-
-    def for_core(self, has_gaps: bool, places: list[str]) -> str:
-        """The JSON form of the core's `Options`."""
-        extras = {
-            "missing": self.missing if has_gaps else "listwise",
-            "settings": {"max_iter": self.max_iter},
-            "places": places,
-        }
-        return json.dumps(vars(self) | extras)
-
-
-@dataclass
-class Recipe:
-    """What it takes to fit the model again, or to apply it to new rows."""
-
-    kind: str
-    syntax: str
-    conventions: Conventions
-    method: Method
-    #: The model and options as the core reads them.
-    model: str
-    options: str
-    group: str | None
-    products: dict[str, list[str]]
-    codes: MissingCodes
-    runtime: Runtime
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -99,72 +51,6 @@ class SemFit(Fit):
     saturated_loglik: float | None
     sensitivity: dict[str, Any] | None
     bollen_stine: Floats
-
-    @classmethod
-    def of(
-        cls,
-        result: dict[str, Any],
-        recipe: Recipe,
-        table: Table,
-        sample: Sample,
-        rows: Rows,
-        labels: list[Any],
-        warnings: list[str],
-        **more: Any,
-    ) -> Self:
-        """From the core's result. `more` has the fields of a subclass."""
-        estimates, test, method = result["estimates"], result["test"], recipe.method
-        places = [f" in group {quoted(labels[block.group])}" if labels else "" for block in table.blocks]
-        places = [
-            place + f" at level {block.level}" * bool(block.level)
-            for place, block in zip(places, table.blocks, strict=True)
-        ]
-        analytic = method.se not in ("none", "bootstrap")
-        warnings = (
-            warnings
-            + problems_of(estimates, table, test["df"], places, has_errors=analytic)
-            + problems_of_gaps(result, table, places)
-        )
-        se, covariance, draws = estimates["se"], estimates["covariance"], None
-        if method.se == "bootstrap" and result["draws"]:
-            draws = Draws.of(result["draws"]["values"], result["draws"]["acceleration"])
-            se, covariance = _from_draws(draws, estimates, table)
-            warnings += draws.warnings()
-        if not estimates["converged"]:
-            se, covariance = np.where(se == 0, 0.0, np.nan), covariance * np.nan
-        if not (estimates["converged"] and result["saturated"]):
-            test = test | {"statistic": math.nan}
-        n_rows = sum(moments[0] for moments in sample.moments) or sample.design.n_obs(rows.n_used)
-        return cls(
-            loglik=result["loglik"],
-            n_params=table.n_free - estimates["n_equalities"],
-            n_obs=int(n_rows),
-            converged=estimates["converged"],
-            warnings=warnings,
-            parameters=table.parameters,
-            est=estimates["values"],
-            se=se,
-            rows=rows,
-            design=sample.design,
-            group_labels=labels,
-            draws=draws,
-            identified=not estimates["unidentified"],
-            iterations=estimates["iterations"],
-            recipe=recipe,
-            table=table,
-            sample=sample,
-            params=estimates["params"],
-            covariance=covariance,
-            samples=result["samples"],
-            fitted=estimates["blocks"],
-            coverage=result["coverage"],
-            test=test,
-            baseline=result["baseline"],
-            saturated_loglik=result["saturated_loglik"] if result["saturated"] else None,
-            sensitivity=result["sensitivity"],
-            bollen_stine=result["draws"]["statistics"] if result["draws"] else np.empty(0),
-            **more,
-        )
 
     @property
     def group_sizes(self) -> list[float]:
@@ -383,7 +269,7 @@ class SemFit(Fit):
         return result
 
     def _residuals(self) -> list[Residuals]:
-        coverage = self.coverage or [None] * len(self.samples)
+        coverage: list[Any] = self.coverage or [*([None] * len(self.samples))]
         means = self.recipe.conventions.meanstructure
         return [
             Residuals.of(sample, fitted, means, seen)
@@ -412,43 +298,7 @@ class SemFit(Fit):
         ], self.covariance * known * known[:, None]
 
     def _measures(self) -> dict[str, float]:
-        method, sizes, test = self.recipe.method, self.group_sizes, self.test
-        count = sum(sizes) - len(sizes) * (method.estimator != "ml")
-        common = super()._measures()
-        measures = {
-            "npar": common.pop("npar"),
-            "fmin": max(test["discrepancy"], 0.0)
-            / (2 * (count if method.estimator == "wishart" else sum(sizes))),
-        }
-        measures |= test_measures(
-            test, self.baseline, count, len(sizes), method.test, robust=self._has_plain_robust_indices()
-        )
-        if self.scaled_test and method.estimator in ("uls", "dwls"):
-            # With weights that are not efficient, only the scaled statistic is χ².
-            measures["pvalue"] = measures["baseline_pvalue"] = math.nan
-        if not self.identified:
-            kept = ("npar", "fmin", "chisq", "df", "baseline_chisq", "baseline_df", "baseline_pvalue")
-            measures = {name: value if name in kept else math.nan for name, value in measures.items()}
-        if (
-            len(valid := self.bollen_stine[~np.isnan(self.bollen_stine)])
-            and self.identified
-            and test["df"] > 0
-        ):
-            measures["pvalue_bollen_stine"] = float(
-                (1 + (valid >= test["discrepancy"]).sum()) / (1 + len(valid))
-            )
-        measures |= self._residual_measures() | common
-        if "sabic" in common:
-            measures |= {
-                "bic2": common["sabic"],
-                "unrestricted_logl": math.nan if self.saturated_loglik is None else self.saturated_loglik,
-            }
-        if test["traces"] and self.n_params:
-            measures |= {
-                "scaling_factor_h0": test["traces"][0] / self.n_params,
-                "scaling_factor_h1": test["traces"][1] / (self.n_params + test["df"]),
-            }
-        return measures
+        return measures_of(self, super()._measures())
 
     def _has_plain_robust_indices(self) -> bool:
         """Whether the robust CFI and RMSEA follow from the scaled tests alone."""
@@ -503,12 +353,3 @@ class SemFit(Fit):
         return [f"{name} as a covariate" if name in given else name for name in names], scores.fingerprint(
             self, names
         )
-
-
-def _from_draws(draws: Draws, estimates: dict[str, Any], table: Table) -> tuple[Floats, Floats]:
-    """Each row's standard error, and the covariance of the free parameters."""
-    se = draws.standard_errors()
-    se[[row.exogenous for row in table.parameters]] = 0.0
-    se[estimates["unidentified"]] = np.nan
-    free = draws.values[table.free_rows()]
-    return se, np.atleast_2d(np.cov(free)) if free.shape[1] > 1 and len(free) else estimates["covariance"]

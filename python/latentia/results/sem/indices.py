@@ -1,11 +1,50 @@
 """Fit indices from a model's test and that of its baseline."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from latentia import _core
 
+if TYPE_CHECKING:
+    from latentia.results.sem.fit import SemFit
+
 NAN = math.nan
+
+
+def measures_of(fit: "SemFit", common: dict[str, float]) -> dict[str, float]:
+    """All measures of a fit, given the `common` ones that every model has."""
+    method, sizes, test = fit.recipe.method, fit.group_sizes, fit.test
+    count = sum(sizes) - len(sizes) * (method.estimator != "ml")
+    measures = {
+        "npar": common.pop("npar"),
+        "fmin": max(test["discrepancy"], 0.0)
+        / (2 * (count if method.estimator == "wishart" else sum(sizes))),
+    }
+    measures |= test_measures(
+        test, fit.baseline, count, len(sizes), method.test, robust=fit._has_plain_robust_indices()
+    )
+    if fit.scaled_test and method.estimator in ("uls", "dwls"):
+        # With weights that are not efficient, only the scaled statistic is χ².
+        measures["pvalue"] = measures["baseline_pvalue"] = math.nan
+    if not fit.identified:
+        kept = ("npar", "fmin", "chisq", "df", "baseline_chisq", "baseline_df", "baseline_pvalue")
+        measures = {name: value if name in kept else math.nan for name, value in measures.items()}
+    if len(valid := fit.bollen_stine[~np.isnan(fit.bollen_stine)]) and fit.identified and test["df"] > 0:
+        measures["pvalue_bollen_stine"] = float((1 + (valid >= test["discrepancy"]).sum()) / (1 + len(valid)))
+    measures |= fit._residual_measures() | common
+    if "sabic" in common:
+        measures |= {
+            "bic2": common["sabic"],
+            "unrestricted_logl": math.nan if fit.saturated_loglik is None else fit.saturated_loglik,
+        }
+    if test["traces"] and fit.n_params:
+        measures |= {
+            "scaling_factor_h0": test["traces"][0] / fit.n_params,
+            "scaling_factor_h1": test["traces"][1] / (fit.n_params + test["df"]),
+        }
+    return measures
 
 
 def test_measures(

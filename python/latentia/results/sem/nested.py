@@ -36,7 +36,7 @@ def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | 
             else _scaled(larger, smaller, statistic)
         )
     if not statistic > -1e-6:
-        return "the difference or its scaling factor is negative, as can happen in a small sample or at a local minimum"
+        return "the difference or its scaling factor is negative (a small sample, or a local minimum)"
     return {"chisq_diff": max(statistic, 0.0), "df_diff": df, "pvalue": _core.chisq_sf(statistic, df)}
 
 
@@ -53,13 +53,13 @@ def _scaled_and_shifted(full: "SemFit", restricted: "SemFit", statistic: float, 
     and `B` the full model's inverse information and meat, the statistic's weights are the
     eigenvalues of ``(V − H (HᵀV⁻¹H)⁻¹ Hᵀ) B``.
     """
-    assert full.sensitivity and restricted.sensitivity
-    own, other = (_root(fit.sensitivity["inverse"]) for fit in (full, restricted) if fit.sensitivity)
+    larger, smaller = full.sensitivity or {}, restricted.sensitivity or {}
+    own, other = _root(larger["inverse"]), _root(smaller["inverse"])
     order = {name: position for position, name in enumerate(restricted._moment_names())}
-    target = restricted.sensitivity["jacobian"][[order[name] for name in full._moment_names()]] @ other
-    directions = np.linalg.lstsq(full.sensitivity["jacobian"] @ own, target, rcond=None)[0]
+    target = smaller["jacobian"][[order[name] for name in full._moment_names()]] @ other
+    directions = np.linalg.lstsq(larger["jacobian"] @ own, target, rcond=None)[0]
     tested = own @ np.linalg.qr(directions, mode="complete")[0][:, -df:]
-    weights = np.linalg.eigvalsh(tested.T @ full.sensitivity["meat"] @ tested)
+    weights = np.linalg.eigvalsh(tested.T @ larger["meat"] @ tested)
     scale = np.sqrt(df / (weights @ weights))
     return float(scale * (statistic - weights.sum()) + df)
 
