@@ -1,0 +1,52 @@
+"""What `make bench` times. A new model adds its cases here, and a function of its name to peers.R."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pandas as pd
+import simulated
+
+MILLION = 1_000_000
+
+
+class Case(NamedTuple):
+    #: A function of both latentia and peers.R.
+    function: str
+    data: Callable[[], pd.DataFrame]
+    arguments: dict[str, Any]
+
+
+def _factors(function: str, n_rows: int, n_factors: int, n_each: int) -> Case:
+    model = simulated.factor_syntax(n_factors, n_each, chained=function == "sem")
+    return Case(function, lambda: simulated.factors(n_rows, n_factors, n_each), {"model": model})
+
+
+def _growth(n_rows: int, n_waves: int) -> Case:
+    model = simulated.growth_syntax(n_waves)
+    return Case("growth", lambda: simulated.trajectories(n_rows, n_waves), {"model": model})
+
+
+def _classes(
+    n_rows: int, n_classes: int, n_items: int, n_options: int, n_covariates: int = 0, n_starts: int = 20
+) -> Case:
+    arguments: dict[str, Any] = {"n_classes": n_classes, "n_starts": n_starts}
+    if n_covariates:
+        arguments["membership"] = " + ".join(f"x{place + 1}" for place in range(n_covariates))
+    return Case(
+        "lca", lambda: simulated.classes(n_rows, n_classes, n_items, n_options, n_covariates), arguments
+    )
+
+
+CASES = {
+    "cfa_small": _factors("cfa", 300, n_factors=3, n_each=3),
+    "cfa_wide": _factors("cfa", 3_000, n_factors=10, n_each=10),
+    "cfa_million": _factors("cfa", MILLION, n_factors=4, n_each=5),
+    "sem_medium": _factors("sem", 800, n_factors=6, n_each=4),
+    "sem_million": _factors("sem", MILLION, n_factors=4, n_each=5),
+    "growth_small": _growth(500, n_waves=6),
+    "growth_million": _growth(MILLION, n_waves=6),
+    "lca_small": _classes(500, n_classes=3, n_items=8, n_options=2),
+    "lca_wide": _classes(10_000, n_classes=5, n_items=25, n_options=4),
+    "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),
+    "lca_million": _classes(MILLION, n_classes=3, n_items=15, n_options=3, n_starts=3),
+}

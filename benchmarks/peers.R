@@ -1,0 +1,34 @@
+# Each function takes the arguments of its namesake in latentia. It prepares the data, and returns
+# the call to time, which fits with the package's defaults and gives the log-likelihood.
+
+with_lavaan <- function(fit_model) {
+  function(data, model) {
+    force(fit_model)
+    function() as.numeric(lavaan::logLik(fit_model(model, data = data)))
+  }
+}
+
+cfa <- with_lavaan(lavaan::cfa)
+sem <- with_lavaan(lavaan::sem)
+growth <- with_lavaan(lavaan::growth)
+
+lca <- function(data, n_classes, n_starts, membership = "1") {
+  loadNamespace("poLCA")
+  covariates <- trimws(strsplit(membership, "+", fixed = TRUE)[[1]])
+  items <- lapply(setdiff(names(data), covariates), as.name)
+  formula <- reformulate(covariates, response = as.call(c(quote(cbind), items)))
+  function() {
+    set.seed(1)
+    poLCA::poLCA(formula, data, nclass = n_classes, nrep = n_starts, verbose = FALSE)$llik
+  }
+}
+
+prepared <- new.env()
+
+prepare <- function(name, ...) {
+  prepared$fit <- get(name)(...)
+  gc()
+  NULL
+}
+
+fit <- function() prepared$fit()
