@@ -1,6 +1,5 @@
 """The fit of a single-level model to continuous variables."""
 
-
 from latentia import _core
 from latentia.data.missing import MissingCodes
 from latentia.errors import ModelError
