@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import latentia as lt
+from latentia import _core
 
 
 def simulate(n_rows, seed=0, n_items=6):
@@ -206,3 +207,13 @@ def test_errors_of_predictions_follow_the_delta_method():
     np.testing.assert_allclose(
         found["class_2_se"], np.sqrt(np.diag(slopes.T @ fit.vcov().to_numpy() @ slopes)), rtol=1e-4
     )
+
+
+@pytest.mark.parametrize("membership", [None, "x"])
+def test_resampled_fits_keep_their_labels(membership):
+    # The classes are of nearly one size, so sorting would swap them in many draws.
+    data = simulate(1500).query("x > -0.5")
+    fit = lt.lca(data if membership else data.drop(columns="x"), 2, membership=membership)
+    draws = _core.resample_lca(fit.spec, fit.responses, fit.design, fit.core_params, 400, fit.runtime)
+    assert 0.05 < (draws[-1] > draws[-2]).mean() < 0.5
+    np.testing.assert_allclose(fit.layout.in_user_units(draws).std(axis=1), fit.se, rtol=0.15)
