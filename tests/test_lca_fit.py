@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import latentia as lt
-from latentia import _core
 
 
 def simulate(n_rows, seed=0, n_items=6):
@@ -213,7 +212,20 @@ def test_errors_of_predictions_follow_the_delta_method():
 def test_resampled_fits_keep_their_labels(membership):
     # The classes are of nearly one size, so sorting would swap them in many draws.
     data = simulate(1500).query("x > -0.5")
-    fit = lt.lca(data if membership else data.drop(columns="x"), 2, membership=membership)
-    draws = _core.resample_lca(fit.spec, fit.responses, fit.design, fit.core_params, 400, fit.runtime)
-    assert 0.05 < (draws[-1] > draws[-2]).mean() < 0.5
-    np.testing.assert_allclose(fit.layout.in_user_units(draws).std(axis=1), fit.se, rtol=0.15)
+    data = data if membership else data.drop(columns="x")
+    fit = lt.lca(data, 2, membership=membership, se="bootstrap", bootstrap=400)
+    normal = lt.lca(data, 2, membership=membership)
+    assert 0.05 < (fit.draws.values[-1] > fit.draws.values[-2]).mean() < 0.5
+    np.testing.assert_allclose(fit.se, normal.se, rtol=0.15)
+    np.testing.assert_allclose(np.diag(fit.vcov()), np.diag(normal.vcov()), rtol=0.35)
+    assert (np.abs(fit.estimates()["ci_lower"] - normal.estimates()["ci_lower"]) < 0.6 * normal.se).all()
+
+
+def test_the_bootstrap_on_a_boundary_and_in_clusters(carcinoma):
+    data = pd.concat([lt.datasets.carcinoma().reset_index()] * 4)
+    options = {"cluster": "index", "se": "bootstrap", "bootstrap": 200}
+    fit = lt.lca(data, 3, n_jobs=1, **options)
+    np.testing.assert_array_equal(fit.se, lt.lca(data, 3, n_jobs=2, **options).se)
+    np.testing.assert_array_equal(np.isnan(fit.se), np.isnan(carcinoma.se))
+    np.testing.assert_allclose(fit.se[-3:], carcinoma.se[-3:], rtol=0.25)
+    assert "Bootstrap draws used" in fit.summary()

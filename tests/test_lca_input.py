@@ -61,6 +61,7 @@ def test_polars_codes_and_values_from_r(data):
         ({"n_start": 3}, "Did you mean 'n_starts'"),
         ({"n_starts": 0}, "n_starts must be"),
         ({"items": None}, "'x' has 300 different values"),
+        ({"bootstrap": 100}, "Ask for them with se"),
         ({"items": []}, "no items"),
         ({"membership": "a"}, "'a' cannot be an item"),
         ({"membership": "xx + g"}, r"'xx', which is not a column(.|\n)*\^\^"),

@@ -20,6 +20,8 @@ MAX_CLASSES = 100
 MAX_STARTS = 1_000_000
 MAX_PARAMETERS = 1_000_000
 MAX_COEFFICIENTS = 1_000
+#: Draws × parameters.
+MAX_DRAWN_VALUES = 20_000_000
 
 
 def lca(
@@ -36,6 +38,7 @@ def lca(
     progress: bool | None = None,
     information: str = "observed",
     se: str | None = None,
+    bootstrap: int | None = None,
     sampling_weights: str | None = None,
     frequency: str | None = None,
     cluster: str | None = None,
@@ -59,7 +62,7 @@ def lca(
     max_iter : int, default 5000
         The most iterations of one start, EM and Newton steps together.
     seed : int, default 0
-        The seed of the starts.
+        The seed of the starts and of the bootstrap.
     na_values : list or dict, optional
         The codes of missing values, for all columns or by column.
     n_jobs : int, optional
@@ -68,8 +71,10 @@ def lca(
         Whether to show a progress bar; by default once a fit has taken 2 s.
     information : {"observed", "first_order"}
         The information matrix behind ``se="standard"``. poLCA uses ``"first_order"``.
-    se : {"standard", "robust", "none"}, optional
+    se : {"standard", "robust", "bootstrap", "none"}, optional
         By default ``"robust"``, the sandwich, with sampling weights, clusters or strata.
+    bootstrap : int, default 1000
+        The number of draws for ``se="bootstrap"``.
     sampling_weights, frequency, cluster, strata : str, optional
         The columns that describe the sampling design.
 
@@ -111,6 +116,7 @@ def lca(
     design, layout = survey.design(), Layout(coding, n_classes)
     _check_size(layout, design.n_obs(rows.n_used), se)
     errors = _standard_errors(se, information, design)
+    n_draws = _count_draws(bootstrap, errors, layout)
 
     spec = {
         "n_classes": n_classes,
@@ -122,6 +128,10 @@ def lca(
     text = json.dumps(spec)
     with runtime.tracked(progress, n_starts, "start") as tracked:
         found = _core.fit_lca(text, responses, design, tracked)
+    found["draws"] = None
+    if n_draws and found["converged"]:
+        with runtime.tracked(progress, n_draws, "draw") as tracked:
+            found["draws"] = _core.resample_lca(text, responses, design, found["params"], n_draws, tracked)
     fit = MixtureFit.of(found, text, layout, responses, rows, design, errors, runtime)
     fit.warnings[:0] = warnings
     announce(fit)
@@ -159,7 +169,7 @@ def _check_size(layout: Layout, n_obs: int, se: str | None) -> None:
     ]:
         if count > most:
             raise ModelError(f"the model has {count:,} {what}; the limit is {most:,}.")
-    if layout.n_free > _core.MOST_FOR_NEWTON and str(se).lower() in ("standard", "robust"):
+    if layout.n_free > _core.MOST_FOR_NEWTON and str(se).lower() in ("standard", "robust", "bootstrap"):
         raise ModelError(
             f"se={se!r} is limited to {_core.MOST_FOR_NEWTON:,} parameters, and the model has "
             f"{layout.n_free:,}."
@@ -167,13 +177,26 @@ def _check_size(layout: Layout, n_obs: int, se: str | None) -> None:
 
 
 def _standard_errors(se: str | None, information: str, design: Design) -> str:
-    """One of "observed", "first_order", "sandwich" and "none"."""
+    """One of "observed", "first_order", "sandwich", "bootstrap" and "none"."""
     information = options.choice("information", information, ["observed", "first_order"])
     default = "robust" if design.is_complex else "standard"
     aliases = {"robust_huber_white": "robust", "sandwich": "robust"}
-    kind = default if se is None else options.choice("se", se, ["standard", "robust", "none"], aliases)
+    kind = (
+        default
+        if se is None
+        else options.choice("se", se, ["standard", "robust", "bootstrap", "none"], aliases)
+    )
     if kind == "standard" and design.is_complex:
         raise ModelError("se='standard' is wrong with sampling weights, clusters or strata. Use se='robust'.")
     if kind != "standard" and information != "observed":
         raise ModelError(f"information={information!r} applies to se='standard' only, not to se={kind!r}.")
     return {"standard": information, "robust": "sandwich"}.get(kind, kind)
+
+
+def _count_draws(bootstrap: int | None, errors: str, layout: Layout) -> int:
+    if errors == "bootstrap":
+        most = MAX_DRAWN_VALUES // layout.probabilities.stop
+        return options.whole("bootstrap", 1000 if bootstrap is None else bootstrap, 2, most)
+    if bootstrap is not None:
+        raise ModelError("bootstrap gives the number of draws. Ask for them with se='bootstrap'.")
+    return 0

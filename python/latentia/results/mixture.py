@@ -19,6 +19,7 @@ from latentia.errors import ModelError
 from latentia.results import mixture_text
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
+from latentia.results.intervals import Draws
 from latentia.results.mixture_table import Estimates, Layout
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class MixtureFit(Fit):
     iterations: int
     #: The relative entropy, from 0 to 1; NaN with one class.
     entropy: float
-    #: "observed", "first_order", "sandwich" or "none".
+    #: "observed", "first_order", "sandwich", "bootstrap" or "none".
     standard_errors: str
     layout: Layout
     table: Estimates
@@ -70,8 +71,15 @@ class MixtureFit(Fit):
     ) -> "MixtureFit":
         """`found` is what the core returned."""
         local = found["uncertainty"] or {"covariance": None, "deficiency": 0}
-        covariance = None if standard_errors == "none" else local["covariance"]
+        covariance, draws = None if standard_errors in ("none", "bootstrap") else local["covariance"], None
         table = layout.estimates(found, covariance)
+        if found["draws"] is not None:
+            draws, in_core = Draws.of(layout.in_user_units(found["draws"])), Draws.of(found["draws"]).values
+            table.se = np.where(
+                table.held | table.unidentified | table.diverging, np.nan, draws.standard_errors()
+            )
+            if in_core.shape[1] > 1:
+                covariance = np.asfortranarray(np.cov(in_core[: layout.probabilities.stop]))
         fit = cls(
             loglik=found["loglik"],
             n_params=layout.n_free,
@@ -83,6 +91,7 @@ class MixtureFit(Fit):
             se=table.se,
             rows=rows,
             design=design,
+            draws=draws,
             start_logliks=found["record"]["logliks"],
             n_replicated=found["record"]["n_best"],
             iterations=found["iterations"],
@@ -98,7 +107,7 @@ class MixtureFit(Fit):
             core_covariance=covariance,
             runtime=runtime,
         )
-        fit.warnings = mixture_text.warnings(fit)
+        fit.warnings = mixture_text.warnings(fit) + (draws.warnings() if draws else [])
         return fit
 
     @property
@@ -165,13 +174,14 @@ class MixtureFit(Fit):
         return measures
 
     def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
-        """Probabilities get intervals from the logit scale, and no test against 0, which is their bound."""
+        """Probabilities get Wald intervals from the logit scale, and no test against 0, their bound."""
         columns, shares = super()._inference(level, interval), slice(self.layout.n_logits, None)
-        est = self.est[shares]
-        with np.errstate(all="ignore"):
-            factor = np.exp((columns["ci_upper"][shares] - est) / np.maximum(est * (1 - est), 1e-300))
-            columns["ci_lower"][shares] = est / (est + (1 - est) * factor)
-            columns["ci_upper"][shares] = est / (est + (1 - est) / factor)
+        est, lower, upper = self.est[shares], columns["ci_lower"][shares], columns["ci_upper"][shares]
+        if self.draws is None or str(interval).lower() == "wald":
+            with np.errstate(all="ignore"):
+                factor = np.exp((upper - est) / np.maximum(est * (1 - est), 1e-300))
+                lower, upper = est / (est + (1 - est) * factor), est / (est + (1 - est) / factor)
+        columns["ci_lower"][shares], columns["ci_upper"][shares] = lower.clip(0, 1), upper.clip(0, 1)
         columns["z"][shares] = columns["pvalue"][shares] = np.nan
         return columns
 

@@ -103,6 +103,11 @@ def facts(fit: "MixtureFit") -> list[list[str]]:
         ["Starts that reached the best log-likelihood", f"{fit.n_replicated} of {len(fit.start_logliks)}"],
         *([["Starts that ended with an empty class", str(degenerate)]] if degenerate else []),
         ["Standard errors", _ERRORS.get(fit.standard_errors, fit.standard_errors)],
+        *(
+            [["Bootstrap draws used (percentile p-values)", str(fit.draws.values.shape[1])]]
+            if fit.draws
+            else []
+        ),
     ]
 
 
