@@ -105,7 +105,8 @@ assert str(values.T.tolist()) == str([[0.0, 1.0, float("nan"), 1.0]] * 6)
         ("1,200", "thousands=','"),
         ("n/a", r"na_values=\['n/a'\]"),
         (" ", r"na_values=\[' '\]"),
-        ("12 kg", "Remove units"),
+        ("12 kg", "plain numbers"),
+        ("#DIV/0!", "na_values"),
         ("x", "header"),
     ],
 )
@@ -158,6 +159,15 @@ def test_extreme_scales_pass_unchanged():
 def test_a_constant_in_one_group_is_named():
     with pytest.raises(DataError, match="'x' is constant at 1 in group 'a'"):
         screen(np.ones((3, 1)), ["x"], MissingCodes(None), where=" in group 'a'")
+
+
+def test_a_row_of_totals_is_refused():
+    data = pd.DataFrame(np.random.default_rng(0).normal([3, 0], size=(50, 2)), columns=["x", "y"])
+    data.loc[3, "x"] = np.nan
+    data.loc["Total"] = data.sum().round(3)
+    with pytest.raises(DataError, match="last row holds the totals"):
+        read(data, ["x", "y"])
+    assert len(read(pd.DataFrame(np.eye(12)[[*range(12), 0]]), ["0", "1"])) == 13
 
 
 def test_too_many_columns_are_refused():

@@ -99,8 +99,8 @@ def _remedy(name: str, text: str, has_numbers: bool) -> str:
         return "Read the file with decimal=','."
     if text == name:
         return "The header seems to be repeated inside the data: drop that row."
-    if re.search(r"\d", text):
-        return "Remove units and other marks from the numbers."
+    if re.search(r"\d", text) and not text.startswith("#"):
+        return "Write such values as plain numbers, like -1.5, without units or other marks."
     if has_numbers or not text.strip():
         return f"If that means missing, pass na_values=[{quoted(text)}] here or to the reader."
     return "Recode it as numbers, such as 0/1 dummies from pandas.get_dummies."
@@ -145,3 +145,18 @@ def screen(
         if varying and not high - low > max(1 / LARGEST, 1e-15 * abs(high)):
             state = "has no observed values" if np.isnan(low) else f"is constant at {low:g}"
             raise DataError(f"column {quoted(name)} {state}{where}. Leave it out of the model.")
+    if len(names) > 1 and len(values) > 10 and _ends_in_totals(values, highs):
+        raise DataError(f"the last row{where} holds the totals of the rows above it. Drop that row.")
+
+
+def _ends_in_totals(values: Floats, highs: list[float]) -> bool:
+    """Whether the last row is the sum of the others, as in a spreadsheet."""
+    last = values[-1].tolist()
+    if not any(map(float.__eq__, last, highs)):
+        return False
+    above = values[:-1].T
+    is_sum = (
+        np.isclose(np.nansum(column), total, rtol=1e-3) for column, total in zip(above, last, strict=True)
+    )
+    # Sparse 0/1 columns can add up by chance, but then nothing in the last row stands out.
+    return all(is_sum) and bool((last > 2 * np.abs(np.fmax.reduce(above, axis=1))).any())
