@@ -138,6 +138,13 @@ pub fn ln(x: f64) -> f64 {
     n * LN_2_HIGH + (2.0 * s + (s * s2 * (low + s8 * (high + s8 * (2.0 / 19.0))) + n * LN_2_LOW))
 }
 
+/// `ln(1 + x)` for `x > −1`. The second term restores what the rounding of `1 + x` lost.
+#[inline(always)]
+pub fn ln_1p(x: f64) -> f64 {
+    let sum = 1.0 + x;
+    ln(sum) + (x - (sum - 1.0)) / sum
+}
+
 /// Turns each unit's log weights, one per lane, into shares that sum to 1. Returns the logs of the totals.
 #[inline(always)]
 pub fn softmax(lanes: &mut [Lane]) -> Lane {
