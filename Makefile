@@ -2,7 +2,7 @@
 PYTHON ?= python3
 R_ENV ?= $(HOME)/.cache/latentia/r
 R_PACKAGES = r-base=4.5 r-lavaan=0.7_2 r-reticulate r-scatterplot3d r-mass r-survey r-mclust \
-	r-flexmix r-psych r-gparotation r-semtools
+	r-boot r-flexmix r-psych r-gparotation r-semtools
 # Built only for R 4.3, but they load in 4.5.
 R_PACKAGES_NO_DEPS = r-polca
 

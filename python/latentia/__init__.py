@@ -6,6 +6,7 @@ from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelErro
 from latentia.models.lca import lca
 from latentia.models.sem import cfa, growth, sem
 from latentia.results.compare import compare
+from latentia.results.sem.pooled import pool
 
 __all__ = [
     "DataError",
@@ -18,5 +19,6 @@ __all__ = [
     "datasets",
     "growth",
     "lca",
+    "pool",
     "sem",
 ]

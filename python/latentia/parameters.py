@@ -26,6 +26,8 @@ class Parameter:
     wave: int | None = None
     #: A moment of covariates, fixed at its sample value.
     exogenous: bool = False
+    #: A moment of auxiliary variables, which results leave out.
+    auxiliary: bool = False
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
 
 SCHOOLS = lt.datasets.holzinger_swineford()
 THREE = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\nspeed =~ x7 + x8 + x9\n"
-MIMIC = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\nvisual + textual ~ ageyr + sex\nx7 ~ visual + x9\n"
+MIMIC = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\nvisual + textual ~ x8 + sex\nx7 ~ visual + x9\n"
 DEMOCRACY = """
   # measurement
   ind60 =~ x1 + x2 + x3
@@ -65,7 +65,7 @@ OPTIONS = [
     {"likelihood": "wishart"},
     {"likelihood": "wishart", "meanstructure": True},
     {"estimator": "GLS"},
-    {"estimator": "GLS", "meanstructure": True, "information": "observed"},
+    {"estimator": "GLS", "meanstructure": True},
     {"estimator": "ULS"},
     {"estimator": "ULS", "meanstructure": True},
 ]

@@ -63,9 +63,16 @@ INCOMPLETE = [
     {"missing": "pairwise"},
     {"estimator": "MLM"},
     {"estimator": "MLR"},
-    {"cluster": "room", "sampling_weights": "weight"},
     {"group": "school", "group_equal": SCALAR},
-    {"group": "school", "group_equal": SCALAR, "estimator": "MLR", "sampling_weights": "weight"},
+    # lavaan stops with an error when FIML has both weights and fixed covariates.
+    {"cluster": "room", "sampling_weights": "weight", "fixed_x": False},
+    {
+        "group": "school",
+        "group_equal": SCALAR,
+        "estimator": "MLR",
+        "sampling_weights": "weight",
+        "fixed_x": False,
+    },
 ]
 
 
@@ -117,3 +124,10 @@ def test_scaled_difference(agrees, options):
         lt.cfa(TWO, schools(), group="school", group_equal=equal, **options) for equal in ("loadings", SCALAR)
     ]
     agrees(difference_against_lavaan(*fits))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"estimator": "MLR"}, {"group": "school", "group_equal": "loadings"}], ids=str
+)
+def test_auxiliary(agrees, options):
+    agrees(lt.sem("f =~ x1 + x2 + x4 + x6\nf ~ x9", schools(gaps=True), aux=["x3", "x7"], **options))

@@ -12,17 +12,24 @@ fit_once <- function(kind, model, options) {
   suppressWarnings(do.call(fitter, c(list(model = model), settings, options), envir = asNamespace("lavaan")))
 }
 
+# Where tight tolerances make lavaan's optimizer fail, its defaults are used.
+fit_tightly <- function(kind, model, options) {
+  tight <- list(
+    optim.force.converged = TRUE, check.gradient = FALSE,
+    control = list(rel.tol = 1e-15, x.tol = 1e-13, sing.tol = 1e-30, iter.max = 2000, eval.max = 4000)
+  )
+  fit <- fit_once(kind, model, c(options, tight))
+  if (isTRUE(fit@optim$fx < 1e19)) fit else fit_once(kind, model, options)
+}
+
 # lavaan runs from its own starts and from `start`, and its own fit function picks the better end.
+# A tie goes to the second, which has our signs for the factors.
 refit <- function(kind, model, options, start) {
   if (is.null(start)) return(fit_once(kind, model, options))
-  options <- c(options, list(
-    optim.force.converged = TRUE, check.gradient = FALSE, optim.fix.saturated = FALSE,
-    control = list(rel.tol = 1e-15, x.tol = 1e-13, sing.tol = 1e-30, iter.max = 20000, eval.max = 40000)
-  ))
-  own <- fit_once(kind, model, options)
-  if (nrow(start) == 0) return(own)
-  other <- fit_once(kind, model, c(options, list(start = start)))
-  if (isTRUE(own@optim$fx <= other@optim$fx)) own else other
+  if (nrow(start) == 0) return(fit_tightly(kind, model, options))
+  own <- fit_tightly(kind, model, modifyList(options, list(se = "none", test = "none", optim.attempts = 1)))
+  other <- fit_tightly(kind, model, c(options, list(start = start)))
+  if (isTRUE(own@optim$fx < other@optim$fx - 1e-11)) fit_tightly(kind, model, options) else other
 }
 
 plain <- function(table) as.data.frame(unclass(table))
@@ -30,10 +37,15 @@ plain <- function(table) as.data.frame(unclass(table))
 results <- function(kind, model, options, start, extras) {
   fit <- refit(kind, model, options, start)
   suppressWarnings(list(
-    estimates = plain(lavaan::parameterEstimates(fit, standardized = c("std.lv", "std.all", "std.nox"))),
+    estimates = plain(lavaan::parameterEstimates(
+      fit, standardized = c("std.lv", "std.all", "std.nox"), remove_aux = FALSE
+    )),
     measures = unclass(c(lavaan::fitMeasures(fit, fm.args = list(robust = "robust" %in% extras)))),
     r2 = if ("r2" %in% extras) unname(lavaan::lavInspect(fit, "r2", drop.list.single.group = FALSE)),
-    indices = if ("mi" %in% extras) plain(lavaan::modindices(fit, standardized = FALSE)),
+    indices = if ("mi" %in% extras) {
+      # It gives up on an ill-conditioned information matrix.
+      tryCatch(plain(lavaan::modindices(fit, standardized = FALSE)), error = function(error) NULL)
+    },
     scores = if ("scores" %in% extras) {
       as.data.frame(do.call(rbind, lapply(lavaan::lavPredict(fit, drop.list.single.group = FALSE), unclass)))
     }

@@ -30,19 +30,14 @@ def against_lavaan(fit: SemFit) -> pd.DataFrame:
         and fit.test["df"] > 0
         and not (fit.table.formulas.above or fit.table.formulas.lower or fit.table.formulas.upper)
     )
-    extras = (
-        ["r2"]
-        + ["mi"] * has_indices
-        + ["scores"] * has_scores
-        + ["robust"] * ("cfi_robust" in fit.fit_measures())
-    )
+    extras = ["r2"] + ["mi"] * has_indices + ["scores"] * has_scores + ["robust"] * _has_robust(fit)
     theirs = session.call("lavaan", "results", **lavaan_call(fit, aliases), extras=extras)
     tables = [
         _measures(fit, theirs["measures"]),
         *_estimates(fit, theirs["estimates"], aliases, method.se not in ("none", "bootstrap")),
     ]
     tables.append(_r_squared(fit, theirs["r2"], aliases))
-    if has_indices:
+    if theirs["indices"] is not None:
         tables += _indices(fit, theirs["indices"], aliases)
     if has_scores:
         tables.append(_scores(fit, theirs["scores"], aliases))
@@ -60,20 +55,37 @@ def difference_against_lavaan(larger: SemFit, smaller: SemFit) -> pd.DataFrame:
     )
 
 
+def _has_robust(fit: SemFit) -> bool:
+    slow = (
+        bool(fit.coverage)
+        and fit.recipe.method.information == "observed"
+        and fit.converged
+        and fit.identified
+        and fit.test["df"] > 0
+    )
+    return slow or "cfi_robust" in fit.fit_measures()
+
+
 def _has_scores(fit: SemFit) -> bool:
     """lavaan's scores leave out covariances between latent and observed variables, and pairwise rows."""
     latent = {name for block in fit.table.blocks for name in block.roles.latent}
     mixed = any(row.op == "~~" and (row.lhs in latent) != (row.rhs in latent) for row in fit.parameters)
+    mixed |= any(row.auxiliary for row in fit.parameters)
     has_rows = fit.sample.values is not None and fit.design.frequency is None
     return bool(latent) and has_rows and not mixed and fit.recipe.method.missing != "pairwise"
 
 
 def _measures(fit: SemFit, theirs: "pd.Series[float]") -> pd.DataFrame:
-    theirs, ours = theirs.rename(lambda name: name.replace(".", "_")), fit.fit_measures()
+    theirs, ours = (
+        theirs.rename(lambda name: name.replace(".", "_")),
+        fit.fit_measures(robust=_has_robust(fit)),
+    )
     names = [name for name in ours.index if name not in _OURS_ALONE and name != "logl"]
     if ours["df"] == 0:
         # Without degrees of freedom these are 0/0, and each program has its own convention.
         names = [name for name in names if not name.endswith(("_scaled", "_robust", "scaling_factor", "_h1"))]
+    if sum(row.free is not None for row in fit.parameters) > fit.n_params and "scaling_factor_h0" in names:
+        names.remove("scaling_factor_h0")  # lavaan's divisor counts equal parameters several times.
     if fit.loglik is None:
         names.remove("ntotal")
     table = differences.statistics("measure", names, ours[names], theirs.reindex(names), floor=1e-5)
@@ -108,6 +120,8 @@ def _ours_keyed(fit: SemFit, table: pd.DataFrame, aliases: Aliases) -> pd.DataFr
 
 
 def _estimates(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases, has_errors: bool) -> list[pd.DataFrame]:
+    auxiliary = [aliases[name] for name in fit.table.blocks[0].roles.auxiliary]
+    theirs = theirs[~(theirs["lhs"].isin(auxiliary) | theirs["rhs"].isin(auxiliary))]
     ours, theirs = _ours_keyed(fit, fit.estimates(standardized=True), aliases).align(_keyed(theirs), axis=0)
     tables = [differences.estimates(ours.index, ours["est"], theirs["est"], ours["se"])]
     if has_errors:

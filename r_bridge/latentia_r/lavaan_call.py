@@ -83,6 +83,8 @@ def lavaan_call(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
         del options["test"], options["se"]
     if method.estimator == "wishart":
         options["likelihood"] = "wishart"
+    if auxiliary := fit.table.blocks[0].roles.auxiliary:
+        options["aux"] = [aliases[name] for name in auxiliary]
     if conventions.group_equal:
         options["group.equal"] = [keyword.replace("_", ".") for keyword in sorted(conventions.group_equal)]
     if conventions.group_partial:
@@ -112,7 +114,7 @@ def _start(fit: SemFit, aliases: Aliases) -> pd.DataFrame:
         )
         for number, block in enumerate(fit.table.blocks, 1)
         for position in block.rows
-        if (row := fit.parameters[position]).free is not None
+        if (row := fit.parameters[position]).free is not None and not row.auxiliary
     ]
     return pd.DataFrame(rows, columns=["lhs", "op", "rhs", "block", "group", "est"])
 

@@ -73,11 +73,20 @@ class Fit(ABC):
         )
         if options.flag("standardized", standardized):
             columns |= self._standardized()
-        return flat_frame(columns)
+        return self._shown(flat_frame(columns))
 
-    def fit_measures(self) -> "pd.Series[float]":
-        """Measures of fit, by lavaan's names with ``_`` for ``.``."""
+    def fit_measures(self, robust: bool = False) -> "pd.Series[float]":
+        """Measures of fit, by lavaan's names with ``_`` for ``.``.
+
+        Parameters
+        ----------
+        robust : bool, default False
+            Add ``cfi_robust``, ``tli_robust`` and ``rmsea_robust`` where they are slow to compute:
+            with missing values or ordinal items.
+        """
         measures = self._measures()
+        if options.flag("robust", robust) and "cfi_robust" not in measures:
+            measures |= self._robust_measures()
         return pd.Series(
             np.array(list(measures.values()), dtype=np.float64), index=list(measures), copy=False
         )
@@ -124,6 +133,9 @@ class Fit(ABC):
         """The test of a fit with fewer parameters against this one, or the reason why there is none."""
         return "the χ² distribution does not hold for the likelihood ratio of such models"
 
+    def _robust_measures(self) -> dict[str, float]:
+        raise ModelError("robust fit indices need a scaled ML test, missing values or ordinal items.")
+
     def _standardized(self) -> dict[str, Any]:
         raise ModelError("this kind of model has no standardized solution.")
 
@@ -134,6 +146,11 @@ class Fit(ABC):
             sabic = deviance + n_params * math.log((self.n_obs + 2) / 24)
             measures |= {"logl": self.loglik, "aic": self.aic or 0.0, "bic": self.bic or 0.0, "sabic": sabic}
         return measures
+
+    def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table with a row for each parameter, less those of auxiliary variables."""
+        shown = [not row.auxiliary for row in self.parameters]
+        return table if all(shown) else table[shown].reset_index(drop=True)
 
     def _name_columns(self, parameters: Sequence[Parameter]) -> dict[str, Any]:
         """The columns that say which parameter each row is."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, product
 
 from latentia.errors import ModelError, quoted
 from latentia.parameters import Parameter
@@ -59,6 +59,8 @@ def draft_block(
     ):
         if (lhs, op, rhs) not in drafts and (op != "~~" or (rhs, op, lhs) not in drafts):
             drafts[lhs, op, rhs] = Draft(Parameter(lhs, op, rhs, value=value, exogenous=exogenous))
+    for draft in drafts.values() if roles.auxiliary else ():
+        draft.row.auxiliary = draft.row.lhs in roles.auxiliary or draft.row.rhs in roles.auxiliary
     _set_scales(drafts, roles, conventions, group)
     return list(drafts.values())
 
@@ -112,6 +114,7 @@ def _apply(source: Source, draft: Draft, modifier: Modifier, group: int, n_group
 
 def _variances(roles: Roles, conventions: Conventions) -> Iterator[Automatic]:
     n_pairs = sum(len(names) ** 2 // 2 for names in (roles.exogenous, roles.final, roles.covariates))
+    n_pairs += len(roles.auxiliary) * len(roles.observed)
     if n_pairs > MAX_ROWS:
         raise ModelError(f"the model has about {n_pairs:,} automatic covariances; the limit is {MAX_ROWS:,}.")
     for name in roles.outcomes + roles.latent:
@@ -121,6 +124,8 @@ def _variances(roles: Roles, conventions: Conventions) -> Iterator[Automatic]:
         yield first, "~~", second, 0.0 if conventions.orthogonal and second in latent else None, False
     for first, second in combinations_with_replacement(roles.covariates, 2):
         yield first, "~~", second, None, conventions.fixed_x
+    for first, second in product(roles.observed, roles.auxiliary):
+        yield first, "~~", second, None, False
 
 
 def _means(roles: Roles, conventions: Conventions, group: int) -> Iterator[Automatic]:
@@ -132,7 +137,7 @@ def _means(roles: Roles, conventions: Conventions, group: int) -> Iterator[Autom
             name,
             "~1",
             "",
-            0.0 if conventions.growth and name not in covariates else None,
+            0.0 if conventions.growth and name not in covariates and name not in roles.auxiliary else None,
             name in covariates,
         )
     # Equal intercepts let the other groups' means be measured from the first's.

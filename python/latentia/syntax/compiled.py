@@ -43,6 +43,7 @@ def _block(table: Table, block: Block, fixed_x: bool) -> dict[str, Any]:
         "n_variables": len(positions),
         "covariates": [positions[name] for name in block.roles.covariates],
         "fixed_x": fixed_x,
+        "n_auxiliary": len(block.roles.auxiliary),
         "cells": [
             (*place(row, positions), row.free, row.value if row.free is None else row.start) for row in rows
         ],

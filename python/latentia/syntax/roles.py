@@ -1,5 +1,6 @@
 """The part that each variable plays in a block, which decides its automatic parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from latentia.syntax.statements import Term
@@ -18,6 +19,8 @@ class Roles:
     exogenous: list[str]
     #: Outcomes of regressions that are neither predictors nor indicators: latent ones first.
     final: list[str]
+    #: The last of the observed variables: they covary freely with all others (Graham, 2003).
+    auxiliary: list[str]
 
     @property
     def variables(self) -> list[str]:
@@ -31,7 +34,7 @@ class Roles:
         return [name for name in self.observed if name not in covariates]
 
 
-def roles_of(terms: list[Term]) -> Roles:
+def roles_of(terms: list[Term], auxiliary: Sequence[str] = ()) -> Roles:
     def names(side: int, *ops: str) -> dict[str, None]:
         return dict.fromkeys([term.rhs if side else term.lhs for term in terms if term.op in ops])
 
@@ -41,7 +44,8 @@ def roles_of(terms: list[Term]) -> Roles:
     dependent = indicators | outcomes
     final = [name for name in outcomes if name not in predictors and name not in indicators]
     return Roles(
-        observed=[name for name in dependent | predictors | spoken_of if name not in latent],
+        observed=[name for name in dependent | predictors | spoken_of if name not in latent] + [*auxiliary],
+        auxiliary=[*auxiliary],
         latent=list(latent),
         covariates=[
             name

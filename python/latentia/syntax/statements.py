@@ -53,6 +53,8 @@ class Syntax:
     formulas: list[Formula] = field(default_factory=list)
     #: The factors of each product term, such as ``x:z``.
     products: dict[str, list[Token]] = field(default_factory=dict)
+    #: Columns that join the model only to inform about its missing values.
+    auxiliary: list[str] = field(default_factory=list)
 
 
 def parse(model: object) -> Syntax:

@@ -132,8 +132,6 @@ def keyword_of(row: Parameter, latent: set[str]) -> str:
         return "means" if row.lhs in latent else "intercepts"
     if row.op != "~~":
         return {"=~": "loadings", "~": "regressions"}.get(row.op, "")
-    if (row.lhs in latent) != (row.rhs in latent):
-        return ""
     if row.lhs in latent:
         return "lv_variances" if row.lhs == row.rhs else "lv_covariances"
     return "residuals" if row.lhs == row.rhs else "residual_covariances"
@@ -143,12 +141,16 @@ def _tie_groups(drafts: list[Draft], blocks: list[Block], conventions: Conventio
     firsts: dict[tuple[Any, ...], int] = {}
     seen: set[str] = set()
     for block in blocks:
-        latent = set(block.roles.latent)
+        latent, beside = set(block.roles.latent), {*block.roles.covariates, *block.roles.auxiliary}
         for position in block.rows:
             draft, row = drafts[position], drafts[position].row
             names = {name.replace(" ", "") for name in (*row.spellings(suffix=""), row.label)}
             seen |= names
-            exempt = row.exogenous or draft.by_group or not names.isdisjoint(conventions.group_partial)
+            exempt = (
+                not beside.isdisjoint((row.lhs, row.rhs if row.op == "~~" else ""))
+                or draft.by_group
+                or not names.isdisjoint(conventions.group_partial)
+            )
             if not exempt and row.value is None and keyword_of(row, latent) in conventions.group_equal:
                 pair = sorted((row.lhs, row.rhs)) if row.op == "~~" else (row.lhs, row.rhs)
                 ties.join(firsts.setdefault((row.op, block.level, *pair), position), position)

@@ -23,6 +23,7 @@ macro_rules! scalar_functions {
 
 scalar_functions!(
     normal_quantile(probability),
+    t_quantile(probability, df),
     chisq_sf(x, df),
     f_sf(x, df1, df2),
     noncentral_chisq_cdf(x, df, noncentrality),

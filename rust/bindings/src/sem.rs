@@ -1,6 +1,7 @@
 //! Structural equation models.
 
 use latentia_core::moments::continuous::{self, Fit};
+use latentia_core::moments::corrected::complete_data_statistics;
 use latentia_core::moments::estimates::{BlockEstimates, Estimates};
 use latentia_core::moments::factor_scores::regression_scores;
 use latentia_core::moments::modification::Candidate;
@@ -103,6 +104,21 @@ fn sem_modifications(
     })
 }
 
+#[pyfunction]
+fn sem_corrected(
+    py: Python<'_>,
+    model: &str,
+    options: &str,
+    sample: Sample,
+    params: Vec<f64>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
+    run(py, runtime, move |control| {
+        complete_data_statistics(model, &sample.source(), &options, &params, control)
+    })
+}
+
 /// Standardizes each column of `values`.
 #[pyfunction]
 fn sem_standardize(
@@ -151,6 +167,7 @@ fn evaluate(steps: &str) -> PyResult<f64> {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(evaluate, module)?)?;
     module.add_function(wrap_pyfunction!(sem_factor_scores, module)?)?;
+    module.add_function(wrap_pyfunction!(sem_corrected, module)?)?;
     module.add_function(wrap_pyfunction!(sem_fit, module)?)?;
     module.add_function(wrap_pyfunction!(sem_modifications, module)?)?;
     module.add_function(wrap_pyfunction!(sem_standardize, module)?)

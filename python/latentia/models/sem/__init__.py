@@ -8,6 +8,7 @@ from latentia.errors import ModelError, listing
 from latentia.models.sem import continuous
 from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import Request
+from latentia.options import names
 from latentia.results.fit import announce
 from latentia.results.sem.fit import SemFit
 from latentia.syntax.statements import parse
@@ -50,6 +51,7 @@ def growth(model: str, data: Any = None, **options: Any) -> SemFit:
 def _fit(request: Request, data: Any) -> SemFit:
     """Choose the engine."""
     syntax = parse(request.model)
+    syntax.auxiliary = names("aux", request.aux)
     if (data is None) == (request.sample_cov is None):
         raise ModelError(
             f"{request.kind}() needs either data or sample_cov{'' if data is None else ', not both'}."

@@ -22,7 +22,10 @@ def lay_out(syntax: Syntax, labels: list[Any], order_is_ambiguous: bool = False)
     """One part for each group and level, in that order. `labels` is empty without groups."""
     by_heading: dict[str, list[tuple[Section, Roles]]] = {}
     for section in syntax.sections:
-        roles = roles_of(section.terms)
+        roles = roles_of(section.terms, syntax.auxiliary)
+        if len(set(roles.variables)) < len(roles.variables):
+            both = [name for name in syntax.auxiliary if roles.variables.count(name) > 1]
+            raise ModelError(f"aux names {listing(both)}, which is in the model already.")
         if len(roles.observed) > MAX_VARIABLES or len(roles.latent) > MAX_VARIABLES:
             raise ModelError(
                 f"the model has {len(roles.observed):,} observed and {len(roles.latent):,} latent variables; "
@@ -90,6 +93,7 @@ def _match_headings(
 def check_columns(syntax: Syntax, part: Part, frame: Frame, holder: str = "the data") -> list[str]:
     """Raise for a variable that `frame` lacks. Returns warnings."""
     latent = set(part.roles.latent)
+    frame.require(part.roles.auxiliary)
     for name in part.roles.observed:
         if name in frame:
             continue

@@ -38,8 +38,10 @@ def _estimator_name(request: Request) -> str:
 
 
 def is_conditional(request: Request) -> bool:
-    """Whether the covariates are fixed, which in lavaan they are not under least squares."""
-    return request.is_conditional(usually=_estimator_name(request).startswith("ML"))
+    """Whether the covariates are fixed, which in lavaan they are not under least squares or with `aux`."""
+    return request.is_conditional(
+        usually=_estimator_name(request).startswith("ML") and not options.several(request.aux)
+    )
 
 
 def choose_method(request: Request, *, has_gaps: bool) -> Method:
@@ -69,6 +71,8 @@ def choose_method(request: Request, *, has_gaps: bool) -> Method:
         missing = options.choice(
             "missing", request.missing, ["fiml", "listwise", "pairwise"], _MISSING_ALIASES
         )
+    elif options.several(request.aux):
+        missing = "fiml"
     else:
         missing = (
             "fiml"
@@ -113,6 +117,10 @@ def _check(method: Method, request: Request, survey: list[str]) -> None:
                 culprit = f"{option}={value!r}" if getattr(request, option) else f"estimator={method.name!r}"
                 raise ModelError(f"{culprit} {reason}")
 
+    if options.several(request.aux) and (method.missing, method.estimator) != ("fiml", "ml"):
+        raise ModelError(
+            "aux works through full-information ML. Use estimator='ML' or 'MLR', with missing='fiml'."
+        )
     if request.sample_cov is not None:
         if method.estimator == "wls":
             raise ModelError("estimator='WLS' needs the rows of data, not sample_cov.")

@@ -38,7 +38,7 @@ class Loaded:
 
 
 def load_moments(request: Request, syntax: Syntax) -> Loaded:
-    for name in ("group", "missing", "na_values", "ordered", *request.design_columns()):
+    for name in ("group", "missing", "aux", "na_values", "ordered", *request.design_columns()):
         if options.several(getattr(request, name)) not in ([], [False], ["listwise"]):
             raise ModelError(f"{name} needs the rows of data, not sample_cov.")
     labels, groups = per_group(request.sample_cov, request.sample_mean, request.sample_nobs)

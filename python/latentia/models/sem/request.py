@@ -26,6 +26,8 @@ class Request:
         "wishart" uses n − 1 in place of n.
     missing : {"fiml", "listwise", "pairwise"}, optional
         By default ML and MLR use incomplete rows by full-information ML; the others drop them.
+    aux : list of str, optional
+        Auxiliary variables: columns outside the model that help to explain what is missing.
     se : {"standard", "robust", "robust_sem", "robust_huber_white", "bootstrap", "none"}, optional
     test : {"standard", "satorra_bentler", "scaled_shifted", "yuan_bentler_mplus", "bollen_stine"}, optional
     information : {"expected", "observed", "first_order"}, optional
@@ -49,7 +51,7 @@ class Request:
     meanstructure : bool, optional
         Model the means too. That is the default with intercepts, groups, clusters or gaps.
     fixed_x : bool, optional
-        Condition on the observed covariates. That is the default, except under GLS, ULS and WLS.
+        Condition on the observed covariates. That is the default, except under least squares or with `aux`.
     sample_cov : DataFrame, optional
         In place of `data`: a labelled covariance matrix with the divisor n − 1, or a dict of them by group.
     sample_mean : Series, optional
@@ -77,6 +79,7 @@ class Request:
     estimator: str | None = None
     likelihood: str | None = None
     missing: str | None = None
+    aux: Names | None = None
     se: str | None = None
     test: str | None = None
     information: str | None = None

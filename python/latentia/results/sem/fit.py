@@ -14,9 +14,9 @@ from latentia.arrays import Floats
 from latentia.data.sample import Sample
 from latentia.errors import ModelError, listing, quoted
 from latentia.results.document import Summary
-from latentia.results.fit import Fit
+from latentia.results.fit import Fit, flat_frame
 from latentia.results.sem import nested, scores
-from latentia.results.sem.indices import measures_of
+from latentia.results.sem.indices import measures_of, robust_measures
 from latentia.results.sem.modification import candidates_of
 from latentia.results.sem.recipe import Recipe
 from latentia.results.sem.residuals import Residuals
@@ -159,7 +159,7 @@ class SemFit(Fit):
         indices = self._score_tests(
             json.dumps([(block, *place(row, positions[block])) for block, row in candidates])
         )
-        table = pd.DataFrame(
+        table = flat_frame(
             self._name_columns([row for _, row in candidates]) | {"mi": indices[:, 0], "epc": indices[:, 1]}
         )
         table = table[table["mi"] >= minimum].drop(columns="label", errors="ignore")
@@ -220,7 +220,7 @@ class SemFit(Fit):
             self._name_columns(rows)
             | {"value": values[blocks[0].rows], "fixed": [row.free is None for row in rows]}
         )
-        return table[[not row.exogenous for row in rows]]
+        return table[[not (row.exogenous or row.auxiliary) for row in rows]]
 
     def _by_block(self, parts: list[Any]) -> Any:
         """One block's frame or Series as it is; several under an index of their groups and levels."""
@@ -299,6 +299,19 @@ class SemFit(Fit):
 
     def _measures(self) -> dict[str, float]:
         return measures_of(self, super()._measures())
+
+    def _robust_measures(self) -> dict[str, float]:
+        if not self.coverage:
+            return super()._robust_measures()
+        self._require_inference("robust fit indices")
+        recipe = self.recipe
+        own, null = _core.sem_corrected(
+            recipe.model, recipe.options, self.sample, self.params, recipe.runtime
+        )
+        per_group = self.n_obs / len(self.group_sizes)
+        return robust_measures(
+            own[0], self.test["df"], own[1], null[0], self.baseline["df"], null[1], per_group
+        )
 
     def _has_plain_robust_indices(self) -> bool:
         """Whether the robust CFI and RMSEA follow from the scaled tests alone."""

@@ -97,6 +97,19 @@ def test_measures(
     return measures
 
 
+def robust_measures(
+    chisq: float, df: float, mean: float, null: float, null_df: float, null_mean: float, per_group: float
+) -> dict[str, float]:
+    """Indices from complete-data statistics that have these means when their models are true."""
+    factor, null_factor = (
+        _ratio(total, count) if count else 1.0 for total, count in ((mean, df), (null_mean, null_df))
+    )
+    forms = _incremental(chisq, df, null, null_df, factor, null_factor) | _rmsea(
+        _ratio(chisq, factor), df, _ratio(per_group, factor)
+    )
+    return {f"{name}_robust": value for name, value in forms.items()}
+
+
 def _ratio(numerator: float, denominator: float) -> float:
     return numerator / denominator if denominator > 0 else NAN
 

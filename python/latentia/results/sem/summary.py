@@ -78,6 +78,8 @@ def summarize(fit: "SemFit", standardized: bool) -> Summary:
         facts.append(["Information", method.information.replace("_", " ").capitalize()])
     if method.missing != "listwise":
         facts.append(["Missing values", "FIML" if method.missing == "fiml" else "Pairwise"])
+    if auxiliary := fit.table.blocks[0].roles.auxiliary:
+        facts.append(["Auxiliary variables", str(len(auxiliary))])
     summary = fit._opening(
         fit.recipe.kind.upper() if fit.recipe.kind != "growth" else "growth model",
         f"after {fit.iterations} iterations",
@@ -94,16 +96,25 @@ def summarize(fit: "SemFit", standardized: bool) -> Summary:
         )
     summary.sections += [*_measure_tables(fit), Notes("Notes", fit._notes())]
     columns = fit._inference(0.95) | (fit._standardized() if standardized else {})
-    explained = fit._explained()
-    for block, shares in zip(fit.table.blocks, explained, strict=True):
+    summary.sections += parameter_tables(fit, columns, fit._explained())
+    return summary
+
+
+def parameter_tables(
+    fit: "SemFit", columns: dict[str, Any], explained: list[dict[str, float]] | None
+) -> list[Table]:
+    """The estimates in `columns` by block and kind, each block's R², and the defined parameters."""
+    tables = []
+    for position, block in enumerate(fit.table.blocks):
         place = [f"group {fit.group_labels[block.group]}"] if fit.group_labels else []
         place += [["within", "between"][block.level - 1]] if block.level else []
         suffix = f" [{', '.join(place)}]" if place else ""
-        summary.sections += [
+        tables += [
             Table(title + suffix, rows, _header(columns))
             for title, rows in _sections(fit, block, columns).items()
         ]
-        summary.sections.append(
+        shares = explained[position] if explained else {}
+        tables.append(
             Table(
                 "R-Square" + suffix,
                 [[name, number(share)] for name, share in shares.items()],
@@ -111,14 +122,8 @@ def summarize(fit: "SemFit", standardized: bool) -> Summary:
             )
         )
     defined = range(fit.table.blocks[-1].rows.stop, len(fit.parameters))
-    summary.sections.append(
-        Table(
-            "Defined Parameters",
-            [[fit.parameters[row].lhs, *_cells(columns, row)] for row in defined],
-            _header(columns),
-        )
-    )
-    return summary
+    rows = [[fit.parameters[row].lhs, *_cells(columns, row)] for row in defined]
+    return [*tables, Table("Defined Parameters", rows, _header(columns))]
 
 
 def _measure_tables(fit: "SemFit") -> list[Table]:
@@ -172,7 +177,7 @@ def _sections(fit: "SemFit", block: Block, columns: dict[str, Any]) -> dict[str,
     for position in block.rows:
         row = fit.parameters[position]
         kind = "var" if row.op == "~~" and row.lhs == row.rhs else row.op
-        if row.exogenous or (kind == "=~" and row.lhs == row.rhs):
+        if row.exogenous or row.auxiliary or (kind == "=~" and row.lhs == row.rhs):
             continue
         lhs, rhs = (
             "." * (name in dependent and row.op in ("~~", "~1")) + name for name in (row.lhs, row.rhs)

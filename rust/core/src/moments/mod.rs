@@ -1,6 +1,7 @@
 //! Structural equation models: sample moments, implied moments and the fit functions between them.
 
 pub mod continuous;
+pub mod corrected;
 pub mod estimates;
 pub mod factor_scores;
 mod fiml;

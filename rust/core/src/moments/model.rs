@@ -59,6 +59,9 @@ pub struct Block {
     pub covariates: Vec<usize>,
     /// Whether the model is conditional on them.
     pub fixed_x: bool,
+    /// How many of the last observed variables are auxiliary, and covary with all others.
+    #[serde(default)]
+    pub n_auxiliary: usize,
     pub cells: Vec<Cell>,
 }
 
@@ -142,7 +145,7 @@ impl Model {
         model
     }
 
-    /// The baseline of CFI and TLI: only covariates covary.
+    /// The baseline of CFI and TLI: only covariates and auxiliary variables covary.
     pub fn independence(&self) -> Self {
         self.unstructured(false)
     }
@@ -162,7 +165,7 @@ impl Model {
             let pairs = (0..size).flat_map(|col| (col..size).map(move |row| (Kind::Covariance, row, col)));
             let cells = means.chain(pairs).filter_map(|(kind, row, col)| {
                 let covariates = is_covariate[row] && is_covariate[col];
-                (all_pairs || row == col || covariates).then(|| {
+                (all_pairs || row == col || covariates || row >= size - block.n_auxiliary).then(|| {
                     let free = (!(covariates && block.fixed_x)).then_some(n_free);
                     n_free += usize::from(free.is_some());
                     Cell { kind, row, col, free, value: None }

@@ -54,6 +54,7 @@ fn example() -> (Model, Vec<f64>) {
         n_variables: 7,
         covariates: Vec::new(),
         fixed_x: false,
+        n_auxiliary: 0,
         cells,
     };
     let model =

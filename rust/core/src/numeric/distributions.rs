@@ -2,7 +2,11 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
-use statrs::function::{beta::beta_reg, erf::erfc_inv, gamma};
+use statrs::function::{
+    beta::{beta_reg, inv_beta_reg},
+    erf::erfc_inv,
+    gamma,
+};
 
 pub const LN_2PI: f64 = 1.837_877_066_409_345_6;
 
@@ -16,6 +20,19 @@ pub fn normal_cdf(x: f64) -> f64 {
 
 pub fn normal_quantile(probability: f64) -> f64 {
     -SQRT_2 * erfc_inv(2.0 * probability)
+}
+
+/// The quantile of Student's t, for a probability above ½. An infinite `df` gives the normal limit.
+pub fn t_quantile(probability: f64, df: f64) -> f64 {
+    let normal = normal_quantile(probability);
+    if df > 1e4 {
+        return normal + (normal.powi(3) + normal) / (4.0 * df);
+    }
+    if df > 0.0 {
+        (df * (inv_beta_reg(df / 2.0, 0.5, 2.0 * (1.0 - probability)).recip() - 1.0)).sqrt()
+    } else {
+        f64::NAN
+    }
 }
 
 /// `P(χ²_df > x)`; NaN unless `df > 0`.
