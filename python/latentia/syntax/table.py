@@ -67,6 +67,8 @@ def build_table(
         if n_groups > 1 or level:
             for draft in own:
                 draft.row.group, draft.row.level = group if n_groups > 1 else None, level
+        if level == 2:
+            _move_means_up(drafts[blocks[-1].rows.start :], blocks[-1].roles, roles)
         blocks.append(Block(roles, range(len(drafts), len(drafts) + len(own)), group, level))
         drafts += own
         if len(drafts) > MAX_ROWS:
@@ -81,6 +83,14 @@ def build_table(
     parameters = [draft.row for draft in drafts]
     formulas = compile_formulas(syntax, parameters)
     return Table(parameters + formulas.defined_rows, blocks, n_free, formulas)
+
+
+def _move_means_up(within: list[Draft], own: Roles, between: Roles) -> None:
+    """Fix the automatic within means at 0, but for variables that have no between part to hold them."""
+    alone = set(own.observed) - set(between.observed)
+    for draft in within:
+        if draft.row.op == "~1" and draft.token is None and not (draft.row.exogenous or draft.row.lhs in alone):
+            draft.row.value = 0.0
 
 
 class _Ties:

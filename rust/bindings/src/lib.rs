@@ -6,6 +6,7 @@ mod export;
 mod job;
 mod mixture;
 mod sem;
+mod twolevel;
 
 use pyo3::prelude::*;
 
@@ -15,5 +16,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     distributions::register(module)?;
     mixture::register(module)?;
     sem::register(module)?;
+    twolevel::register(module)?;
     Ok(())
 }

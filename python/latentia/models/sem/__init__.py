@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from latentia.errors import ModelError, listing
-from latentia.models.sem import continuous
+from latentia.models.sem import continuous, twolevel
 from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import Request
 from latentia.options import names
@@ -56,8 +56,8 @@ def _fit(request: Request, data: Any) -> SemFit:
         raise ModelError(
             f"{request.kind}() needs either data or sample_cov{'' if data is None else ', not both'}."
         )
-    if level := syntax.sections[0].level:
-        raise syntax.source.error(level, "opens a level: two-level models are not supported.")
+    if any(section.level for section in syntax.sections):
+        return twolevel.fit_levels(request, syntax, data)
     if data is None:
         return continuous.fit_moments(request, syntax)
     reader = RowReader(request, syntax, data)

@@ -72,8 +72,8 @@ def _root(inverse: Any) -> Any:
     return sd[:, None] * vectors[:, values > 1e-11] * np.sqrt(values[values > 1e-11])
 
 
-def reproduces(full: "SemFit", restricted: "SemFit") -> bool:
-    """Whether `full` fits the moments that `restricted` implies exactly (Bentler and Satorra, 2010)."""
+def implied_by(restricted: "SemFit", full: "SemFit") -> list[Any]:
+    """Each block's count and implied moments, with the variables in the order of `full`."""
     moments = []
     for own, other, sample, fitted in zip(
         full.table.blocks, restricted.table.blocks, restricted.samples, restricted.fitted, strict=True
@@ -82,6 +82,12 @@ def reproduces(full: "SemFit", restricted: "SemFit") -> bool:
         moments.append(
             (sample["count"], fitted["mean"][order], np.asfortranarray(fitted["cov"][np.ix_(order, order)]))
         )
+    return moments
+
+
+def reproduces(full: "SemFit", restricted: "SemFit") -> bool:
+    """Whether `full` fits the moments that `restricted` implies exactly (Bentler and Satorra, 2010)."""
+    moments = implied_by(restricted, full)
     plain = {
         "estimator": "ml",
         "missing": "listwise",

@@ -5,6 +5,7 @@ pub mod multistart;
 mod newton;
 mod objective;
 mod quadratic;
+pub mod quasi_newton;
 
 pub use em::{EmStep, Run};
 pub use newton::{Minimum, Settings, minimize};

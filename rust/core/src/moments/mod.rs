@@ -24,6 +24,7 @@ pub mod standardize;
 mod starts;
 pub mod statistic;
 mod structure;
+pub mod twolevel;
 
 pub use model::{Block, Cell, Kind, Model};
 pub use objective::{Discrepancy, Evaluation, Groups, Information, Single, States, Term};
