@@ -124,6 +124,9 @@ def _numbered_groups(fit: SemFit, aliases: Aliases) -> str:
     head, *parts = re.split(r"(?im)^\s*group\s*:([^\n\r#!;~]*)(?=[\n\r#!;])", fit.recipe.syntax)
     blocks = dict(zip((label.strip().strip("\"'") for label in parts[::2]), parts[1::2], strict=True))
     labels = [str(label) for label in fit.group_labels]
+    if fit.table.blocks[0].level and not blocks:
+        # With levels, lavaan wants a block for each group.
+        head, blocks = "" if labels else head, dict.fromkeys(labels, f"{head}\n")
     numbers = [str(number) for number in range(1, len(blocks) + 1)]
     order = next((order for order in (labels, numbers) if set(order) == set(blocks)), list(blocks))
     return aliases.rewrite(head) + "".join(
@@ -143,8 +146,8 @@ def _moments(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
 
 def _rows(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
     design, groups = fit.design, []
-    for block in fit.table.blocks:
-        names = [aliases.term(name, fit.recipe.products) for name in block.roles.observed]
+    for block in [block for block in fit.table.blocks if block.level != 2]:
+        names = [aliases.term(name, fit.recipe.products) for name in fit.table.observed_in(block.group)]
         groups.append(
             pd.DataFrame(fit.sample.of_group(block.group, len(names)), columns=names).assign(
                 **{".group": block.group + 1}

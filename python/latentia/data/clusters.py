@@ -20,10 +20,12 @@ class Clusters:
         self._positions, self._frame = positions, frame
 
     def require_variation(self, values: Floats, names: Sequence[str], place: str) -> None:
-        if flat := [name for name, column in zip(names, values.T, strict=True) if not self._differs(column).any()]:
+        if flat := [
+            name for name, column in zip(names, values.T, strict=True) if not self._differs(column).any()
+        ]:
             raise DataError(
-                f"{listing(flat)} does not vary within any cluster{place}, so it cannot be at level 1. Use it "
-                "at level 2 only."
+                f"{listing(flat)} does not vary within any cluster{place}, so it cannot be at level 1. Use "
+                "it at level 2 only."
             )
 
     def require_constant(self, values: Floats, names: Sequence[str]) -> None:
@@ -31,7 +33,8 @@ class Clusters:
             for row in np.flatnonzero(self._differs(column))[:1]:
                 other = np.flatnonzero((self.codes == self.codes[row]) & ~np.isnan(column))[-1]
                 first, second = (
-                    f"{column[at]:.10g} in row {self._frame.row(int(self._positions[at]))}" for at in (row, other)
+                    f"{column[at]:.10g} in row {self._frame.row(int(self._positions[at]))}"
+                    for at in (row, other)
                 )
                 raise DataError(
                     f"{quoted(name)} is only at level 2, but it varies within a cluster: it is {first} and "
@@ -43,4 +46,5 @@ class Clusters:
         last, seen = np.full(self.count, np.nan), column == column
         last[self.codes[seen]] = column[seen]
         high, low = (extreme.reduce(column, initial=np.nan) for extreme in (np.fmax, np.fmin))
-        return np.abs(column - last[self.codes]) > 1e-12 * (high - low) + 1e-15 * abs(high)
+        differs: Flags = np.abs(column - last[self.codes]) > 1e-12 * (high - low) + 1e-15 * abs(high)
+        return differs

@@ -45,6 +45,11 @@ class Table:
     n_free: int
     formulas: Formulas = field(default_factory=Formulas)
 
+    def observed_in(self, group: int) -> list[str]:
+        """A group's observed variables, level after level: the columns of its rows in the sample."""
+        blocks = [block for block in self.blocks if block.group == group]
+        return list(dict.fromkeys(name for block in blocks for name in block.roles.observed))
+
     def free_rows(self) -> list[int]:
         """The first row of each free parameter."""
         first = {row.free: position for position, row in reversed(list(enumerate(self.parameters)))}
@@ -59,7 +64,7 @@ def build_table(
 ) -> Table:
     """`plan` has the terms, roles, group and level of each block."""
     drafts: list[Draft] = []
-    blocks = []
+    blocks: list[Block] = []
     for section, roles, group, level in plan:
         # In a block of its own, a group's modifiers are single values.
         pick = (0, 1) if section.group else (group, n_groups)
@@ -68,7 +73,8 @@ def build_table(
             for draft in own:
                 draft.row.group, draft.row.level = group if n_groups > 1 else None, level
         if level == 2:
-            _move_means_up(drafts[blocks[-1].rows.start :], blocks[-1].roles, roles)
+            _fix_means(drafts[blocks[-1].rows.start :], [*roles.observed, *blocks[-1].roles.latent])
+            _fix_means(own, roles.latent)
         blocks.append(Block(roles, range(len(drafts), len(drafts) + len(own)), group, level))
         drafts += own
         if len(drafts) > MAX_ROWS:
@@ -85,11 +91,11 @@ def build_table(
     return Table(parameters + formulas.defined_rows, blocks, n_free, formulas)
 
 
-def _move_means_up(within: list[Draft], own: Roles, between: Roles) -> None:
-    """Fix the automatic within means at 0, but for variables that have no between part to hold them."""
-    alone = set(own.observed) - set(between.observed)
-    for draft in within:
-        if draft.row.op == "~1" and draft.token is None and not (draft.row.exogenous or draft.row.lhs in alone):
+def _fix_means(drafts: list[Draft], names: list[str]) -> None:
+    """With two levels, factors and the within parts of variables at both have no automatic mean."""
+    fixed = set(names)
+    for draft in drafts:
+        if draft.row.op == "~1" and draft.row.lhs in fixed and not (draft.token or draft.row.exogenous):
             draft.row.value = 0.0
 
 

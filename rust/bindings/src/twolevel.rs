@@ -22,7 +22,13 @@ fn moments(sample: &Sample) -> Vec<Moments> {
 }
 
 #[pyfunction]
-fn twolevel_fit(py: Python<'_>, model: &str, options: &str, sample: Sample, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn twolevel_fit(
+    py: Python<'_>,
+    model: &str,
+    options: &str,
+    sample: Sample,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
     run(py, runtime, move |control| fit::fit(model, &nested(&sample), &options, control))
 }
@@ -37,8 +43,11 @@ fn twolevel_modifications(
     candidates: &str,
     runtime: Runtime,
 ) -> PyResult<Py<PyAny>> {
-    let (model, options, candidates): (Model, Options, Vec<Candidate>) = (parse(model)?, parse(options)?, parse(candidates)?);
-    run(py, runtime, move |control| fit::modifications(model, &nested(&sample), &options, &params, &candidates, control))
+    let (model, options, candidates): (Model, Options, Vec<Candidate>) =
+        (parse(model)?, parse(options)?, parse(candidates)?);
+    run(py, runtime, move |control| {
+        fit::modifications(model, &nested(&sample), &options, &params, &candidates, control)
+    })
 }
 
 #[pyfunction]
@@ -58,7 +67,9 @@ fn twolevel_factor_scores(
     runtime: Runtime,
 ) -> PyResult<Py<PyAny>> {
     let model: Model = parse(model)?;
-    run(py, runtime, move |control| factor_scores(&nested(&sample), &model.blocks[2 * group..], &moments(&fitted), control))
+    run(py, runtime, move |control| {
+        factor_scores(&nested(&sample), &model.blocks[2 * group..], &moments(&fitted), control)
+    })
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

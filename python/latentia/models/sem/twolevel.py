@@ -110,7 +110,9 @@ def _check_request(request: Request, syntax: Syntax) -> None:
     if request.cluster is None:
         assert syntax.sections[0].level is not None
         raise syntax.source.error(
-            syntax.sections[0].level, "opens a level, but cluster= is not given.", "Name the clusters' column."
+            syntax.sections[0].level,
+            "opens a level, but cluster= is not given.",
+            "Name the clusters' column.",
         )
     if request.kind == "growth":
         raise ModelError(

@@ -23,7 +23,8 @@ class ClusterReader(RowReader):
         super().__init__(request, syntax, data)
         if request.cluster in self.names:
             raise ModelError(
-                f"{quoted(request.cluster)} is the cluster column, so it cannot be a variable of the model too."
+                f"{quoted(request.cluster)} is the cluster column, so it cannot be a variable of the model "
+                "too."
             )
         self.levels = list(zip(self.loaded.parts[::2], self.loaded.parts[1::2], strict=True))
         self.loaded.parts = [_joined(*pair) for pair in self.levels]
@@ -67,8 +68,8 @@ def _check_counts(clusters: Clusters, within: Part, between: Part, place: str) -
     count, n_rows, names = clusters.count, len(clusters.codes), between.roles.observed
     if count <= len(names):
         raise DataError(
-            f"there are {count:,} clusters{place} for {len(names):,} variables at level 2. A covariance matrix "
-            "needs more clusters than variables."
+            f"there are {count:,} clusters{place} for {len(names):,} variables at level 2. A covariance "
+            "matrix needs more clusters than variables."
         )
     if n_rows - count < max(1, len(set(names) & set(within.roles.observed))):
         raise DataError(

@@ -32,9 +32,11 @@ class TwoLevelFit(SemFit):
         return int(sum(sample["count"] for sample in self.samples[1::2]))
 
     def icc(self) -> "pd.Series[float]":
-        """The intraclass correlation of each variable that is at both levels, without the model's restrictions."""
+        """The intraclass correlation of each variable at both levels, from the unrestricted model."""
         parts = [pd.Series(shares, dtype=float, name="icc") for shares in self._between_shares()]
-        return pd.concat(parts, keys=self.group_labels, names=["group", None]) if self.group_labels else parts[0]
+        return (
+            pd.concat(parts, keys=self.group_labels, names=["group", None]) if self.group_labels else parts[0]
+        )
 
     def predict(self, data: Any = None, *, se: bool = False, level: int | None = None) -> pd.DataFrame:
         """Factor scores at both levels: each factor's mean, given all rows of the cluster.
@@ -61,15 +63,12 @@ class TwoLevelFit(SemFit):
         places = [f" [group {label}]" for label in self.group_labels] or [""]
         notes = [section.title for section in summary.sections].index("Notes")
         summary.sections[notes:notes] = [
-            Table(f"Intraclass Correlations{place}", [[name, number(share)] for name, share in shares.items()])
+            Table(
+                f"Intraclass Correlations{place}", [[name, number(share)] for name, share in shares.items()]
+            )
             for place, shares in zip(places, self._between_shares(), strict=True)
         ]
         return summary
-
-    def _columns(self, group: int) -> list[str]:
-        """The variables in a group's rows of the sample."""
-        within, between = self.table.blocks[2 * group : 2 * group + 2]
-        return list(dict.fromkeys(within.roles.observed + between.roles.observed))
 
     def _between_shares(self) -> list[dict[str, float]]:
         variances = [
@@ -114,12 +113,26 @@ class TwoLevelFit(SemFit):
                 "vary no more between clusters than chance would have it. The χ² test is then conservative."
             )
         if self.recipe.conventions.fixed_x and any(
-            set(self.table.blocks[position].roles.covariates) & set(self.table.blocks[position ^ 1].roles.observed)
+            set(self.table.blocks[position].roles.covariates)
+            & set(self.table.blocks[position ^ 1].roles.observed)
             for position in range(len(self.table.blocks))
         ):
             notes.append(
                 "The moments of covariates that are at both levels count as known. With fixed_x=False, the "
                 "standard errors allow for their uncertainty."
+            )
+        equal, latent = self.recipe.conventions.group_equal, self.table.blocks[-1].roles.latent
+        means = [row for row in self.parameters if row.op == "~1" and row.level == 2 and row.lhs in latent]
+        if (
+            "intercepts" in equal
+            and "means" not in equal
+            and means
+            and all(row.free is None for row in means)
+        ):
+            values = ", ".join(["0"] + ["NA"] * (len(self.group_labels) - 1))
+            notes.append(
+                "With two levels, equal intercepts do not free the factors' means, as in lavaan. To let the "
+                f"groups differ in them, write '{latent[0]} ~ c({values})*1' at level 2."
             )
         return notes
 
@@ -147,10 +160,14 @@ class TwoLevelFit(SemFit):
         names = sorted({name for block in self.table.blocks for name in block.roles.observed})
         total = np.zeros((3, len(names)))
         for group, span in enumerate(pairwise(self.sample.offsets)):
-            columns, clusters = self._columns(group), self.design.cluster[slice(*span)]
+            columns, clusters = self.table.observed_in(group), self.design.cluster[slice(*span)]
             for name, column in zip(columns, self.sample.of_group(group, len(columns)).T, strict=True):
                 sizes = np.nan_to_num(np.abs(column))
-                total[:, names.index(name)] += [sizes.sum(), sizes @ sizes, (np.bincount(clusters, sizes) ** 2).sum()]
+                total[:, names.index(name)] += [
+                    sizes.sum(),
+                    sizes @ sizes,
+                    (np.bincount(clusters, sizes) ** 2).sum(),
+                ]
         return sorted(roles), total
 
 

@@ -32,13 +32,19 @@ def factor_scores(fit: "TwoLevelFit", data: Any, se: bool, level: int | None) ->
     if not wanted:
         raise ModelError(f"the model has no latent variables{f' at level {level}' * bool(level)} to score.")
     frame = None if data is None else Frame(data)
-    result = np.full((fit.rows.n_used if frame is None else frame.n_rows, len(wanted) * (1 + se)), np.nan, order="F")
-    for group, (rows, values, clusters) in enumerate(_fitted_rows(fit) if frame is None else _new_rows(fit, frame)):
+    result = np.full(
+        (fit.rows.n_used if frame is None else frame.n_rows, len(wanted) * (1 + se)), np.nan, order="F"
+    )
+    for group, (rows, values, clusters) in enumerate(
+        _fitted_rows(fit) if frame is None else _new_rows(fit, frame)
+    ):
         pair = slice(2 * group, 2 * group + 2)
         fitted = Sample(moments=[(0.0, part["mean"], part["cov"]) for part in fit.fitted[pair]])
         sample = Sample(np.asfortranarray(values), [0, len(values)], Design(cluster=clusters))
         parts = _core.twolevel_factor_scores(fit.recipe.model, group, fitted, sample, fit.recipe.runtime)
-        for own, factor in enumerate((block.level, name) for block in blocks[pair] for name in block.roles.latent):
+        for own, factor in enumerate(
+            (block.level, name) for block in blocks[pair] for name in block.roles.latent
+        ):
             for half in range(1 + se) if factor in wanted else ():
                 result[rows, half * len(wanted) + wanted.index(factor)] = parts[half][:, own]
     names = [
@@ -46,13 +52,21 @@ def factor_scores(fit: "TwoLevelFit", data: Any, se: bool, level: int | None) ->
         for own, name in wanted
     ]
     columns = names + [f"{name}_se" for name in names if se]
-    return fit.rows.frame(result, columns) if frame is None else pd.DataFrame(result, frame.index, columns, copy=False)
+    return (
+        fit.rows.frame(result, columns)
+        if frame is None
+        else pd.DataFrame(result, frame.index, columns, copy=False)
+    )
 
 
 def _fitted_rows(fit: "TwoLevelFit") -> Iterator[GroupRows]:
     assert fit.design.cluster is not None
     for group, span in enumerate(pairwise(fit.sample.offsets)):
-        yield slice(*span), fit.sample.of_group(group, len(fit._columns(group))), fit.design.cluster[slice(*span)]
+        yield (
+            slice(*span),
+            fit.sample.of_group(group, len(fit.table.observed_in(group))),
+            fit.design.cluster[slice(*span)],
+        )
 
 
 def _new_rows(fit: "TwoLevelFit", frame: Frame) -> Iterator[GroupRows]:
@@ -65,7 +79,11 @@ def _new_rows(fit: "TwoLevelFit", frame: Frame) -> Iterator[GroupRows]:
         raise DataError(f"cluster column {quoted(fit.cluster)} is missing in row {frame.row(int(row))}.")
     read: dict[tuple[str, ...], Floats] = {}
     for group, within in enumerate(fit.table.blocks[::2]):
-        rows, names, size = np.flatnonzero(groups == group), tuple(fit._columns(group)), len(within.roles.observed)
+        rows, names, size = (
+            np.flatnonzero(groups == group),
+            tuple(fit.table.observed_in(group)),
+            len(within.roles.observed),
+        )
         if names not in read:
             read[names] = read_variables(frame, names, recipe.products, recipe.codes)
         values, clusters = read[names][rows], Clusters(labels[rows], rows, frame)

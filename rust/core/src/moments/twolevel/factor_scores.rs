@@ -17,7 +17,12 @@ use crate::parallel;
 /// The scores and their standard deviations for the rows of one group, rows × factors, the within
 /// factors first. `fitted` has the moments of all variables of each of the two `blocks`.
 /// A row, or cluster, with nothing observed gets NaN.
-pub fn factor_scores(nested: &Nested, blocks: &[Block], fitted: &[Moments], control: &Control) -> Result<(Matrix, Matrix)> {
+pub fn factor_scores(
+    nested: &Nested,
+    blocks: &[Block],
+    fitted: &[Moments],
+    control: &Control,
+) -> Result<(Matrix, Matrix)> {
     let layout = Layout::new(blocks);
     let levels = [0, 1].map(|level| Level::new(&blocks[level], &fitted[level]));
     let [within, between] = levels.each_ref().map(|level| &level.observed);
@@ -29,7 +34,11 @@ pub fn factor_scores(nested: &Nested, blocks: &[Block], fitted: &[Moments], cont
         let mut posterior = Posterior::new(&layout, &shape, &point)?;
         let (residuals, pulls) = posterior.residuals();
         let errors = point.precision.dot(&residuals);
-        let upper = levels[1].score(pulls.col(0), &levels[1].with.sandwich(&posterior.precision), !shape.seen.is_empty());
+        let upper = levels[1].score(
+            pulls.col(0),
+            &levels[1].with.sandwich(&posterior.precision),
+            !shape.seen.is_empty(),
+        );
         let row = |row: usize| {
             let weighted = posterior.slot_precision(row).dot(&levels[0].with);
             let explained = levels[0].with.t_dot(&weighted).plus(-1.0, &weighted.sandwich(&posterior.cov));
@@ -57,8 +66,13 @@ struct Level {
 
 impl Level {
     fn new(block: &Block, fitted: &Moments) -> Self {
-        let (observed, latent) = (Vec::from_iter(0..block.n_observed()), Vec::from_iter(block.n_observed()..block.n_variables));
-        Self { observed: fitted.select(&observed), latent: fitted.select(&latent), with: fitted.cov.select(&observed, &latent) }
+        let (observed, latent) =
+            (Vec::from_iter(0..block.n_observed()), Vec::from_iter(block.n_observed()..block.n_variables));
+        Self {
+            observed: fitted.select(&observed),
+            latent: fitted.select(&latent),
+            with: fitted.cov.select(&observed, &latent),
+        }
     }
 
     /// Each factor's mean and standard deviation.
@@ -66,7 +80,10 @@ impl Level {
         let factor = |k: usize| {
             let (prior, left) = (self.latent.cov[(k, k)], self.latent.cov[(k, k)] - explained[(k, k)]);
             // A factor that is observed exactly has a variance of 0, give or take rounding.
-            [self.latent.mean[k] + dot(self.with.col(k), pull), if left.abs() < 1e-10 * prior { 0.0 } else { left.sqrt() }]
+            [
+                self.latent.mean[k] + dot(self.with.col(k), pull),
+                if left.abs() < 1e-10 * prior { 0.0 } else { left.sqrt() },
+            ]
         };
         (0..self.with.cols()).map(|k| if seen { factor(k) } else { [f64::NAN; 2] }).collect()
     }

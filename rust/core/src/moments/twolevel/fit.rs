@@ -36,10 +36,12 @@ pub(super) struct Prepared {
 impl Prepared {
     pub fn new(model: &Model, nested: &Nested, places: &[String], control: &Control) -> Result<Self> {
         let (clusters, summaries, samples, coverage) = Default::default();
-        let mut all = Self { clusters, summaries, samples, coverage, loglik: 0.0, saturated: true, on_boundary: false };
+        let mut all =
+            Self { clusters, summaries, samples, coverage, loglik: 0.0, saturated: true, on_boundary: false };
         for (group, (blocks, place)) in model.blocks.chunks(2).zip(places).enumerate() {
             let (layout, members) = (Layout::new(blocks).centred_on(nested, group), nested.members(group));
-            let clusters = Vec::from_iter(members.iter().map(|rows| Shape::of_cluster(&nested.data, &layout, rows)));
+            let clusters =
+                Vec::from_iter(members.iter().map(|rows| Shape::of_cluster(&nested.data, &layout, rows)));
             let mut summary = Summary::new(layout, clusters.iter())?;
             let crude = summary.crude_moments();
             check_rank(&summary, blocks, &crude, place)?;
@@ -71,7 +73,11 @@ impl Prepared {
                 if cell.is_intercept() && index % 2 == 0 && layout.is_shared(0, cell.row) {
                     *cell = Cell { free: None, value: Some(0.0), ..*cell };
                 } else if self.coverage[index][(cell.row, cell.col)] == 0.0 {
-                    *cell = Cell { free: None, value: Some(self.samples[index].cov[(cell.row, cell.col)]), ..*cell };
+                    *cell = Cell {
+                        free: None,
+                        value: Some(self.samples[index].cov[(cell.row, cell.col)]),
+                        ..*cell
+                    };
                 } else {
                     cell.free = Some(model.n_free);
                     model.n_free += 1;
@@ -84,15 +90,29 @@ impl Prepared {
     /// `tr(H⁻¹B)` of the unrestricted model; NaN if its information is singular.
     fn saturated_trace(&self, saturated: &Model) -> f64 {
         let group = |group: usize| {
-            let mut model = Model { blocks: saturated.blocks[2 * group..][..2].to_vec(), ..saturated.clone() };
-            let free = model.blocks.iter_mut().flat_map(|block| &mut block.cells).filter_map(|cell| cell.free.as_mut());
+            let mut model =
+                Model { blocks: saturated.blocks[2 * group..][..2].to_vec(), ..saturated.clone() };
+            let free = model
+                .blocks
+                .iter_mut()
+                .flat_map(|block| &mut block.cells)
+                .filter_map(|cell| cell.free.as_mut());
             model.n_free = free.zip(0..).map(|(param, own)| *param = own).count();
             let objective = objective(&model, &self.summaries[group..=group]);
             let (_, states) = objective.at(&model.read_off(&self.samples[2 * group..])).ok()?;
-            let scores = ClusterScores { objective: &objective, states: &states, clusters: &self.clusters[group..=group] };
+            let scores = ClusterScores {
+                objective: &objective,
+                states: &states,
+                clusters: &self.clusters[group..=group],
+            };
             let information = objective.information(Information::Observed, &states);
             let scales = information.unit_scales();
-            Some(information.rescaled(&scales).inverse()?.inner(&cross_product(&scores, None).rescaled(&scales)))
+            Some(
+                information
+                    .rescaled(&scales)
+                    .inverse()?
+                    .inner(&cross_product(&scores, None).rescaled(&scales)),
+            )
         };
         (0..self.summaries.len()).map(|index| group(index).unwrap_or(f64::NAN)).sum()
     }
@@ -105,9 +125,16 @@ impl Prepared {
         (information, errors): (InformationKind, Errors),
         (n_moments, saturated_trace): (usize, Option<f64>),
     ) -> (Test, Option<Matrix>) {
-        let mut test = Test::new(solution.states.iter().map(|(value, _)| *value), 1.0, solution.df(n_moments));
-        let (analytic, robust) = (!matches!(errors, Errors::None | Errors::Bootstrap), errors == Errors::RobustHuberWhite);
-        let meat = || cross_product(&ClusterScores { objective, states: &solution.states, clusters: &self.clusters }, None);
+        let mut test =
+            Test::new(solution.states.iter().map(|(value, _)| *value), 1.0, solution.df(n_moments));
+        let (analytic, robust) =
+            (!matches!(errors, Errors::None | Errors::Bootstrap), errors == Errors::RobustHuberWhite);
+        let meat = || {
+            cross_product(
+                &ClusterScores { objective, states: &solution.states, clusters: &self.clusters },
+                None,
+            )
+        };
         let bread = (analytic || saturated_trace.is_some()).then(|| match information {
             InformationKind::Expected => solution.invert(objective, Information::Expected),
             InformationKind::Observed => solution.invert(objective, Information::Observed),
@@ -117,7 +144,8 @@ impl Prepared {
         if let (Some(saturated), Some(meat)) = (saturated_trace, &meat) {
             test.scale_by_traces(bread.as_ref().map_or(f64::NAN, |bread| bread.inner(meat)), saturated);
         }
-        let sandwich = |bread: Matrix| meat.filter(|_| robust).map(|meat| bread.sandwich(&meat)).unwrap_or(bread);
+        let sandwich =
+            |bread: Matrix| meat.filter(|_| robust).map(|meat| bread.sandwich(&meat)).unwrap_or(bread);
         (test, bread.filter(|_| analytic).map(sandwich))
     }
 }
@@ -137,7 +165,8 @@ pub(super) fn starting_moments(model: &Model, summaries: &[Summary], samples: &[
     for (levels, summary) in samples.chunks_mut(2).zip(summaries) {
         levels[1].cov = summary.noise(&levels[0].cov).scaled(0.05).plus(1.0, &levels[1].cov);
     }
-    if model.blocks.iter().step_by(2).flat_map(|block| &block.cells).all(|cell| cell.kind != Kind::Regression) {
+    if model.blocks.iter().step_by(2).flat_map(|block| &block.cells).all(|cell| cell.kind != Kind::Regression)
+    {
         return samples;
     }
     let params = starts(model, &samples, 0);
@@ -164,12 +193,16 @@ pub fn fit(model: Model, nested: &Nested, options: &Options, control: &Control) 
     let unseen = prepared.coverage.iter().any(|counts| counts.as_slice().contains(&0.0));
     let check = if unseen { Information::Expected } else { Information::Scoring };
     let solution = Solution::find(&function, &model, &moments, check, options.settings, control)?;
-    let (test, covariance) = prepared.assess(&function, &solution, (options.information, options.se), unrestricted);
+    let (test, covariance) =
+        prepared.assess(&function, &solution, (options.information, options.se), unrestricted);
 
     let null = prepared.identified(template.independence());
-    let (null_function, start) = (objective(&null, summaries), null.read_off(&starting_moments(&null, summaries, samples)));
-    let null_solution = Solution::from(&null_function, &null, &start, Information::Scoring, Settings::default(), control)?;
-    let mut baseline = prepared.assess(&null_function, &null_solution, (options.information, Errors::None), unrestricted).0;
+    let (null_function, start) =
+        (objective(&null, summaries), null.read_off(&starting_moments(&null, summaries, samples)));
+    let null_solution =
+        Solution::from(&null_function, &null, &start, Information::Scoring, Settings::default(), control)?;
+    let mut baseline =
+        prepared.assess(&null_function, &null_solution, (options.information, Errors::None), unrestricted).0;
     if !(null_solution.minimum.converged && prepared.saturated) {
         baseline.statistic = f64::NAN;
     }
@@ -203,9 +236,18 @@ pub fn modifications(
     control: &Control,
 ) -> Result<Matrix> {
     let Prepared { summaries, samples, .. } = Prepared::new(&model, nested, &options.places, control)?;
-    let (model, stay) = (model.with_total_means().conditioned_on(&samples), Settings { max_iter: 0, ..options.settings });
-    let solution = Solution::from(&objective(&model, &summaries), &model, params, Information::Expected, stay, control)?;
-    modification_indices(&model, params, &solution.inverse, candidates, |wider| objective(wider, &summaries), control)
+    let (model, stay) =
+        (model.with_total_means().conditioned_on(&samples), Settings { max_iter: 0, ..options.settings });
+    let solution =
+        Solution::from(&objective(&model, &summaries), &model, params, Information::Expected, stay, control)?;
+    modification_indices(
+        &model,
+        params,
+        &solution.inverse,
+        candidates,
+        |wider| objective(wider, &summaries),
+        control,
+    )
 }
 
 /// Whether `model` can fit these moments, one for each block, exactly (Bentler and Satorra, 2010).
@@ -219,6 +261,7 @@ pub fn reproduces(model: Model, samples: &[Moments], control: &Control) -> Resul
     }
     let model = model.with_total_means().conditioned_on(samples);
     let (function, moments) = (objective(&model, &summaries), starting_moments(&model, &summaries, samples));
-    let solution = Solution::find(&function, &model, &moments, Information::Scoring, Settings::default(), control)?;
+    let solution =
+        Solution::find(&function, &model, &moments, Information::Scoring, Settings::default(), control)?;
     Ok(solution.minimum.value - least < 5e-4)
 }

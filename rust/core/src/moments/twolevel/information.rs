@@ -83,7 +83,8 @@ impl Curvature<'_> {
     }
 
     fn within(&self, shape: &Shape, posterior: &Posterior, residuals: &Matrix, ones: &[f64]) -> Within {
-        let (size, directions, basis) = (residuals.rows(), &self.structures[0].directions, &self.implied[0].basis);
+        let (size, directions, basis) =
+            (residuals.rows(), &self.structures[0].directions, &self.implied[0].basis);
         let mut sum = Within {
             information: Matrix::zeros(directions.len(), directions.len()),
             squares: Matrix::zeros(size * size, directions.len()),
@@ -91,7 +92,8 @@ impl Curvature<'_> {
         };
         for (k, slot) in shape.slots.iter().enumerate() {
             let (precision, count) = (posterior.slot_precision(k), slot.size * shape.count);
-            let own = Matrix::from_fn(size, ones.len(), |j, member| residuals[(j, member * shape.slots.len() + k)]);
+            let own =
+                Matrix::from_fn(size, ones.len(), |j, member| residuals[(j, member * shape.slots.len() + k)]);
             let (errors, weighted) = (self.point.precision.dot(&own), precision.dot(basis));
             let seen = basis.t_dot(&errors);
             for (j, direction) in directions.iter().enumerate() {
@@ -105,7 +107,8 @@ impl Curvature<'_> {
                 cov = cov.scaled(-1.0).plus(0.5 * count, &precision).plus(-0.5, &scatter);
             }
             let mean = errors.apply(ones).iter().map(|value| -slot.size * value).collect();
-            sum.information = sum.information.plus(1.0, &self.of_rows(0, precision, Slope { cov, mean }, count));
+            sum.information =
+                sum.information.plus(1.0, &self.of_rows(0, precision, Slope { cov, mean }, count));
         }
         sum
     }
@@ -126,7 +129,14 @@ fn add_square(target: &mut [f64], direction: &Direction, basis: &Matrix, factor:
 }
 
 /// Adds `factor · (∂Σ e + ∂μ)` in this `basis` for each member, where `seen` is `Bᵀe`.
-fn add_moves(target: &mut [f64], direction: &Direction, basis: &Matrix, seen: &Matrix, ones: &[f64], factor: f64) {
+fn add_moves(
+    target: &mut [f64],
+    direction: &Direction,
+    basis: &Matrix,
+    seen: &Matrix,
+    ones: &[f64],
+    factor: f64,
+) {
     let Direction { u, v, weight, mean, .. } = *direction;
     for (member, column) in target.chunks_exact_mut(basis.rows()).enumerate() {
         add_scaled(column, factor * weight * seen[(v, member)], basis.col(u));

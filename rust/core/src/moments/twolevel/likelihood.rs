@@ -91,8 +91,12 @@ impl<'a> Posterior<'a> {
         }
 
         let seen = &shape.seen;
-        let (rows, places): (Vec<usize>, Vec<usize>) =
-            seen.iter().map(|&variable| layout.columns[variable]).zip(0..).filter(|pair| pair.0 < size).unzip();
+        let (rows, places): (Vec<usize>, Vec<usize>) = seen
+            .iter()
+            .map(|&variable| layout.columns[variable])
+            .zip(0..)
+            .filter(|pair| pair.0 < size)
+            .unzip();
         let inner = Cholesky::new(total.select(&rows, &rows))?;
         let (noise, mut shown) = (inner.inverse(), point.between.select(seen, seen));
         shown.add_at(&places, &places, &noise);
@@ -170,9 +174,13 @@ impl<'a> Posterior<'a> {
             let missing = &slot.missing;
             for (j, &column) in missing.iter().enumerate() {
                 for &inner in missing {
-                    let reach: f64 = missing.iter().zip(block.col(j)).map(|(&k, d)| twice[(k, inner)] * d).sum();
+                    let reach: f64 =
+                        missing.iter().zip(block.col(j)).map(|(&k, d)| twice[(k, inner)] * d).sum();
                     let through = block.col(missing.partition_point(|&other| other < inner));
-                    missing.iter().zip(through).for_each(|(&i, d)| result[(i, column)] += slot.size * d * reach);
+                    missing
+                        .iter()
+                        .zip(through)
+                        .for_each(|(&i, d)| result[(i, column)] += slot.size * d * reach);
                 }
             }
         }
@@ -183,7 +191,8 @@ impl<'a> Posterior<'a> {
         let (shape, (mut within, pulls)) = (self.shape, self.residuals());
         let mut residuals = vec![0.0; within.rows()];
         for column in 0..within.cols() {
-            let (size, one) = (shape.slots[column % shape.slots.len()].size, shape.ones[column / shape.slots.len()]);
+            let (size, one) =
+                (shape.slots[column % shape.slots.len()].size, shape.ones[column / shape.slots.len()]);
             add_scaled(&mut residuals, size * one, within.col(column));
             within.col_mut(column).iter_mut().for_each(|value| *value *= size.sqrt());
         }
@@ -232,7 +241,8 @@ pub fn over_shapes<T: Send>(
     plus: impl Fn(T, T) -> T + Sync,
 ) -> Feasible<T> {
     let merge = |first: Feasible<T>, second: Feasible<T>| Ok(plus(first?, second?));
-    let run = |range: Range<usize>| shapes[range].iter().map(&task).reduce(merge).expect("there are clusters");
+    let run =
+        |range: Range<usize>| shapes[range].iter().map(&task).reduce(merge).expect("there are clusters");
     parallel::reduce(0..shapes.len(), 8, &run, &merge)
 }
 
@@ -241,7 +251,11 @@ pub fn evaluate(layout: &Layout, shapes: &[Shape], point: &Point) -> Feasible<(f
     let sums = over_shapes(shapes, |shape| Ok(Posterior::new(layout, shape, point)?.sums()), Sums::plus)?;
     let precision = &point.precision;
     let within = Slope {
-        cov: precision.clone().scaled(0.5 * sums.rows).plus(-0.5, &precision.sandwich(&sums.scatter)).mirrored(),
+        cov: precision
+            .clone()
+            .scaled(0.5 * sums.rows)
+            .plus(-0.5, &precision.sandwich(&sums.scatter))
+            .mirrored(),
         mean: precision.apply(&sums.residuals).iter().map(|value| -value).collect(),
     };
     Ok((sums.value, [within, sums.between]))

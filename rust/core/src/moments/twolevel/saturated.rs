@@ -77,7 +77,8 @@ impl<'a> Chart<'a> {
         let (all, reversed) = (Vec::from_iter(0..shares.len()), Vec::from_iter((0..shares.len()).rev()));
         let upper = total.lower().dot(&axes.select(&all, &reversed));
         let own = Vec::from_iter((0..size).filter(|&j| !summary.layout.is_shared(0, j)));
-        let (mut own_basis, factor) = (Matrix::zeros(size, size), Cholesky::new(centre[0].cov.select(&own, &own))?);
+        let (mut own_basis, factor) =
+            (Matrix::zeros(size, size), Cholesky::new(centre[0].cov.select(&own, &own))?);
         own_basis.add_at(&own, &own, &factor.lower());
         Ok(Self {
             summary,
@@ -89,9 +90,13 @@ impl<'a> Chart<'a> {
     }
 
     fn start(&self) -> Vec<f64> {
-        let (size, roots) = (self.summary.layout.n_within, Vec::from_iter(self.shares.iter().map(|share| share.sqrt())));
-        [stack(&vec![0.0; size], &Matrix::identity(size)), stack(&vec![0.0; roots.len()], &Matrix::from_diagonal(&roots))]
-            .concat()
+        let (size, roots) =
+            (self.summary.layout.n_within, Vec::from_iter(self.shares.iter().map(|share| share.sqrt())));
+        [
+            stack(&vec![0.0; size], &Matrix::identity(size)),
+            stack(&vec![0.0; roots.len()], &Matrix::from_diagonal(&roots)),
+        ]
+        .concat()
     }
 
     /// The moments, and `L`.
@@ -111,7 +116,8 @@ impl<'a> Chart<'a> {
 
     /// `−ℓ`, its gradient, and its slope in `LLᵀ`.
     fn evaluate(&self, params: &[f64]) -> Feasible<(f64, Vec<f64>, Matrix)> {
-        let (Summary { layout, shapes, .. }, ([within, between], lower)) = (self.summary, self.levels(params));
+        let (Summary { layout, shapes, .. }, ([within, between], lower)) =
+            (self.summary, self.levels(params));
         let point = Point::new(layout, [&within.cov, &between.cov], [&within.mean, &between.mean])?;
         let (value, slopes) = evaluate(layout, shapes, &point)?;
         let [mut within, between] = [0, 1].map(|level| Slope {
@@ -119,13 +125,15 @@ impl<'a> Chart<'a> {
             mean: self.mean_bases[level].t_apply(&slopes[level].mean),
         });
         (0..layout.n_within).for_each(|j| within.cov[(j, j)] *= 0.5);
-        let gradient = [stack(&within.mean, &within.cov), stack(&between.mean, &between.cov.dot(&lower))].concat();
+        let gradient =
+            [stack(&within.mean, &within.cov), stack(&between.mean, &between.cov.dot(&lower))].concat();
         Ok((value, gradient, between.cov.scaled(0.5)))
     }
 
     /// Roughly the second derivative in each parameter.
     fn curvatures(&self) -> Feasible<Vec<f64>> {
-        let ([rows, clusters], size, shares) = (self.summary.counts(), self.summary.layout.n_within, &self.shares);
+        let ([rows, clusters], size, shares) =
+            (self.summary.counts(), self.summary.layout.n_within, &self.shares);
         let slope = self.evaluate(&self.start())?.2;
         // The precision of each stand-in's mean along each axis.
         let stand_ins = &self.summary.stand_ins;
@@ -138,7 +146,8 @@ impl<'a> Chart<'a> {
             let bend = 2.0 * slope[(i, i)].abs() + 0.1 * pairs[(i, i)].sqrt();
             pairs[(i, j)] * shares[j] * if i == j { 2.0 } else { 1.0 } + bend
         });
-        let within = Matrix::from_fn(size, size, |i, j| (rows - 0.5 * clusters) * if i == j { 0.5 } else { 1.0 });
+        let within =
+            Matrix::from_fn(size, size, |i, j| (rows - 0.5 * clusters) * if i == j { 0.5 } else { 1.0 });
         Ok([stack(&vec![rows; size], &within), stack(&precisions.t_apply(&counts), &between)].concat())
     }
 }

@@ -31,7 +31,9 @@ impl Summary {
     pub fn exact(layout: Layout, levels: &[Moments]) -> Feasible<Self> {
         let (count, n_within) = (levels[1].count, layout.n_within);
         let (size, width) = (levels[0].count / count, n_within + layout.n_between());
-        let place = |(variable, &column): (usize, &usize)| if column < n_within { column } else { n_within + variable };
+        let place = |(variable, &column): (usize, &usize)| {
+            if column < n_within { column } else { n_within + variable }
+        };
         let places = [Vec::from_iter(0..n_within), layout.columns.iter().enumerate().map(place).collect()];
         let (mut mean, mut scatter) = (vec![0.0; width], Matrix::zeros(width, width));
         for ((level, places), weight) in levels.iter().zip(&places).zip([count / size, count]) {
@@ -46,7 +48,8 @@ impl Summary {
 
     /// The number of rows and of clusters.
     pub fn counts(&self) -> [f64; 2] {
-        let add = |[rows, count]: [f64; 2], shape: &Shape| [rows + shape.count * shape.size(), count + shape.count];
+        let add =
+            |[rows, count]: [f64; 2], shape: &Shape| [rows + shape.count * shape.size(), count + shape.count];
         self.stand_ins.iter().fold([0.0; 2], add).map(f64::round)
     }
 
@@ -93,7 +96,8 @@ impl Summary {
                 let (means, own) = shape.values.col(member).split_at(shape.slots.len() * sizes[0]);
                 let (slots, mut between) = (|| shape.slots.iter().zip(means.chunks(sizes[0])), own.to_vec());
                 for (&j, &k) in from.iter().zip(&to) {
-                    between[k] = slots().map(|(slot, mean)| slot.size * mean[j]).sum::<f64>() / rows[j].max(1.0);
+                    between[k] =
+                        slots().map(|(slot, mean)| slot.size * mean[j]).sum::<f64>() / rows[j].max(1.0);
                 }
                 products[1].add_outer(1.0, &between, &between);
                 add_scaled(&mut sums[1], one, &between);
@@ -111,7 +115,10 @@ impl Summary {
             cov.add_outer(-1.0 / count, &sums[level], &sums[level]);
             let mean = (0..sizes[level]).map(|j| match level {
                 0 if from.contains(&j) => 0.0,
-                _ => layout.centre[if level == 0 { j } else { layout.columns[j] }] + sums[level][j] / counts[level][j],
+                _ => {
+                    layout.centre[if level == 0 { j } else { layout.columns[j] }]
+                        + sums[level][j] / counts[level][j]
+                }
             });
             let scales = Vec::from_iter(counts[level].iter().map(|count| count.sqrt().recip()));
             Moments { count, mean: mean.collect(), cov: cov.rescaled(&scales) }
@@ -123,7 +130,8 @@ impl Summary {
     pub fn set_covariates(&self, blocks: &[Block], crude: &[Moments], levels: &mut [Moments]) -> Result<f64> {
         let mut loglik = 0.0;
         for (level, ((block, crude), moments)) in blocks.iter().zip(crude).zip(levels).enumerate() {
-            let given = Vec::from_iter(block.given().iter().copied().filter(|&j| !self.layout.is_shared(level, j)));
+            let given =
+                Vec::from_iter(block.given().iter().copied().filter(|&j| !self.layout.is_shared(level, j)));
             for &j in &given {
                 moments.mean[j] = crude.mean[j];
                 given.iter().for_each(|&k| moments.cov[(j, k)] = crude.cov[(j, k)]);

@@ -33,7 +33,8 @@ pub fn objective<'a>(model: &Model, summaries: &'a [Summary]) -> Groups<TwoLevel
 
 impl TwoLevel<'_> {
     fn add_gradient(&self, implied: &[Implied; 2], slopes: &[Slope; 2], gradient: &mut [f64]) {
-        (0..2).for_each(|level| self.structures[level].add_gradient(&implied[level], &slopes[level], gradient));
+        (0..2)
+            .for_each(|level| self.structures[level].add_gradient(&implied[level], &slopes[level], gradient));
     }
 }
 
@@ -43,7 +44,8 @@ impl Term for TwoLevel<'_> {
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<(f64, State)> {
         let Summary { layout, shapes, origin, .. } = self.summary;
         let implied = [self.structures[0].implied(params)?, self.structures[1].implied(params)?];
-        let point = Point::new(layout, [&implied[0].cov, &implied[1].cov], [&implied[0].mean, &implied[1].mean])?;
+        let point =
+            Point::new(layout, [&implied[0].cov, &implied[1].cov], [&implied[0].mean, &implied[1].mean])?;
         let (value, slopes) = evaluate(layout, shapes, &point)?;
         self.add_gradient(&implied, &slopes, gradient);
         Ok((value - origin, State { implied, point, slopes }))
@@ -83,10 +85,12 @@ impl Scores for ClusterScores<'_> {
 
     fn scores(&self, units: Range<usize>) -> Matrix {
         let (mut scores, mut start) = (Matrix::zeros(self.objective.n_free, units.len()), 0);
-        for ((term, (_, state)), clusters) in self.objective.terms.iter().zip(self.states).zip(self.clusters) {
+        for ((term, (_, state)), clusters) in self.objective.terms.iter().zip(self.states).zip(self.clusters)
+        {
             for unit in units.start.max(start)..units.end.min(start + clusters.len()) {
-                let (_, slopes) = evaluate(&term.summary.layout, &clusters[unit - start..][..1], &state.point)
-                    .expect("the point has been evaluated");
+                let (_, slopes) =
+                    evaluate(&term.summary.layout, &clusters[unit - start..][..1], &state.point)
+                        .expect("the point has been evaluated");
                 term.add_gradient(&state.implied, &slopes, scores.col_mut(unit - units.start));
             }
             start += clusters.len();
