@@ -52,6 +52,10 @@ impl Export for f64 {
 
 impl Export for Matrix {
     fn export(self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        if self.as_slice().is_empty() {
+            // An empty vector's pointer dangles, and `numpy.einsum` reads one entry even then.
+            return numpy::PyArray2::<f64>::zeros(py, [self.rows(), self.cols()], true).into_py_any(py);
+        }
         let shape = (self.rows(), self.cols()).f();
         Array2::from_shape_vec(shape, self.into_vec())
             .expect("a matrix fills its shape")
