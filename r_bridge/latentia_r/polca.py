@@ -31,7 +31,7 @@ def compare_polca(fit: MixtureFit, n_starts: int = 2) -> pd.DataFrame:
     )
     theirs = _refit(fit, counts, n_starts)
     layout, names = fit.layout, [f"{row.lhs}{row.op}{row.rhs}.c{row.latent_class}" for row in fit.parameters]
-    parts = {"probabilities": layout.probabilities}
+    parts = {"probabilities": layout.within}
     if layout.n_logits:
         parts["sizes"] = layout.sizes
     if layout.n_terms > 1 and layout.n_logits:
@@ -60,7 +60,8 @@ def compare_polca(fit: MixtureFit, n_starts: int = 2) -> pd.DataFrame:
 
 def _refit(fit: MixtureFit, counts: Any, n_starts: int) -> Any:
     coding, responses = fit.layout.coding, fit.responses
-    profiles = np.split(fit.profiles().to_numpy(), np.cumsum([len(levels) for levels in coding.levels])[:-1])
+    items = pd.factorize(fit.profiles().index.get_level_values("item"))[0]
+    profiles = np.split(fit.profiles().to_numpy(), np.unique(items, return_index=True)[1][1:])
     answers = np.where(responses.codes == MISSING, np.nan, responses.codes + 1.0)
     return session.call(
         "polca",

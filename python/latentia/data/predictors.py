@@ -102,6 +102,8 @@ class Predictors:
                 if position in self.levels:
                     name = self._factor_column(position)
                     variable = match_labels(frame, name, self.levels[position], codes, mask)
+                    if mask is not None:  # The rows in use may be in another order than the caller's.
+                        variable = variable[rows.select(np.cumsum(mask) - 1)]
                 else:
                     variable = _evaluate(node, frame, rows, codes)
                 for target, column in zip(values.T, layout, strict=True):

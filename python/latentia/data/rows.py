@@ -44,6 +44,11 @@ class Rows:
                 reasons = "; ".join(f"{count:,} with {reason}" for reason, count in self.dropped.items())
                 raise DataError(f"no rows are left to fit ({reasons}).")
 
+    def keep(self, usable: Flags) -> None:
+        """Keep the flagged ones among the caller's rows, without a reason. None need be left."""
+        if not (usable := self.select(usable)).all():
+            self.reorder(np.flatnonzero(usable))
+
     def reorder(self, positions: Positions) -> None:
         """Keep these of the rows in use, in this order."""
         self.used = positions if self.used is None else self.used[positions]

@@ -1,6 +1,6 @@
 """The class profile plot."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
 import numpy as np
@@ -22,14 +22,18 @@ _MARKERS = "osD^vPX"
 
 
 def plot_profiles(
-    fit: "MixtureFit", *, items: options.Names | None = None, ax: Axes | None = None, **unknown: object
+    fit: "MixtureFit",
+    known: dict[str, list[Any]],
+    *,
+    items: options.Names | None = None,
+    ax: Axes | None = None,
+    **unknown: object,
 ) -> Figure:
     """Binary items as one line per class, with 95% intervals; others as stacked bars.
 
     `items` chooses the items and their order.
     """
     options.refuse_unknown("plot", unknown, ["items", "ax"])
-    known = dict(zip(fit.layout.coding.items, fit.layout.coding.levels, strict=True))
     names = list(known) if items is None else options.names("items", items)
     for name in names:
         if name not in known:
@@ -37,7 +41,7 @@ def plot_profiles(
     if not 0 < len(names) <= MAX_ITEMS:
         raise ModelError(f"a profile plot shows from 1 to {MAX_ITEMS} items. Choose them with items=[...].")
     levels = {name: [str(level) for level in known[name]] for name in names}
-    table = fit.estimates().iloc[fit.layout.probabilities].set_index(["latent_class", "lhs", "rhs"])
+    table = fit.estimates().iloc[fit.layout.within].set_index(["latent_class", "lhs", "rhs"])
     classes = [f"Class {k} ({size:.0%})" for k, size in enumerate(fit.class_sizes, 1)]
     draw = _lines if all(len(found) == 2 for found in levels.values()) else _bars
     return draw(table, levels, classes, ax)

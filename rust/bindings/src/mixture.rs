@@ -1,8 +1,8 @@
-//! Latent class models.
+//! Class models of every kind.
 
 use latentia_core::estimate::multistart::Record;
-use latentia_core::marginal::Uncertainty;
-use latentia_core::marginal::latent_class::{self, Data, Fitted, Spec};
+use latentia_core::marginal::driver::{Fit, Fitted, Predict, Resample};
+use latentia_core::marginal::{Data, Spec, Uncertainty};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, DesignArrays};
@@ -25,19 +25,28 @@ export_fields!(Uncertainty { covariance, size_slopes, diverging, unidentified, d
 
 /// `latentia.data.responses.Responses`.
 #[derive(FromPyObject)]
-struct Responses {
+pub struct Responses {
     codes: Array<u8>,
+    values: Array<f64>,
+    bounds: Option<Array<u32>>,
     covariates: Array<f64>,
+    groups: Option<Array<u32>>,
 }
 
 impl Responses {
-    fn data(&self) -> Data<'_> {
-        Data { codes: self.codes.columns(), covariates: self.covariates.columns() }
+    pub fn data(&self) -> Data<'_> {
+        Data {
+            codes: self.codes.columns(),
+            values: self.values.columns(),
+            bounds: self.bounds.as_ref().map(Array::as_slice),
+            covariates: self.covariates.columns(),
+            groups: self.groups.as_ref().map(Array::as_slice),
+        }
     }
 }
 
 #[pyfunction]
-fn fit_lca(
+fn fit_mixture(
     py: Python<'_>,
     spec: &str,
     responses: Responses,
@@ -46,12 +55,12 @@ fn fit_lca(
 ) -> PyResult<Py<PyAny>> {
     let spec: Spec = job::parse(spec)?;
     job::run(py, runtime, move |control| {
-        latent_class::fit(&spec, responses.data(), &design.design(), control)
+        spec.run(Fit { data: responses.data(), design: design.design(), control })
     })
 }
 
 #[pyfunction]
-fn predict_lca(
+fn predict_mixture(
     py: Python<'_>,
     spec: &str,
     responses: Responses,
@@ -62,12 +71,17 @@ fn predict_lca(
     let spec: Spec = job::parse(spec)?;
     job::run(py, runtime, move |control| {
         let covariance = covariance.as_ref().map(Array::to_matrix);
-        latent_class::predict(&spec, responses.data(), &params, covariance.as_ref(), control)
+        spec.run(Predict {
+            data: responses.data(),
+            params: &params,
+            covariance: covariance.as_ref(),
+            control,
+        })
     })
 }
 
 #[pyfunction]
-fn resample_lca(
+fn resample_mixture(
     py: Python<'_>,
     spec: &str,
     responses: Responses,
@@ -78,14 +92,20 @@ fn resample_lca(
 ) -> PyResult<Py<PyAny>> {
     let spec: Spec = job::parse(spec)?;
     job::run(py, runtime, move |control| {
-        latent_class::resample(&spec, responses.data(), &design.design(), &params, 0..n_draws, control)
+        spec.run(Resample {
+            data: responses.data(),
+            design: design.design(),
+            params: &params,
+            draws: 0..n_draws,
+            control,
+        })
     })
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("HELD_PROBABILITY", latent_class::HELD)?;
+    module.add("HELD_PROBABILITY", latentia_core::marginal::ZERO)?;
     module.add("MOST_FOR_NEWTON", latentia_core::marginal::MOST_FOR_NEWTON)?;
-    module.add_function(wrap_pyfunction!(fit_lca, module)?)?;
-    module.add_function(wrap_pyfunction!(predict_lca, module)?)?;
-    module.add_function(wrap_pyfunction!(resample_lca, module)?)
+    module.add_function(wrap_pyfunction!(fit_mixture, module)?)?;
+    module.add_function(wrap_pyfunction!(predict_mixture, module)?)?;
+    module.add_function(wrap_pyfunction!(resample_mixture, module)?)
 }

@@ -96,7 +96,11 @@ pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Re
         }
     }
     let count = record.logliks.len();
-    let message = || format!("every one of {count} starts ended with an empty class. Fit fewer classes.");
+    let message = || {
+        format!(
+            "every one of {count} starts ended with an empty class, or one that had collapsed. Fit fewer classes."
+        )
+    };
     Ok((best.ok_or_else(|| Error::Model(message()))?, record))
 }
 

@@ -19,9 +19,12 @@ pub struct Chart {
     /// For each free coordinate, its parameter, and the one that falls when it rises.
     pub axes: Vec<(usize, Option<usize>)>,
     offset: Vec<f64>,
+    /// The bounds of parameters that are not probabilities.
+    lower: Vec<(usize, f64)>,
 }
 
 impl Chart {
+    /// Without `simplices`, the coordinates are the parameters themselves.
     pub fn around(params: &[f64], simplices: &[Range<usize>]) -> Self {
         let (mut partners, mut offset) = (vec![None; params.len()], vec![0.0; params.len()]);
         for simplex in simplices {
@@ -36,12 +39,21 @@ impl Chart {
                 .filter(|&(param, partner)| partner != Some(param))
                 .collect(),
             offset,
+            lower: Vec::new(),
         }
+    }
+
+    pub(super) fn bounded(self, lower: &[(usize, f64)]) -> Self {
+        let free = |param: usize| self.axes.partition_point(|axis| axis.0 < param);
+        Self { lower: lower.iter().map(|&(param, bound)| (free(param), bound)).collect(), ..self }
     }
 
     pub fn constraints(&self) -> Constraints {
         let bounded = self.axes.iter().enumerate().filter(|(_, axis)| axis.1.is_some());
-        Constraints { lower: bounded.map(|(free, _)| (free, ZERO)).collect(), ..Constraints::default() }
+        Constraints {
+            lower: bounded.map(|(free, _)| (free, ZERO)).chain(self.lower.iter().copied()).collect(),
+            ..Constraints::default()
+        }
     }
 
     pub fn free(&self, params: &[f64]) -> Vec<f64> {

@@ -29,6 +29,22 @@ pub trait Component: Sync {
     /// entries as unrelated; the driver applies the constraint and the bounds.
     fn simplices(&self) -> Vec<Range<usize>>;
 
+    /// The least value of other parameters that may end on a bound, such as a dispersion of 0.
+    fn lower_bounds(&self) -> Vec<(usize, f64)> {
+        Vec::new()
+    }
+
+    /// Whether the classes may be put in any order. If not, they are neither sorted nor matched.
+    fn is_exchangeable(&self) -> bool {
+        true
+    }
+
+    /// Whether a run that ends here must not win, as when a class has collapsed on a few points.
+    /// `totals` has the weight of each class.
+    fn is_degenerate(&self, _params: &[f64], _totals: &[f64]) -> bool {
+        false
+    }
+
     fn start(&self, stream: &mut Stream) -> Vec<f64>;
 
     fn prepare(&self, params: &[f64]) -> Feasible<Self::Prepared>;

@@ -18,8 +18,8 @@ use crate::numeric::Matrix;
 use crate::numeric::simd::Lane;
 use crate::parallel;
 
-/// A mixture at one parameter vector.
-pub(super) struct Point<'a, C: Component> {
+/// A mixture at one parameter vector. Its scores and information are in the coordinates of `chart`.
+pub struct Point<'a, C: Component> {
     mixture: &'a Mixture<'a, C>,
     chart: &'a Chart,
     params: &'a [f64],
@@ -28,7 +28,7 @@ pub(super) struct Point<'a, C: Component> {
 
 /// Both kinds of information, in free coordinates.
 #[derive(Debug, Clone)]
-pub(super) struct Information {
+pub struct Information {
     pub at: Vec<f64>,
     pub first_order: Matrix,
     pub observed: Matrix,
@@ -36,7 +36,7 @@ pub(super) struct Information {
 
 impl<C: Component> Mixture<'_, C> {
     /// The log-likelihood and its gradient.
-    pub(super) fn gradient(&self, params: &[f64]) -> Feasible<(f64, Vec<f64>)> {
+    pub fn gradient(&self, params: &[f64]) -> Feasible<(f64, Vec<f64>)> {
         let mut total = self.expect(params, false)?;
         total.gradient.extend(self.component.gradient(self.split(params).1, total.statistics));
         Ok((total.loglik, total.gradient))

@@ -38,7 +38,9 @@ impl<C: Component> Multistart for Mixture<'_, C> {
     }
 
     fn is_degenerate(&self, params: &[f64]) -> bool {
-        self.class_totals(params).iter().any(|&total| total < LEAST_CLASS)
+        let totals = self.class_totals(params);
+        totals.iter().any(|&total| total < LEAST_CLASS)
+            || self.component.is_degenerate(self.split(params).1, &totals)
     }
 
     fn finish(&self, mut run: Run, max_iter: usize, control: &Control) -> Result<Option<Solution>> {
@@ -62,7 +64,8 @@ impl<C: Component> Multistart for Mixture<'_, C> {
             if self.is_degenerate(params) {
                 break;
             }
-            let in_order = self.class_totals(params).is_sorted_by(|a, b| a * (1.0 + 1e-12) >= *b);
+            let in_order = !self.component.is_exchangeable()
+                || self.class_totals(params).is_sorted_by(|a, b| a * (1.0 + 1e-12) >= *b);
             if (*converged && in_order) || round == NEWTON_ROUNDS || *iterations >= max_iter {
                 return Ok(Some(solution));
             }
@@ -77,6 +80,9 @@ impl<C: Component> Multistart for Mixture<'_, C> {
 impl<C: Component> Mixture<'_, C> {
     /// The parameters with the largest class first.
     fn sorted(&self, params: &[f64]) -> Vec<f64> {
+        if !self.component.is_exchangeable() {
+            return params.to_vec();
+        }
         let (totals, mut order) = (self.class_totals(params), Vec::from_iter(0..self.n_classes()));
         order.sort_by(|&a, &b| totals[b].total_cmp(&totals[a]));
         self.reordered(params, &order)
@@ -85,7 +91,7 @@ impl<C: Component> Mixture<'_, C> {
     /// Puts at 0 the probabilities that EM would only approach. Newton's method frees any again
     /// whose slope there points inwards.
     fn snapped(&self, params: Vec<f64>) -> Feasible<Vec<f64>> {
-        let chart = Chart::around(&params, &self.simplices);
+        let chart = self.chart(&params);
         let (loglik, slopes) = self.gradient(&params)?;
         let mut free = chart.free(&params);
         for (value, &(param, partner)) in free.iter_mut().zip(&chart.axes) {
@@ -100,8 +106,14 @@ impl<C: Component> Mixture<'_, C> {
         Ok(if kept { snapped } else { params })
     }
 
-    fn newton(&self, params: &[f64], done: usize, max_iter: usize, control: &Control) -> Result<Solution> {
-        let chart = Chart::around(params, &self.simplices);
+    pub(super) fn newton(
+        &self,
+        params: &[f64],
+        done: usize,
+        max_iter: usize,
+        control: &Control,
+    ) -> Result<Solution> {
+        let chart = self.chart(params);
         let (objective, mut known) = (Charted { mixture: self, chart: &chart }, None);
         let settings = Settings { max_iter: NEWTON_STEPS.min(max_iter - done), ..Settings::default() };
         let minimum =

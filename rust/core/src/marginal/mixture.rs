@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::membership::Priors;
-use super::{Component, Membership};
+use super::{Chart, Component, Membership};
 use crate::error::{Feasible, Infeasible};
 use crate::estimate::EmStep;
 use crate::numeric::simd::{self, BLOCK, Lane};
@@ -24,6 +24,7 @@ pub struct Mixture<'a, C> {
     /// One per unit. A weight of 1 is one observation.
     pub weights: &'a [f64],
     pub(super) simplices: Vec<Range<usize>>,
+    lower: Vec<(usize, f64)>,
 }
 
 /// A block of units after the E-step. Lanes are padded with units of weight 0.
@@ -52,7 +53,13 @@ impl<'a, C: Component> Mixture<'a, C> {
     pub fn new(membership: Membership<'a>, component: &'a C, weights: &'a [f64]) -> Self {
         let shift = membership.n_params();
         let simplices = component.simplices().iter().map(|run| run.start + shift..run.end + shift).collect();
-        Self { membership, component, weights, simplices }
+        let lower = component.lower_bounds().iter().map(|&(param, bound)| (param + shift, bound)).collect();
+        Self { membership, component, weights, simplices, lower }
+    }
+
+    /// Free coordinates that suit `params`.
+    pub fn chart(&self, params: &[f64]) -> Chart {
+        Chart::around(params, &self.simplices).bounded(&self.lower)
     }
 
     pub fn n_classes(&self) -> usize {
@@ -198,6 +205,25 @@ impl<'a, C: Component> Mixture<'a, C> {
         Ok(self.posterior_of(params, &self.prepare(params)?, 0..self.weights.len()))
     }
 
+    /// `ln fₖ(yᵢ)`, units × classes.
+    pub fn class_log_densities(&self, params: &[f64]) -> Feasible<Matrix> {
+        let (prepared, mut all) =
+            (self.prepare(params)?, Matrix::zeros(self.weights.len(), self.n_classes()));
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for units in parallel::blocks(0..self.weights.len(), BLOCK) {
+                    let mut lanes = vec![Lane::ZERO; self.n_classes()];
+                    self.component.add_log_densities(&prepared, units.clone(), &mut lanes);
+                    for (class, lane) in lanes.iter().enumerate() {
+                        all.col_mut(class)[units.clone()].copy_from_slice(&lane[..units.len()]);
+                    }
+                }
+            },
+        );
+        Ok(all)
+    }
+
     pub(super) fn posterior_of(&self, params: &[f64], prepared: &C::Prepared, units: Range<usize>) -> Matrix {
         let (first, mut posterior) = (units.start, Matrix::zeros(units.len(), self.n_classes()));
         self.sweep(params, prepared, units, |block| {
@@ -254,6 +280,9 @@ impl<C: Component> EmStep for Mixture<'_, C> {
     }
 
     fn project(&self, params: &mut [f64], anchor: &[f64]) {
+        for &(param, bound) in &self.lower {
+            params[param] = params[param].max(bound + 0.05 * (anchor[param] - bound));
+        }
         for simplex in &self.simplices {
             let shares = &mut params[simplex.clone()];
             shares

@@ -1,19 +1,43 @@
 //! Likelihoods that sum over a finite support. A mixture is a membership model times a component.
+//!
+//! # Adding a class model
+//!
+//! 1. Implement [`Component`]: the class densities of the units, with their derivatives.
+//! 2. Implement [`Model`] and [`Simulate`] for its compiled form, which Python sends as JSON.
+//!    `latent_class.rs` is the example.
+//! 3. Add a variant to [`Kind`], and its line to [`Spec::run`].
+//! 4. Describe its parameters with a `Measurement` (`latentia.results.mixture.measurement`).
+//!
+//! [`driver`] then fits, predicts and resamples it.
+//!
+//! # Adding a method for all class models
+//!
+//! Implement [`Job`] and pass it to [`Spec::run`]. [`Units::mixture`] gives the [`Mixture`], with
+//! `posterior`, `class_log_densities`, `classification` (each unit's log-likelihood) and
+//! `inverse_information`. [`Membership::simulate`] draws new data.
+//! A [`Point`] gives each unit's scores and both kinds of information.
 
 mod chart;
 mod component;
 mod derivatives;
+pub mod driver;
 mod finish;
-pub mod latent_class;
+mod latent_class;
 mod membership;
 mod mixture;
+mod model;
 mod resample;
+mod spec;
 #[cfg(test)]
 mod tests;
 mod uncertainty;
 
+pub use chart::{Chart, ZERO};
 pub use component::Component;
+pub use derivatives::{Information, Point};
 pub use finish::{MOST_FOR_NEWTON, Solution};
 pub use membership::Membership;
 pub use mixture::Mixture;
+pub use model::{Data, Model, Outcomes, Simulate, Units};
+pub use spec::{Job, Kind, Spec};
 pub use uncertainty::{Uncertainty, Variance};

@@ -33,7 +33,11 @@ impl<C: Component> Mixture<'_, C> {
         for class in 0..posterior.cols() {
             posterior.col_mut(class).iter_mut().zip(weights).for_each(|(share, weight)| *share *= weight);
         }
-        let aligned = model.reordered(&found, &matching(&original.t_dot(&posterior)));
+        let aligned = if self.component.is_exchangeable() {
+            model.reordered(&found, &matching(&original.t_dot(&posterior)))
+        } else {
+            found
+        };
         let sizes = model.class_sizes(&aligned);
         Ok([aligned, sizes].concat())
     }

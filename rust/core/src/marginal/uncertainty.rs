@@ -81,9 +81,17 @@ impl<C: Component> Mixture<'_, C> {
         }))
     }
 
+    /// The inverse of the observed information at the maximum `params`, for all parameters, with 0
+    /// for those held on a bound. Times a unit's scores in the parameters themselves (a `Point`
+    /// with a chart without simplices), it is the unit's influence on the estimates.
+    pub fn inverse_information(&self, params: &[f64], control: &Control) -> Result<Option<Matrix>> {
+        let solution = self.newton(params, 0, 0, control)?;
+        Ok(self.uncertainty(solution, Variance::Observed, None)?.and_then(|found| found.covariance))
+    }
+
     /// The deficiency and the unidentified parameters at `params`, by the first-order information.
     pub fn deficiency_at(&self, params: &[f64]) -> Feasible<(usize, Vec<usize>)> {
-        let chart = Chart::around(params, &self.simplices);
+        let chart = self.chart(params);
         let (free, nothing) = (chart.free(params), Vec::new());
         let at = Minimum {
             params: free,

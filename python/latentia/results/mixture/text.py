@@ -1,12 +1,13 @@
-"""The warnings and summary of a latent class model."""
+"""The warnings and summary of a class model."""
 
 import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from latentia import _core
-from latentia.arrays import Flags
+from latentia.arrays import Flags, Floats
 from latentia.errors import listing
 from latentia.results.document import Notes, Table, estimate_cells, number
 
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
 
 #: A class with fewer observations is named in a warning.
 SMALL_CLASS = 5
-#: A summary shows the probabilities of at most this many answers.
-MOST_ANSWERS = 400
+#: A table with a column for each class shows at most this many lines.
+MOST_LINES = 400
 
 _ERRORS = {"observed": "observed information", "first_order": "first-order information"}
 _MEASURES = {
@@ -55,9 +56,9 @@ def warnings(fit: "MixtureFit") -> list[str]:
             f"{fit.n_params} parameters. Other values of {_named(fit, table.unidentified)} can fit equally "
             "well, so they have no standard errors. Fit fewer classes, or add items."
         )
-    elif fit.n_params >= fit.n_cells and fit.layout.n_terms == 1:
+    elif (n_cells := fit.measurement.n_cells) and fit.n_params >= n_cells and fit.layout.n_terms == 1:
         found.append(
-            f"the model is not identified: it has {fit.n_params} parameters for a table of {fit.n_cells} "
+            f"the model is not identified: it has {fit.n_params} parameters for a table of {n_cells} "
             "cells. Fit fewer classes, or add items."
         )
     if table.diverging.any():
@@ -72,7 +73,7 @@ def warnings(fit: "MixtureFit") -> list[str]:
         and fit.standard_errors in ("observed", "first_order", "sandwich")
     ):
         found.append(f"there are no standard errors: {_why_no_errors(fit)}")
-    counts = (fit.est[fit.layout.sizes] * fit.n_obs).tolist()
+    counts = (fit.est[fit.layout.sizes] * fit.n_units).tolist()
     if small := [k for k, count in enumerate(counts, 1) if count < SMALL_CLASS]:
         found.append(
             f"fewer than {SMALL_CLASS} observations are in class {listing(small)}. Consider fewer classes."
@@ -101,7 +102,7 @@ def facts(fit: "MixtureFit") -> list[list[str]]:
     return [
         ["Number of classes", str(fit.n_classes)],
         ["Starts that reached the best log-likelihood", f"{fit.n_replicated} of {len(fit.start_logliks)}"],
-        *([["Starts that ended with an empty class", str(degenerate)]] if degenerate else []),
+        *([["Starts that ended with an empty or collapsed class", str(degenerate)]] if degenerate else []),
         ["Standard errors", _ERRORS.get(fit.standard_errors, fit.standard_errors)],
         *(
             [["Bootstrap draws used (percentile p-values)", str(fit.draws.values.shape[1])]]
@@ -114,12 +115,13 @@ def facts(fit: "MixtureFit") -> list[list[str]]:
 def sections(fit: "MixtureFit", measures: dict[str, float], tests: dict[str, Any]) -> list[Table | Notes]:
     shown = [[label, number(measures.get(name))] for name, label in _MEASURES.items()]
     shown.append(["Degrees of freedom", number(measures.get("df"), 0)])
-    header = [cell for k in range(fit.n_classes) for cell in (f"Class {k + 1}", "Std.Err")]
-    sizes = range(len(fit.est))[fit.layout.sizes]
+    classes = [f"Class {k + 1}" for k in range(fit.n_classes)]
+    within = {name: values[fit.layout.within] for name, values in tests.items()}
+    sizes = np.arange(len(fit.est))[None, fit.layout.sizes]
     return [
         Table("Fit", [row for row in shown if row[1]]),
-        Table("Class sizes", [["Share", *_cells(fit, sizes)]], ["", *header]),
-        Table("Item response probabilities by class", _probabilities(fit), ["Item", "Level", *header], 2),
+        class_table("Class sizes", [""], pd.Index(["Share"]), sizes, tests, classes),
+        *fit.measurement.sections(within, classes),
         Table(
             "Class membership (log odds)",
             _membership(fit, tests),
@@ -129,20 +131,26 @@ def sections(fit: "MixtureFit", measures: dict[str, float], tests: dict[str, Any
     ]
 
 
-def _cells(fit: "MixtureFit", positions: range) -> list[str]:
-    return [cell for j in positions for cell in (number(fit.est[j]), number(fit.se[j] or None))]
-
-
-def _probabilities(fit: "MixtureFit") -> list[list[str]]:
-    answers, positions = fit.layout.answers, range(len(fit.est))[fit.layout.probabilities]
-    return [
-        [
-            "" if j and answers[j - 1][0] == item else item,
-            str(level),
-            *_cells(fit, positions[j :: len(answers)]),
+def class_table(
+    title: str,
+    heads: list[str],
+    index: "pd.Index[Any]",
+    positions: Any,
+    columns: dict[str, Floats],
+    classes: list[str],
+) -> Table:
+    """An estimate and its standard error for each class. `positions` is `index` × classes."""
+    lines, last = [], None
+    for labels, places in zip(index[:MOST_LINES], positions, strict=False):
+        first, *rest = map(str, labels if isinstance(labels, tuple) else [labels])
+        cells = [
+            cell for j in places for cell in (number(columns["est"][j]), number(columns["se"][j] or None))
         ]
-        for j, (item, level) in enumerate(answers[:MOST_ANSWERS])
-    ]
+        lines.append(["" if first == last else first, *rest, *cells])
+        last = first
+    return Table(
+        title, lines, [*heads, *(cell for name in classes for cell in (name, "Std.Err"))], len(heads)
+    )
 
 
 def _membership(fit: "MixtureFit", tests: dict[str, Any]) -> list[list[str]]:
@@ -158,16 +166,13 @@ def _membership(fit: "MixtureFit", tests: dict[str, Any]) -> list[list[str]]:
 def _notes(fit: "MixtureFit", measures: dict[str, float]) -> list[str]:
     notes = []
     if fit.table.held.any():
-        notes.append(f"Held at 0 or 1, without a standard error: {_named(fit, fit.table.held, 30)}.")
+        where = "at 0 or 1" if np.all(fit.measurement.shares()) else "on a bound"
+        notes.append(f"Held {where}, without a standard error: {_named(fit, fit.table.held, 30)}.")
     if measures.get("df") and fit.converged and np.isnan(measures["pvalue"]):
-        notes.append(f"The table of {fit.n_cells:,} cells is too sparse for chi-square p-values.")
+        notes.append(f"The table of {fit.measurement.n_cells:,} cells is too sparse for chi-square p-values.")
     if (predictors := fit.layout.coding.predictors) is not None:
         for position, levels in predictors.levels.items():
             notes.append(
                 f"The reference level of {predictors.formula.variables[position].label} is {levels[0]!r}."
             )
-    if len(fit.layout.answers) > MOST_ANSWERS:
-        notes.append(
-            f"Only the first {MOST_ANSWERS} probabilities of each class are shown; profiles() has all."
-        )
-    return notes
+    return notes + fit.measurement.notes()

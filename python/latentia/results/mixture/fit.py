@@ -1,9 +1,8 @@
-"""The result of a latent class model."""
+"""The result of a class model."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,11 +15,12 @@ from latentia.data.frame import Frame
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.errors import ModelError
-from latentia.results import mixture_text
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
-from latentia.results.mixture_table import Estimates, Layout
+from latentia.results.mixture import text
+from latentia.results.mixture.layout import Estimates, Layout
+from latentia.results.mixture.measurement import Measurement
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +33,7 @@ MOST_CELLS = 10**9
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class MixtureFit(Fit):
-    """A fitted latent class model. Classes are numbered from 1, largest first."""
+    """A fitted class model. Classes are numbered from 1, largest first."""
 
     #: The log-likelihood at which each start stopped; NaN if it degenerated.
     start_logliks: Floats
@@ -51,8 +51,9 @@ class MixtureFit(Fit):
     table_fit: tuple[float, float] | None
     #: The number of independent directions that are not identified.
     deficiency: int
-    #: The compiled model, and its parameters with their covariance, as the core has them.
+    #: The compiled model, what the core returned for it, and its parameters with their covariance.
     spec: str
+    found: dict[str, Any]
     core_params: Floats
     core_covariance: Floats | None
     runtime: options.Runtime
@@ -74,16 +75,18 @@ class MixtureFit(Fit):
         covariance, draws = None if standard_errors in ("none", "bootstrap") else local["covariance"], None
         table = layout.estimates(found, covariance)
         if found["draws"] is not None:
-            draws, in_core = Draws.of(layout.in_user_units(found["draws"])), Draws.of(found["draws"]).values
+            draws, in_core = Draws.of(layout.values(found["draws"])), Draws.of(found["draws"]).values
             table.se = np.where(
                 table.held | table.unidentified | table.diverging, np.nan, draws.standard_errors()
             )
             if in_core.shape[1] > 1:
-                covariance = np.asfortranarray(np.cov(in_core[: layout.probabilities.stop]))
+                covariance = np.asfortranarray(np.cov(in_core[: layout.n_core]))
         fit = cls(
             loglik=found["loglik"],
             n_params=layout.n_free,
-            n_obs=design.n_obs(rows.n_used),
+            n_obs=int(responses.per_row(design.frequency).sum())
+            if design.frequency is not None
+            else rows.n_used,
             converged=found["converged"],
             warnings=[],
             parameters=layout.parameters(),
@@ -103,16 +106,30 @@ class MixtureFit(Fit):
             table_fit=found["table_fit"],
             deficiency=local["deficiency"],
             spec=spec,
+            found=found,
             core_params=found["params"],
             core_covariance=covariance,
             runtime=runtime,
         )
-        fit.warnings = mixture_text.warnings(fit) + (draws.warnings() if draws else [])
+        fit.warnings = text.warnings(fit) + (draws.warnings() if draws else [])
         return fit
 
     @property
     def n_classes(self) -> int:
         return self.layout.n_classes
+
+    @property
+    def measurement(self) -> Measurement:
+        return self.layout.measurement
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent observations: subjects if there are any, else `n_obs`."""
+        return self.design.n_obs(len(self.responses.covariates))
+
+    @property
+    def bic(self) -> float | None:
+        return None if self.loglik is None else self.n_params * math.log(self.n_units) - 2 * self.loglik
 
     @property
     def class_names(self) -> list[str]:
@@ -123,21 +140,15 @@ class MixtureFit(Fit):
         """The share of each class in the population, averaged over any covariates."""
         return pd.Series(self.est[self.layout.sizes], index=self.class_names, name="size", copy=True)
 
-    @property
-    def n_cells(self) -> int:
-        """The number of possible patterns of complete answers."""
-        return math.prod(len(levels) for levels in self.layout.coding.levels)
-
     def profiles(self, *, se: bool = False) -> pd.DataFrame:
-        """The probability of each answer: one row per item and level, one column per class.
+        """What sets the classes apart, such as the probability of each answer: one column per class.
 
         ``se=True`` adds a column of standard errors for each class.
         """
+        index, positions = self.measurement.profile_rows()
         parts = [self.est, self.se] if options.flag("se", se) else [self.est]
-        values = np.vstack([part[self.layout.probabilities].reshape(self.n_classes, -1) for part in parts])
-        items, levels = (pd.Index(part, dtype=object) for part in zip(*self.layout.answers, strict=True))
-        index = pd.MultiIndex.from_arrays([items, levels], names=["item", "level"])
-        return pd.DataFrame(values.T, index=index, columns=self._columns(se))
+        values = np.hstack([part[self.layout.within][positions] for part in parts])
+        return pd.DataFrame(values, index=index, columns=self._columns(se))
 
     def predict(self, data: Any = None, *, se: bool = False) -> pd.DataFrame:
         """The posterior probability of each class, for each row of `data` or of the fitted data.
@@ -147,61 +158,72 @@ class MixtureFit(Fit):
         """
         if options.flag("se", se) and (self.core_covariance is None or self.deficiency):
             raise ModelError("se=True needs an identified fit with standard errors.")
-        responses, rows = (
-            (self.responses, self.rows) if data is None else self.layout.coding.read(Frame(data))
-        )
+        responses, rows = (self.responses, self.rows) if data is None else self._read(Frame(data))
         covariance = self.core_covariance if se else None
-        values, errors = _core.predict_lca(self.spec, responses, self.core_params, covariance, self.runtime)
-        return rows.frame(values if errors is None else np.hstack([values, errors]), self._columns(se))
+        values, errors = _core.predict_mixture(
+            self.spec, responses, self.core_params, covariance, self.runtime
+        )
+        values = values if errors is None else np.hstack([values, errors])
+        return rows.frame(responses.per_row(values), self._columns(se))
 
     def summary(self) -> Summary:
         iterations = f"after {self.iterations} iterations"
-        summary = self._opening("latent class model", iterations, mixture_text.facts(self))
-        summary.sections += mixture_text.sections(self, self._measures(), self._inference(0.95))
+        summary = self._opening(self.measurement.title, iterations, text.facts(self))
+        summary.sections += text.sections(self, self._measures(), self._inference(0.95))
         return summary
 
     def _columns(self, se: bool) -> list[str]:
         return self.class_names + [f"{name}_se" for name in self.class_names if se]
 
+    def _read(self, frame: Frame) -> tuple[Responses, Rows]:
+        coding = self.layout.coding
+        rows = coding.usable(frame)
+        responses = self.measurement.read(frame, rows, coding.missing_codes)
+        coding.complete(frame, rows, responses)
+        return responses, rows
+
     def _measures(self) -> dict[str, float]:
         measures = super()._measures() | {"entropy": self.entropy}
-        df = self.n_cells - 1 - self.n_params + self.deficiency
-        if self.table_fit is not None and self.n_cells <= MOST_CELLS and df >= 0:
-            is_testable = df > 0 and self.converged and self.n_obs >= LEAST_PER_CELL * self.n_cells
+        measures["sabic"] = self.n_params * math.log((self.n_units + 2) / 24) - 2 * measures["logl"]
+        n_cells = self.measurement.n_cells or 0
+        df = n_cells - 1 - self.n_params + self.deficiency
+        if self.table_fit is not None and n_cells <= MOST_CELLS and df >= 0:
+            is_testable = df > 0 and self.converged and self.n_obs >= LEAST_PER_CELL * n_cells
             pvalues = [_core.chisq_sf(value, df) if is_testable else math.nan for value in self.table_fit]
             names = ["chisq", "g2", "df", "pvalue", "g2_pvalue"]
             measures |= dict(zip(names, [*self.table_fit, df, *pvalues], strict=True))
         return measures
 
     def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
-        """Probabilities get Wald intervals from the logit scale, and no test against 0, their bound."""
-        columns, shares = super()._inference(level, interval), slice(self.layout.n_logits, None)
-        est, lower, upper = self.est[shares], columns["ci_lower"][shares], columns["ci_upper"][shares]
+        """Bounded rows get Wald intervals from the logit or log scale, and no test against their bound."""
+        columns, est = super()._inference(level, interval), self.est
+        shares, positives = np.zeros((2, len(est)), dtype=bool)
+        shares[self.layout.within], shares[self.layout.sizes] = self.measurement.shares(), True
+        positives[self.layout.within] = self.measurement.positives()
+        bounded, lower, upper = shares | positives, columns["ci_lower"], columns["ci_upper"]
         if self.draws is None or str(interval).lower() == "wald":
+            rest, whole = np.where(shares, 1 - est, 1.0), np.where(shares, est, 0.0)
             with np.errstate(all="ignore"):
-                factor = np.exp((upper - est) / np.maximum(est * (1 - est), 1e-300))
-                lower, upper = est / (est + (1 - est) * factor), est / (est + (1 - est) / factor)
-        columns["ci_lower"][shares], columns["ci_upper"][shares] = lower.clip(0, 1), upper.clip(0, 1)
-        columns["z"][shares] = columns["pvalue"][shares] = np.nan
-        return columns
+                factor = np.exp((upper - est) / np.maximum(est * rest, 1e-300))
+                lower = np.where(bounded, est / (whole + rest * factor), lower)
+                upper = np.where(bounded, est / (whole + rest / factor), upper)
+        limits = np.where(bounded, 0, -np.inf), np.where(shares, 1, np.inf)
+        columns["z"][bounded] = columns["pvalue"][bounded] = np.nan
+        return columns | {"ci_lower": lower.clip(*limits), "ci_upper": upper.clip(*limits)}
 
     def _covariance(self) -> tuple[list[str], Floats]:
         if self.core_covariance is None:
             raise ModelError("this fit has no standard errors.")
-        free = [position for position, row in enumerate(self.parameters) if row.free is not None]
-        covariance = self.layout.in_user_units(self.layout.in_user_units(self.core_covariance).T)
+        firsts = {
+            row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None
+        }
+        free = sorted(firsts.values())
+        covariance = self.layout.covariance(self.found, self.core_covariance)[np.ix_(free, free)]
         known = np.where(np.isnan(self.se[free]), np.nan, 1.0)
-        return [self.parameters[j].name for j in free], covariance[np.ix_(free, free)] * np.outer(
-            known, known
-        )
+        return [self.parameters[j].name for j in free], covariance * np.outer(known, known)
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
-        from latentia.plots.profiles import plot_profiles
-
-        return {"profiles": partial(plot_profiles, self)}
+        return self.measurement.plots(self)
 
     def _fingerprint(self) -> tuple[list[str], Floats]:
-        coding, weights = self.layout.coding, self.design.weights()
-        order = sorted(range(len(coding.items)), key=coding.items.__getitem__)
-        counts = [np.bincount(self.responses.codes[:, j], weights)[: len(coding.levels[j])] for j in order]
-        return sorted(coding.items), np.concatenate([np.sort(count) for count in counts]).astype(np.float64)
+        return self.measurement.fingerprint(self.responses, self.design.weights())

@@ -1,0 +1,196 @@
+"""The path from a call to a fit that every class model shares.
+
+A model's public function takes its own options and ``**common: Unpack[CommonOptions]``, calls
+`refuse_unknown`, and returns ``announce(fit_classes(data, n_classes, reader, common))``.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+import numpy as np
+
+from latentia import _core, options
+from latentia.arrays import Flags
+from latentia.data.design import Design, DesignColumns
+from latentia.data.frame import Frame
+from latentia.data.missing import MissingCodes, NaValues
+from latentia.data.predictors import Predictors
+from latentia.data.responses import Coding, Responses
+from latentia.data.rows import Rows
+from latentia.errors import DataError, ModelError, listing
+from latentia.results.mixture import MixtureFit
+from latentia.results.mixture.layout import Layout
+from latentia.results.mixture.measurement import Measurement
+from latentia.syntax.formula import parse_formula
+
+MAX_CLASSES = 100
+MAX_STARTS = 1_000_000
+MAX_PARAMETERS = 1_000_000
+MAX_COEFFICIENTS = 1_000
+#: Draws × parameters.
+MAX_DRAWN_VALUES = 20_000_000
+
+_SURVEY = ("sampling_weights", "frequency", "cluster", "strata")
+
+
+class CommonOptions(TypedDict, total=False):
+    """The options of every class model. `latentia.lca` describes them."""
+
+    membership: str | None
+    n_starts: int | None
+    max_iter: int
+    seed: int
+    na_values: NaValues
+    n_jobs: int | None
+    progress: bool | None
+    information: str
+    se: str | None
+    bootstrap: int | None
+    sampling_weights: str | None
+    frequency: str | None
+    cluster: str | None
+    strata: str | None
+
+
+@dataclass
+class Source:
+    """What a reader reads from. It may drop and reorder `rows`, and add to `warnings`."""
+
+    frame: Frame
+    rows: Rows
+    codes: MissingCodes
+    #: The columns that the common options use.
+    taken: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+    def items(self, items: options.Names | None) -> list[str]:
+        """The named columns, by default all that have no other role."""
+        rest = [name for name in self.frame.names if name not in self.taken]
+        names = rest if items is None else options.names("items", items)
+        if both := [name for name in names if name in self.taken]:
+            raise ModelError(f"{listing(both)} cannot be an item and also a covariate or part of the design.")
+        if not names:
+            raise ModelError("there are no items to fit.")
+        return names
+
+    def drop(self, unusable: Flags, reason: str) -> None:
+        """Leave out rows. `unusable` has one entry for each row in use."""
+        flags = np.zeros(self.frame.n_rows, dtype=bool)
+        flags[self.rows.select(np.arange(self.frame.n_rows))[unusable]] = True
+        self.rows.drop(flags, reason)
+
+
+#: Reads the outcomes of the rows in use, and describes the model for this number of classes.
+Reader = Callable[[Source, int], tuple[Measurement, Responses]]
+
+
+def refuse_unknown(function: Callable[..., object], common: Mapping[str, object]) -> None:
+    known = [*function.__annotations__, *CommonOptions.__annotations__]
+    unknown = {name: None for name in common if name not in CommonOptions.__annotations__}
+    options.refuse_unknown(function.__name__, unknown, known)
+
+
+def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) -> MixtureFit:
+    """Fit one number of classes. The fit's warnings are not raised yet."""
+    n_classes = options.whole("n_classes", n_classes, 1, MAX_CLASSES)
+    starts, runtime = _starts(common), options.Runtime.of(common.get("n_jobs"))
+    layout, responses, source, design = _read(data, n_classes, read, common)
+    _check_size(layout, design.n_obs(len(responses.covariates)), common.get("se"))
+    errors = _standard_errors(common.get("se"), common.get("information", "observed"), design)
+    n_draws, progress = _count_draws(common.get("bootstrap"), errors, layout), common.get("progress")
+    spec = json.dumps(
+        {
+            "n_classes": n_classes,
+            "model": layout.measurement.spec(),
+            "starts": starts,
+            "variance": errors if errors in ("first_order", "sandwich") else "observed",
+        }
+    )
+    with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
+        found = _core.fit_mixture(spec, responses, design, tracked)
+    found["draws"] = None
+    if n_draws and found["converged"]:
+        with runtime.tracked(progress, n_draws, "draw") as tracked:
+            found["draws"] = _core.resample_mixture(
+                spec, responses, design, found["params"], n_draws, tracked
+            )
+    fit = MixtureFit.of(found, spec, layout, responses, source.rows, design, errors, runtime)
+    fit.warnings[:0] = source.warnings
+    return fit
+
+
+def _starts(common: CommonOptions) -> dict[str, Any]:
+    n_starts = common.get("n_starts")
+    return {
+        "n_starts": None if n_starts is None else options.whole("n_starts", n_starts, 1, MAX_STARTS),
+        "max_iter": options.whole("max_iter", common.get("max_iter", 5000), 1, 10**9),
+        "seed": options.seed(common.get("seed", 0)),
+    }
+
+
+def _read(
+    data: Any, n_classes: int, read: Reader, common: CommonOptions
+) -> tuple[Layout, Responses, Source, Design]:
+    frame = Frame(data)
+    rows, codes = Rows(frame.index), MissingCodes(common.get("na_values"), frame)
+    survey = DesignColumns(frame, rows, codes, **{option: common.get(option) for option in _SURVEY})
+    predictors = _membership(common.get("membership"), frame, codes)
+    source = Source(frame, rows, codes, [*survey.names.values(), *(predictors.columns if predictors else [])])
+    if predictors:
+        rows.drop(predictors.missing(frame, codes), "a missing covariate")
+    measurement, responses = read(source, n_classes)
+    coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns)
+    return Layout(coding, measurement), responses, source, responses.design(survey.design(), survey.names)
+
+
+def _membership(text: str | None, frame: Frame, codes: MissingCodes) -> Predictors | None:
+    if text is None:
+        return None
+    formula = parse_formula(text, "membership")
+    if not formula.intercept:
+        raise ModelError("membership needs its intercept, which sets the class sizes. Remove the 0 or -1.")
+    return Predictors.of(formula, frame, codes)
+
+
+def _check_size(layout: Layout, n_obs: int, se: str | None) -> None:
+    if layout.n_classes > n_obs:
+        raise DataError(f"{layout.n_classes} classes cannot be fitted to {n_obs} observations.")
+    for count, most, what in [
+        (layout.n_logits, MAX_COEFFICIENTS, "membership coefficients"),
+        (layout.n_free, MAX_PARAMETERS, "parameters"),
+    ]:
+        if count > most:
+            raise ModelError(f"the model has {count:,} {what}; the limit is {most:,}.")
+    if layout.n_free > _core.MOST_FOR_NEWTON and str(se).lower() in ("standard", "robust", "bootstrap"):
+        raise ModelError(
+            f"se={se!r} is limited to {_core.MOST_FOR_NEWTON:,} parameters, and the model has "
+            f"{layout.n_free:,}."
+        )
+
+
+def _standard_errors(se: str | None, information: str, design: Design) -> str:
+    """One of "observed", "first_order", "sandwich", "bootstrap" and "none"."""
+    information = options.choice("information", information, ["observed", "first_order"])
+    default = "robust" if design.is_complex else "standard"
+    aliases = {"robust_huber_white": "robust", "sandwich": "robust"}
+    kind = (
+        default
+        if se is None
+        else options.choice("se", se, ["standard", "robust", "bootstrap", "none"], aliases)
+    )
+    if kind == "standard" and design.is_complex:
+        raise ModelError("se='standard' is wrong with sampling weights, clusters or strata. Use se='robust'.")
+    if kind != "standard" and information != "observed":
+        raise ModelError(f"information={information!r} applies to se='standard' only, not to se={kind!r}.")
+    return {"standard": information, "robust": "sandwich"}.get(kind, kind)
+
+
+def _count_draws(bootstrap: int | None, errors: str, layout: Layout) -> int:
+    if errors == "bootstrap":
+        most = MAX_DRAWN_VALUES // layout.n_core
+        return options.whole("bootstrap", 1000 if bootstrap is None else bootstrap, 2, most)
+    if bootstrap is not None:
+        raise ModelError("bootstrap gives the number of draws. Ask for them with se='bootstrap'.")
+    return 0

@@ -1,0 +1,94 @@
+"""From the core's parameters of a mixture to the table that users read.
+
+The core has the membership coefficients of whitened covariates, then the parameters within the
+classes. The table has the coefficients in the user's units, the rows of the measurement model,
+and then the class sizes.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from latentia.arrays import Flags, Floats
+from latentia.data.responses import Coding
+from latentia.parameters import Parameter
+from latentia.results.mixture.measurement import Measurement
+
+
+@dataclass
+class Estimates:
+    """One entry for each row of the table."""
+
+    est: Floats
+    se: Floats
+    #: Why a row has no standard error.
+    held: Flags
+    unidentified: Flags
+    diverging: Flags
+
+
+@dataclass
+class Layout:
+    coding: Coding
+    measurement: Measurement
+
+    def __post_init__(self) -> None:
+        self.n_classes, self.n_terms = self.measurement.n_classes, len(self.coding.covariates) + 1
+        self.n_logits = (self.n_classes - 1) * self.n_terms
+        self.n_core = self.n_logits + self.measurement.n_core
+        self.n_free = self.n_logits + self.measurement.n_free
+        #: The table's three parts.
+        self.logits = slice(self.n_logits)
+        self.within = slice(self.n_logits, -self.n_classes)
+        self.sizes = slice(-self.n_classes, None)
+        self._inverse = self.coding.basis.to_original()
+
+    def parameters(self) -> list[Parameter]:
+        classes = range(1, self.n_classes + 1)
+        terms = [("~1", ""), *(("~", name) for name in self.coding.covariates)]
+        logits = [Parameter("class", op, rhs, latent_class=k) for k in classes[1:] for op, rhs in terms]
+        for position, row in enumerate(logits):
+            row.free = position
+        within = self.measurement.parameters()
+        for row in within:
+            row.free = None if row.free is None else row.free + self.n_logits
+        return logits + within + [Parameter("class_size", ":=", latent_class=k) for k in classes]
+
+    def values(self, core: Floats) -> Floats:
+        """The table's rows, for each column of the core's parameters with the class sizes below."""
+        within = self.measurement.values(core[self.n_logits : self.n_core])
+        return np.concatenate([self._in_user_units(core[self.logits]), within, core[self.n_core :]])
+
+    def changes(self, found: dict[str, Any], directions: Floats) -> Floats:
+        """The derivatives of the table's rows along each column of `directions` in the core's parameters."""
+        logits, within = directions[self.logits], directions[self.n_logits :]
+        if (jacobian := self.measurement.jacobian(found["params"][self.n_logits :])) is not None:
+            within = np.einsum("ab,bj->aj", jacobian, within)
+        sizes = np.einsum("ka,aj->kj", found["uncertainty"]["size_slopes"], logits)
+        return np.concatenate([self._in_user_units(logits), within, sizes])
+
+    def covariance(self, found: dict[str, Any], covariance: Floats) -> Floats:
+        """Of the table's rows, from that of the core's parameters."""
+        return self.changes(found, self.changes(found, covariance).T)
+
+    def estimates(self, found: dict[str, Any], covariance: Floats | None) -> Estimates:
+        est = self.values(np.concatenate([found["params"], found["class_sizes"]])[:, None])[:, 0]
+        held, unidentified, diverging = np.zeros((3, len(est)), dtype=bool)
+        held[self.within] = self.measurement.held(est[self.within])
+        if (local := found["uncertainty"]) is not None:
+            if blind := sorted(set(local["unidentified"])):
+                unidentified[:] = self.changes(found, np.eye(self.n_core)[:, blind]).any(axis=1)
+                unidentified[self.logits] = unidentified[self.sizes] = blind[0] < self.n_logits
+            if local["diverging"].size:
+                lengths = np.tile(np.linalg.norm(self._inverse, axis=1), self.n_classes - 1)
+                moves = np.linalg.norm(self._in_user_units(local["diverging"]), axis=1)
+                diverging[self.logits] = moves > 1e-4 * lengths
+        variances = np.nan if covariance is None else self.covariance(found, covariance).diagonal()
+        se = np.sqrt(np.where(held | unidentified | diverging, np.nan, np.maximum(variances, 0)))
+        return Estimates(est, se, held, unidentified, diverging)
+
+    def _in_user_units(self, logits: Floats) -> Floats:
+        blocks = logits.reshape(self.n_classes - 1, self.n_terms, logits.shape[1])
+        converted: Floats = np.einsum("ab,kbj->kaj", self._inverse, blocks).reshape(logits.shape)
+        return converted

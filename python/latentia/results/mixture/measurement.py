@@ -1,0 +1,100 @@
+"""What a class model tells the shared layer about the model within its classes.
+
+A new class model is a `Component` in the core (see ``marginal/mod.rs``), a subclass of
+`Measurement`, and a public function that hands a reader to `latentia.models.classes.fit_classes`.
+`latentia.models.lca` is the example. Membership, class sizes, starts, the survey design, standard
+errors and predictions are shared.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.arrays import Flags, Floats
+from latentia.data.frame import Frame
+from latentia.data.missing import MissingCodes
+from latentia.data.responses import Responses
+from latentia.data.rows import Rows
+from latentia.parameters import Parameter
+from latentia.results.document import Notes, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from latentia.results.mixture.fit import MixtureFit
+
+
+class Measurement(ABC):
+    """The parameters within the classes, and how their data are read. It holds no rows.
+
+    The core's parameters are those of the `Component`. The *rows* are what users see: any
+    functions of them, in the user's units.
+    """
+
+    #: As in "latentia latent class model: converged".
+    title: str
+    n_classes: int
+    #: The number of the core's parameters, and how many of them are free.
+    n_core: int
+    n_free: int
+    #: The number of possible patterns of answers, if it is finite.
+    n_cells: int | None = None
+    #: The columns that are read.
+    columns: list[str]
+
+    @abstractmethod
+    def spec(self) -> dict[str, Any]:
+        """The compiled model: ``{variant of Kind: its fields}``."""
+
+    @abstractmethod
+    def parameters(self) -> list[Parameter]:
+        """New rows. Those that belong in ``vcov()`` have `free` set, counting from 0."""
+
+    def values(self, params: Floats) -> Floats:
+        """The rows × any number of columns, from the core's parameters × those columns."""
+        return params
+
+    def jacobian(self, params: Floats) -> Floats | None:
+        """The derivatives of `values` at one vector: rows × parameters. None is the identity."""
+        return None
+
+    def held(self, values: Floats) -> Flags:
+        """Which rows are on a bound, and so have no standard error."""
+        return np.zeros(len(values), dtype=bool)
+
+    def shares(self) -> Flags | bool:
+        """Which rows are probabilities. They get intervals from the logit scale, and no test."""
+        return False
+
+    def positives(self) -> Flags | bool:
+        """Which rows are variances or rates. They get intervals from the log scale, and no test."""
+        return False
+
+    @abstractmethod
+    def profile_rows(self) -> tuple["pd.Index[Any]", Any]:
+        """The index of ``profiles()``, and for each of its entries × classes a position among the rows."""
+
+    @abstractmethod
+    def sections(self, columns: dict[str, Floats], classes: list[str]) -> list[Table | Notes]:
+        """The summary's tables. `columns` has the rows' ``est``, ``se``, ``z``, ``pvalue`` and
+        intervals, and `classes` the headings of the classes.
+        """
+
+    def notes(self) -> list[str]:
+        """Lines for the notes that end the summary."""
+        return []
+
+    @abstractmethod
+    def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
+        """Read new rows as the fitted ones were. Remove with ``rows.keep`` those that say nothing."""
+
+    @abstractmethod
+    def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
+        """The plots by kind, the default first."""
+
+    @abstractmethod
+    def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
+        """The sorted outcomes, and statistics of their values that are equal for fits to the same rows."""

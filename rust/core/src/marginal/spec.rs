@@ -1,0 +1,36 @@
+//! The compiled form of every class model, and the one place that tells them apart.
+
+use serde::Deserialize;
+
+use super::{Model, Variance};
+use crate::estimate::multistart::Starts;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Spec {
+    pub n_classes: usize,
+    pub model: Kind,
+    pub starts: Starts,
+    pub variance: Variance,
+}
+
+/// In JSON, `{"categorical": {...}}`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Categorical(super::latent_class::LatentClass),
+}
+
+/// A computation that is written once for all class models.
+pub trait Job {
+    type Output;
+
+    fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output;
+}
+
+impl Spec {
+    pub fn run<J: Job>(&self, job: J) -> J::Output {
+        match &self.model {
+            Kind::Categorical(model) => job.run(self, model),
+        }
+    }
+}
