@@ -7,9 +7,8 @@
 //! where `ŷ` is the row completed by conditional means, whose covariance is `C`.
 
 use super::Rows;
-use super::patterns::Gap;
 use crate::error::Feasible;
-use crate::numeric::{Cholesky, Matrix};
+use crate::numeric::{Cholesky, Gap, Matrix};
 use crate::parallel;
 
 /// The scores and their standard deviations, rows × factors. `mean` and `cov` are those of the

@@ -13,12 +13,12 @@
 use std::ops::Range;
 
 use super::normal::{expected_entry, expected_information, observed_information, slope};
-use super::patterns::{Gap, Patterns};
+use super::patterns::Patterns;
 use super::{Discrepancy, Evaluation, Implied, Information, Moments, Rows, Structure};
 use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::numeric::distributions::LN_2PI;
-use crate::numeric::{Cholesky, Matrix, add_scaled};
+use crate::numeric::{Cholesky, Gap, Matrix, add_scaled};
 use crate::parallel;
 
 /// Patterns per parallel task.

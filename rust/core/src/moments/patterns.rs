@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use super::{Moments, Rows};
 use crate::error::Feasible;
-use crate::numeric::cholesky::{backward, factor_small, forward};
-use crate::numeric::{Matrix, add_scaled, dot};
+use crate::numeric::{Matrix, add_scaled};
 
 pub struct Pattern {
     pub missing: Vec<usize>,
@@ -137,80 +136,5 @@ impl<'a> Patterns<'a> {
             let seen = self.count - both_missing[(i, i)] - both_missing[(j, j)] + both_missing[(i, j)];
             if seen > 1e-10 * self.count { seen } else { 0.0 }
         })
-    }
-}
-
-/// The distribution of a row's missing values given the rest, through the factor `L` of `Wₘₘ`.
-#[derive(Default)]
-pub struct Gap {
-    missing: Vec<usize>,
-    factor: Vec<f64>,
-    scratch: Vec<f64>,
-}
-
-impl Gap {
-    pub fn set(&mut self, missing: &[usize], precision: &Matrix) -> Feasible<()> {
-        missing.clone_into(&mut self.missing);
-        self.factor.clear();
-        missing.iter().for_each(|&j| self.factor.extend(missing.iter().map(|&i| precision[(i, j)])));
-        self.scratch.resize(missing.len(), 0.0);
-        factor_small(&mut self.factor, missing.len())
-    }
-
-    /// Replaces NaN in centred rows by conditional means, and shows `visit` each such row's gap.
-    pub fn complete_rows(centred: &mut Matrix, precision: &Matrix, mut visit: impl FnMut(usize, &mut Self)) {
-        let (mut gap, mut row, mut missing) = (Self::default(), vec![0.0; centred.cols()], Vec::new());
-        for i in 0..centred.rows() {
-            missing.clear();
-            missing.extend((0..row.len()).filter(|&j| centred[(i, j)].is_nan()));
-            if !missing.is_empty() && gap.set(&missing, precision).is_ok() {
-                missing.iter().for_each(|&j| centred[(i, j)] = 0.0);
-                row.iter_mut().enumerate().for_each(|(j, value)| *value = centred[(i, j)]);
-                gap.fill(precision, &mut row);
-                missing.iter().for_each(|&j| centred[(i, j)] = row[j]);
-                visit(i, &mut gap);
-            }
-        }
-    }
-
-    /// `ln|Wₘₘ|`.
-    pub fn log_det(&self) -> f64 {
-        2.0 * self.factor.iter().step_by(self.missing.len() + 1).map(|pivot| pivot.ln()).sum::<f64>()
-    }
-
-    /// Replaces the zeros that stand for missing values by their conditional means.
-    pub fn fill(&mut self, precision: &Matrix, row: &mut [f64]) {
-        self.scratch
-            .iter_mut()
-            .zip(&self.missing)
-            .for_each(|(target, &j)| *target = -dot(precision.col(j), row));
-        forward(&self.factor, &mut self.scratch);
-        backward(&self.factor, &mut self.scratch);
-        self.missing.iter().zip(&self.scratch).for_each(|(&j, &value)| row[j] = value);
-    }
-
-    /// Visits each entry of the conditional covariance `C`, by its two variables.
-    pub fn covariances(&mut self, mut visit: impl FnMut(usize, usize, f64)) {
-        for (k, &j) in self.missing.iter().enumerate() {
-            self.scratch.fill(0.0);
-            self.scratch[k] = 1.0;
-            forward(&self.factor, &mut self.scratch);
-            backward(&self.factor, &mut self.scratch);
-            self.missing.iter().zip(&self.scratch).for_each(|(&i, &value)| visit(i, j, value));
-        }
-    }
-
-    /// `Xₘ L⁻ᵀ` for a matrix `X` with a column per variable, so that its outer product is `Xₘ C Xₘᵀ`.
-    pub fn whiten(&self, matrix: &Matrix) -> Matrix {
-        let (rows, size) = (matrix.rows(), self.missing.len());
-        let mut values = Vec::with_capacity(rows * size);
-        for (k, &j) in self.missing.iter().enumerate() {
-            values.extend_from_slice(matrix.col(j));
-            let (earlier, column) = values.split_at_mut(k * rows);
-            (0..k).for_each(|l| add_scaled(column, -self.factor[l * size + k], &earlier[l * rows..][..rows]));
-            let scale = self.factor[k * size + k].recip();
-            column.iter_mut().for_each(|value| *value *= scale);
-        }
-        Matrix::from_vec(rows, size, values)
     }
 }

@@ -7,11 +7,11 @@
 
 use std::ops::Range;
 
-use super::patterns::{Gap, Patterns};
+use super::patterns::Patterns;
 use super::{Moments, Rows};
 use crate::error::Feasible;
 use crate::inference::{Design, Scores};
-use crate::numeric::{Cholesky, Matrix, add_scaled, dot};
+use crate::numeric::{Cholesky, Gap, Matrix, add_scaled, dot};
 use crate::parallel;
 
 /// The trace for complete rows that were drawn one by one: with `q` the squared Mahalanobis

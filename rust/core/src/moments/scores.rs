@@ -5,10 +5,9 @@
 
 use std::ops::Range;
 
-use super::patterns::Gap;
 use super::{Evaluation, Groups, Implied, Rows, Single, States, Structure};
 use crate::inference::Scores;
-use crate::numeric::Matrix;
+use crate::numeric::{Gap, Matrix};
 
 pub struct RowScores<'a> {
     groups: Vec<Group<'a>>,

@@ -3,10 +3,12 @@
 pub mod cholesky;
 mod columns;
 pub mod distributions;
+mod gap;
 mod matrix;
 pub mod random;
 pub mod simd;
 
 pub use cholesky::Cholesky;
 pub use columns::Columns;
+pub use gap::Gap;
 pub use matrix::{Matrix, add_scaled, dot, orthogonalize};
