@@ -17,6 +17,7 @@ from latentia.plots.canvas import canvas, plain
 from latentia.plots.graph import Graph
 from latentia.plots.layout import Node, place
 from latentia.plots.routing import Route, route
+from latentia.results.document import printable
 
 MAX_VARIABLES = 250
 MAX_ARROWS = 1_000
@@ -44,7 +45,7 @@ def path_diagram(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
             f"model has {len(graph.names):,} and {len(graph.edges):,}. Export it as DOT and draw it with "
             "Graphviz."
         )
-    texts = {name: _wrapped(name, 14 if name in graph.latent else 32) for name in graph.names}
+    texts = {name: _wrapped(printable(name), 14 if name in graph.latent else 32) for name in graph.names}
     nodes = {name: _node(text, name in graph.latent) for name, text in texts.items()}
     place(graph, nodes)
     routes = route(graph, nodes)

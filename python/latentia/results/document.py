@@ -56,7 +56,7 @@ class Summary:
         parts = [
             _text_table(part) if isinstance(part, Table) else _text_notes(part) for part in self._filled()
         ]
-        return "\n\n".join([_printable(self.title), *parts])
+        return "\n\n".join([printable(self.title), *parts])
 
     def __contains__(self, text: str) -> bool:
         return text in repr(self)
@@ -71,7 +71,7 @@ class Summary:
         return [part for part in self.sections if (part.rows if isinstance(part, Table) else part.lines)]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A user's text without the control characters that a terminal would act on."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
@@ -86,7 +86,7 @@ def _width(text: str) -> int:
 
 def _text_table(table: Table) -> str:
     rows = [
-        [_printable(cell) for cell in row] for row in ([table.header] if table.header else []) + [*table.rows]
+        [printable(cell) for cell in row] for row in ([table.header] if table.header else []) + [*table.rows]
     ]
     full = [row for row in rows if len(row) > 1]
     widths = [
@@ -99,7 +99,7 @@ def _text_table(table: Table) -> str:
             max(width, 7 if table.header else 12) for width in widths[table.n_labels :]
         ]
     indent = "    " if len(full) < len(rows) else "  "
-    lines = [_printable(table.title) + ":"] if table.title else []
+    lines = [printable(table.title) + ":"] if table.title else []
     for row in rows:
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
         cells = [row[j] + gap if j < table.n_labels else gap + row[j] for j, gap in enumerate(gaps)]
@@ -111,10 +111,10 @@ def _text_notes(notes: Notes) -> str:
     import textwrap
 
     lines = [
-        textwrap.fill(_printable(line), 100, initial_indent="  ", subsequent_indent="    ")
+        textwrap.fill(printable(line), 100, initial_indent="  ", subsequent_indent="    ")
         for line in notes.lines
     ]
-    return "\n".join([_printable(notes.title) + ":", *lines] if notes.title else lines)
+    return "\n".join([printable(notes.title) + ":", *lines] if notes.title else lines)
 
 
 def _html_table(table: Table) -> str:

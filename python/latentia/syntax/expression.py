@@ -35,7 +35,7 @@ class Parser:
 
     def __init__(self, source: Source, tokens: list[Token]) -> None:
         self.source, self.tokens, self.position = source, tokens, 0
-        self._depth = -1
+        self._depth = 0
 
     def take(self) -> Token:
         self.position += 1

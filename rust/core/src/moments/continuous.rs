@@ -53,9 +53,9 @@ pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) 
         analysis.assess(&solved, options.se, saturated_trace)?;
 
     let null = template.independence().conditioned_on(&prepared.samples);
-    let (null_objective, start) = (prepared.objective(&null), null.read_off(&prepared.samples));
+    let null_objective = prepared.objective(&null);
     let null_solution =
-        Solution::from(&null_objective, &null, &start, prepared.check(), Settings::default(), control)?;
+        Solution::unstructured(&null_objective, &null, &prepared.samples, prepared.check(), control)?;
     let null_solved = Solved { model: &null, objective: &null_objective, solution: &null_solution };
     let baseline = analysis.assess(&null_solved, Errors::None, saturated_trace)?.test;
 

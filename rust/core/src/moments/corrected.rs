@@ -14,7 +14,7 @@ use super::normal::MaximumLikelihood;
 use super::options::{Errors, Options, TestKind};
 use super::prepared::{Prepared, Source};
 use super::scores::RowScores;
-use super::{Discrepancy, Groups, Information, Model, Solution, Structure};
+use super::{Discrepancy, Groups, Information, Model, Single, Solution, Structure};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::estimate::Settings;
@@ -62,15 +62,7 @@ pub fn complete_data_statistics(
     let criteria =
         samples.iter().cloned().map(MaximumLikelihood::new).collect::<std::result::Result<Vec<_>, _>>()?;
 
-    let assess = |model: &Model, start: &[f64]| -> Result<(f64, f64)> {
-        let solution = Solution::from(
-            &prepared.objective(model),
-            model,
-            start,
-            Information::Scoring,
-            Settings::default(),
-            control,
-        )?;
+    let assess = |model: &Model, solution: Solution<Single>| -> Result<(f64, f64)> {
         let filled = Groups::single(model, criteria.iter().map(|criterion| criterion as &dyn Discrepancy));
         let (_, states) = filled.at(&solution.minimum.params)?;
         let part = |structure: &Structure, implied| {
@@ -92,6 +84,16 @@ pub fn complete_data_statistics(
             projection.sandwich(&complete).inner(&gamma),
         ))
     };
-    let null = template.independence().conditioned_on(samples);
-    Ok((assess(&template.conditioned_on(samples), params)?, assess(&null, &null.read_off(samples))?))
+    let (own, null) = (template.conditioned_on(samples), template.independence().conditioned_on(samples));
+    let fitted = Solution::from(
+        &prepared.objective(&own),
+        &own,
+        params,
+        Information::Scoring,
+        Settings::default(),
+        control,
+    )?;
+    let baseline =
+        Solution::unstructured(&prepared.objective(&null), &null, samples, Information::Scoring, control)?;
+    Ok((assess(&own, fitted)?, assess(&null, baseline)?))
 }

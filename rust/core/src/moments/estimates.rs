@@ -193,7 +193,9 @@ fn indefinite(block: &Block, values: &[f64]) -> Vec<usize> {
     }
     covarying.sort_unstable();
     covarying.dedup();
-    covarying.retain(|&variable| cov[(variable, variable)] >= 0.0);
+    // The covariances of auxiliary variables only saturate the model, and need not be proper.
+    let auxiliary = block.n_observed() - block.n_auxiliary..block.n_observed();
+    covarying.retain(|variable| cov[(*variable, *variable)] >= 0.0 && !auxiliary.contains(variable));
     let cov = cov.select(&covarying, &covarying);
     let correlations =
         cov.clone().rescaled(&cov.unit_scales()).plus(1e-8, &Matrix::identity(covarying.len()));

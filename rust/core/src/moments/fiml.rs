@@ -77,7 +77,8 @@ impl<'a> FullInformation<'a> {
 
     /// The E-step.
     pub fn complete(&self, mean: &[f64], cov: &Matrix) -> Feasible<Completed> {
-        let (size, count, factor) = (mean.len(), self.patterns.count, Cholesky::new(cov.clone())?);
+        let (size, count, factor) =
+            (mean.len(), self.patterns.count, Cholesky::with_margin(cov.clone(), 1e-13)?);
         let precision = factor.inverse();
         let task = |range: Range<usize>| -> Feasible<(f64, Matrix, Matrix, Matrix)> {
             let (mut constant, mut sums) = (0.0, Matrix::zeros(size, 1));

@@ -3,7 +3,7 @@
 use super::normal::mean_residuals;
 use super::structure::stack;
 use super::{Discrepancy, Evaluation, Implied, Information, Moments, Slope, Structure};
-use crate::error::{Feasible, Infeasible};
+use crate::error::Feasible;
 use crate::numeric::{Cholesky, Matrix, dot};
 
 /// A root `R` of the weight matrix, `W = RᵀR`.
@@ -42,12 +42,7 @@ impl Weight {
 
     /// The root of `Γ⁻¹` for the moments that `vary`; the others get no weight.
     pub fn inverse_of(gamma: &Matrix, vary: &[usize]) -> Feasible<Self> {
-        let kept = gamma.select(vary, vary);
-        let (spread, factor) = (kept.diagonal(), Cholesky::new(kept)?);
-        if factor.lower().diagonal().iter().zip(spread).any(|(pivot, spread)| pivot * pivot < 1e-10 * spread)
-        {
-            return Err(Infeasible::NotPositiveDefinite);
-        }
+        let factor = Cholesky::with_margin(gamma.select(vary, vary), 1e-10)?;
         let mut root = Matrix::zeros(vary.len(), gamma.cols());
         root.add_at(&Vec::from_iter(0..vary.len()), vary, &factor.whitener());
         Ok(Self::Full(root))

@@ -74,7 +74,7 @@ impl MaximumLikelihood {
 
 impl Discrepancy for MaximumLikelihood {
     fn evaluate(&self, implied: &Implied) -> Feasible<Evaluation> {
-        let factor = Cholesky::new(implied.cov.clone())?;
+        let factor = Cholesky::with_margin(implied.cov.clone(), 1e-13)?;
         let (precision, residuals) = (factor.inverse(), mean_residuals(&self.sample.mean, implied));
         let mut excess = self.sample.cov.clone().plus(-1.0, &implied.cov);
         excess.add_outer(1.0, &residuals, &residuals);

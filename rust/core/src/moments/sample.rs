@@ -131,12 +131,10 @@ impl Moments {
     pub fn check_rank(&self, names: &[String], place: &str) -> Result<()> {
         /// A variable with less of its variance left, given the others, is a rounded copy of them.
         const LEAST: f64 = 1e-10;
-        let correlations = self.cov.clone().rescaled(&self.cov.unit_scales());
-        let pivots = Cholesky::new(correlations.clone()).map(|factor| factor.lower().diagonal());
-        if pivots.is_ok_and(|pivots| pivots.iter().all(|pivot| pivot * pivot > LEAST)) {
+        if Cholesky::with_margin(self.cov.clone(), LEAST).is_ok() {
             return Ok(());
         }
-        let (values, vectors) = correlations.eigen()?;
+        let (values, vectors) = self.cov.clone().rescaled(&self.cov.unit_scales()).eigen()?;
         let involved: Vec<String> = dominant(vectors.col(0), 1e-3)
             .into_iter()
             .take(20)

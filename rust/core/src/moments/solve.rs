@@ -87,6 +87,18 @@ impl<T: Term> Solution<T> {
         best.ok_or_else(|| failure.expect("an attempt without a solution has failed"))
     }
 
+    /// Minimizes a model without paths, from the sample moments unless those make it indefinite.
+    pub fn unstructured(
+        objective: &Groups<T>,
+        model: &Model,
+        samples: &[Moments],
+        check: Information,
+        control: &Control,
+    ) -> Result<Self> {
+        Self::from(objective, model, &model.read_off(samples), check, Settings::default(), control)
+            .or_else(|_| Self::find(objective, model, samples, check, Settings::default(), control))
+    }
+
     /// Degrees of freedom, when the data have `n_moments` distinct moments.
     pub fn df(&self, n_moments: usize) -> i64 {
         (n_moments + self.tangent.n_equalities) as i64 - self.minimum.params.len() as i64

@@ -77,6 +77,17 @@ impl Cholesky {
         Ok(Self { factor: matrix })
     }
 
+    /// Also refuses a covariance matrix in which some variable has less than the share `least` of
+    /// its variance left, given those before it. Rounding lets many singular matrices factor.
+    pub fn with_margin(matrix: Matrix, least: f64) -> Feasible<Self> {
+        let (variances, factor) = (matrix.diagonal(), Self::new(matrix)?);
+        let regular = variances
+            .iter()
+            .enumerate()
+            .all(|(i, variance)| factor.factor[(i, i)].powi(2) > least * variance);
+        if regular { Ok(factor) } else { Err(Infeasible::NotPositiveDefinite) }
+    }
+
     pub fn size(&self) -> usize {
         self.factor.rows()
     }
