@@ -25,6 +25,7 @@ fn model() -> (Model, Vec<f64>) {
             n_variables: 5,
             covariates: Vec::new(),
             fixed_x: false,
+            n_auxiliary: 0,
             cells: all,
         }
     };
