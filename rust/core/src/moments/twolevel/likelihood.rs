@@ -19,7 +19,7 @@ use std::ops::Range;
 use super::clusters::{Layout, Shape};
 use crate::error::Feasible;
 use crate::moments::Slope;
-use crate::moments::patterns::Gap;
+use crate::numeric::Gap;
 use crate::numeric::distributions::LN_2PI;
 use crate::numeric::{Cholesky, Matrix, add_scaled};
 use crate::parallel;
