@@ -46,6 +46,8 @@ results <- function(kind, model, options, start, extras) {
       # It gives up on an ill-conditioned information matrix.
       tryCatch(plain(lavaan::modindices(fit, standardized = FALSE)), error = function(error) NULL)
     },
+    icc = if ("icc" %in% extras) unname(lavaan::lavInspect(fit, "icc", drop.list.single.group = FALSE)),
+    level_scores = if ("level_scores" %in% extras) level_scores(fit),
     scores = if ("scores" %in% extras) {
       as.data.frame(do.call(rbind, lapply(lavaan::lavPredict(fit, drop.list.single.group = FALSE), unclass)))
     }
@@ -56,4 +58,15 @@ difference <- function(larger, smaller) {
   fits <- lapply(list(larger, smaller), function(call) do.call(refit, call))
   test <- suppressWarnings(lavaan::lavTestLRT(fits[[1]], fits[[2]]))
   c(chisq_diff = test[2, "Chisq diff"], df_diff = test[2, "Df diff"], pvalue = test[2, "Pr(>Chisq)"])
+}
+
+# One group's factor scores at two levels, with a row for each row of data.
+level_scores <- function(fit) {
+  parts <- lapply(1:2, function(level) {
+    if (!length(lavaan::lavNames(fit, "lv", block = level))) return(NULL)
+    scores <- unclass(lavaan::lavPredict(fit, level = level))
+    if (level == 2) scores <- scores[lavaan::lavInspect(fit, "cluster.idx"), , drop = FALSE]
+    as.data.frame(scores)
+  })
+  do.call(cbind, Filter(Negate(is.null), parts))
 }

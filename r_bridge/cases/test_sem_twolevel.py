@@ -1,0 +1,134 @@
+"""Two-level models against lavaan and Mplus."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latentia as lt
+from latentia_r import cross_check, difference_against_lavaan
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+
+
+def pupils(seed=0, n_clusters=80, largest=12, gaps=()):
+    """y1 to y5 and c are at both levels, x and v within, and w and z between."""
+    rng = np.random.default_rng(seed)
+    cluster = np.repeat(np.arange(n_clusters), rng.integers(1, largest + 1, n_clusters))
+    lower, upper = rng.standard_t(9, (len(cluster), 9)), rng.normal(size=(n_clusters, 9))[cluster]
+    x, w = 1 + lower[:, 5], upper[:, 5] - 1
+    within, between = 0.5 * x + 0.3 * lower[:, 6] + lower[:, 7], 0.4 * w + 0.3 * upper[:, 6] + upper[:, 7]
+    data = pd.DataFrame(
+        {
+            f"y{j + 1}": j + (1 - 0.1 * j) * within + (0.6 + 0.1 * j) * between + lower[:, j] + 0.9 * upper[:, j]
+            for j in range(5)
+        }
+    )
+    data = data.assign(x=x, w=w, c=lower[:, 6] + upper[:, 6], v=within + lower[:, 8], z=between + upper[:, 8])
+    for name in gaps:
+        draws = rng.random(n_clusters)[cluster] if name in ("w", "z") else rng.random(len(data))
+        data.loc[draws < 0.12, name] = np.nan
+    return data.assign(school=cluster, kind=cluster % 2)
+
+
+def levels(within, between):
+    return f"level: 1\n{within}\nlevel: 2\n{between}\n"
+
+
+ITEMS = "y1 + y2 + y3 + y4"
+CFA = levels(f"fw =~ {ITEMS}", f"fb =~ {ITEMS}")
+FULL = levels(f"fw =~ {ITEMS} + v\nfw ~ x", f"fb =~ {ITEMS}\nfb ~ w\nz ~ fb")
+SHARED = "f =~ y1 + a*y2 + b*y3 + d*y4"
+MODELS = {
+    "cfa": CFA,
+    "full": FULL,
+    "regression": levels("y1 ~ x", "y1 ~ w"),
+    "covariate at both levels": levels(f"fw =~ {ITEMS}\nfw ~ x + c", f"fb =~ {ITEMS}\nfb ~ w + c"),
+    "equal loadings": levels(f"{SHARED}\nf ~~ vw*f", f"{SHARED}\nf ~~ vb*f\nshare := vb/(vb + vw)"),
+    "constraint": levels("fw =~ y1 + a*y2 + y3 + y4", "fb =~ y1 + b*y2 + y3 + y4\na*b == 1"),
+    "mediation": "level: within\ny2 ~ a*y1\ny3 ~ b*y2\nlevel: between\ny2 ~ d*y1 + w\ny3 ~ e*y2\nab := a*b\nde := d*e",
+}
+OPTIONS = [
+    {"estimator": "MLR"},
+    {"estimator": "MLF"},
+    {"se": "robust"},
+    {"information": "expected"},
+    {"fixed_x": False},
+    {"std_lv": True},
+    {"group": "kind"},
+    {"group": "kind", "group_equal": ["loadings", "intercepts"], "estimator": "MLR"},
+]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_models(agrees, name):
+    agrees(lt.sem(MODELS[name], pupils(), cluster="school"))
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_options(agrees, options):
+    agrees(lt.sem(FULL, pupils(n_clusters=160), cluster="school", **options))
+
+
+@pytest.mark.parametrize("options", [{}, {"estimator": "MLR"}, {"missing": "listwise"}], ids=str)
+def test_gaps(agrees, options):
+    agrees(lt.sem(FULL, pupils(gaps=["y1", "y3", "v", "z"]), cluster="school", **options))
+
+
+@pytest.mark.parametrize("estimator", ["ML", "MLR"])
+def test_difference(agrees, estimator):
+    models = (CFA, levels(SHARED.replace("f", "fw"), SHARED.replace("f", "fb")))
+    agrees(difference_against_lavaan(*(lt.cfa(model, pupils(), cluster="school", estimator=estimator) for model in models)))
+
+
+def random_case(seed):
+    rng = np.random.default_rng([7, seed])
+
+    def some(choices, chance=0.5):
+        return [choice for choice in choices if rng.random() < chance]
+
+    items, tied = [f"y{j}" for j in range(1, rng.integers(4, 7))], rng.random() < 0.3
+    loadings = " + ".join(f"l{item}*{item}" if tied and item != "y1" else item for item in items)
+    both = some(["c"], 0.3)
+    within = [f"fw =~ {loadings}", *(f"fw ~ {name}" for name in some(["x"]) + both), *some(["v ~ fw"])]
+    between = [f"fb =~ {loadings}", *(f"fb ~ {name}" for name in some(["w"]) + both), *some(["z ~ fb"])]
+    within += some(["y1 ~~ y2"], 0.3 * (len(items) > 3))
+    options = [{"estimator": "MLR"}, {"fixed_x": False}, {"std_lv": not tied}, {"group": "kind", "group_equal": "loadings"}]
+    options = {name: value for option in some(options, 0.35) for name, value in option.items()}
+    gaps = some(["y1", "y2", "y3", "v", "z"]) if rng.random() < 0.4 else []
+    data = pupils(seed, rng.integers(70, 120) * (1 + ("group" in options)), rng.integers(6, 15), gaps)
+    return lt.sem(levels("\n".join(within), "\n".join(between)), data, cluster="school", **options)
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 30))])
+def test_random(agrees, seed):
+    agrees(random_case(seed))
+
+
+PUBLISHED = {
+    "mplus_ex9_1a": levels("y ~ x", "y ~ w + xm"),
+    "mplus_ex9_6": levels(
+        f"fw =~ {ITEMS}\nfw ~ x1 + x2", f"fb =~ {ITEMS}\nfb ~ w\n" + "\n".join(f"y{j} ~~ 0*y{j}" for j in range(1, 5))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_published(published, name):
+    case, data = published(name)
+    if "x" in data:
+        data["x"] -= data["x"].mean()
+    fit = lt.sem(PUBLISHED[name], data, cluster="clus", estimator="MLR")
+    ours = {
+        f"{['within', 'between'][row.level - 1]}:{row.lhs}{row.op}{row.rhs}": [row.est, row.se]
+        for row in fit.estimates().itertuples()
+    }
+    # Mplus prints three decimals, and its EM stops within about 0.001 of the maximum.
+    for parameter, expected in case["estimates"].items():
+        assert ours[parameter] == pytest.approx(expected, abs=1.5e-3), parameter
+    measures, theirs = fit.fit_measures(), case["fit"]
+    assert (fit.loglik, fit.n_params, measures["df"]) == (pytest.approx(case["loglik"], abs=1e-3), case["n_params"], theirs["df"])
+    for measure in ("aic", "bic", "sabic", "cfi", "rmsea", "srmr_within", "srmr_between"):
+        assert measures[measure] == pytest.approx(theirs[measure], abs=2e-3), measure
+    assert measures["scaling_factor_h0"] == pytest.approx(theirs["h0_scaling"], rel=1e-3)
+    # Where the unrestricted between matrix is singular, EM stops short of the maximum.
+    assert -1e-3 < measures["unrestricted_logl"] - theirs["loglik_h1"] < (0.1 if fit.on_boundary else 1e-3)

@@ -1,0 +1,36 @@
+"""Two-level models against lavaan."""
+
+import pandas as pd
+
+from latentia.results.sem.twolevel import TwoLevelFit
+from latentia_r import differences, session
+from latentia_r.dispatch import cross_check
+from latentia_r.lavaan import _estimates, _has_scores, _indices, _measures, _r_squared, _scores
+from latentia_r.lavaan_call import Aliases, lavaan_call
+
+
+@cross_check.register
+def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
+    """What is compared at one level, and the intraclass correlations."""
+    aliases, formulas = Aliases(), fit.table.formulas
+    ordinary = fit.converged and fit.identified
+    has_indices = ordinary and fit.test["df"] > 0 and not (formulas.above or formulas.lower or formulas.upper)
+    # lavaan cannot score two levels in several groups.
+    has_scores = ordinary and _has_scores(fit) and not fit.group_labels
+    extras = ["r2", "icc", "robust"] + ["mi"] * has_indices + ["level_scores"] * has_scores
+    theirs = session.call("lavaan", "results", **lavaan_call(fit, aliases), extras=extras)
+    measures = _measures(fit, theirs["measures"])
+    tables = [
+        # With two levels, lavaan's fmin is not measured from the unrestricted model.
+        measures[measures["name"] != "fmin"],
+        *_estimates(fit, theirs["estimates"], aliases, fit.recipe.method.se not in ("none", "bootstrap")),
+        _r_squared(fit, theirs["r2"], aliases),
+    ]
+    for group, (ours, other) in enumerate(zip(fit._between_shares(), theirs["icc"], strict=True), 1):
+        names, values = [f"{name} [{group}]" for name in ours], [other[aliases[name]] for name in ours]
+        tables.append(differences.statistics("icc", names, [*ours.values()], values, differences.ABSOLUTE))
+    if has_indices:
+        tables += _indices(fit, theirs["indices"], aliases)
+    if has_scores:
+        tables.append(_scores(fit, theirs["level_scores"].set_axis([aliases[name] for name in fit.predict()], axis=1), aliases))
+    return pd.concat(tables, ignore_index=True)
