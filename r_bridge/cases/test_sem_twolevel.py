@@ -19,7 +19,7 @@ def pupils(seed=0, n_clusters=80, largest=12, gaps=()):
     within, between = 0.5 * x + 0.3 * lower[:, 6] + lower[:, 7], 0.4 * w + 0.3 * upper[:, 6] + upper[:, 7]
     data = pd.DataFrame(
         {
-            f"y{j + 1}": j + (1 - 0.1 * j) * within + (0.6 + 0.1 * j) * between + lower[:, j] + 0.9 * upper[:, j]
+            f"y{j + 1}": j + (1 - 0.1 * j) * within + (1 + 0.1 * j) * between + lower[:, j] + 0.9 * upper[:, j]
             for j in range(5)
         }
     )

@@ -65,6 +65,7 @@ level_scores <- function(fit) {
   parts <- lapply(1:2, function(level) {
     if (!length(lavaan::lavNames(fit, "lv", block = level))) return(NULL)
     scores <- unclass(lavaan::lavPredict(fit, level = level))
+    colnames(scores) <- paste(colnames(scores), level)
     if (level == 2) scores <- scores[lavaan::lavInspect(fit, "cluster.idx"), , drop = FALSE]
     as.data.frame(scores)
   })

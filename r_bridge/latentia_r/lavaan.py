@@ -58,6 +58,7 @@ def difference_against_lavaan(larger: SemFit, smaller: SemFit) -> pd.DataFrame:
 def _has_robust(fit: SemFit) -> bool:
     slow = (
         bool(fit.coverage)
+        and not fit.table.blocks[0].level
         and fit.recipe.method.information == "observed"
         and fit.converged
         and fit.identified

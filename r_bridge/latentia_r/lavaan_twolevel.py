@@ -15,8 +15,12 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     aliases, formulas = Aliases(), fit.table.formulas
     ordinary = fit.converged and fit.identified
     has_indices = ordinary and fit.test["df"] > 0 and not (formulas.above or formulas.lower or formulas.upper)
-    # lavaan cannot score two levels in several groups.
-    has_scores = ordinary and _has_scores(fit) and not fit.group_labels
+    # lavaan's indices count the gradient in fixed moments, which is not 0 for a covariate at both levels.
+    has_indices &= not fit._fixes_split_covariates()
+    # It cannot score several groups, and it takes a within model's means for differences between clusters.
+    between = fit.table.blocks[1].roles.observed
+    means = [mean for name, mean in zip(fit.table.observed_in(0), fit.fitted[0]["mean"][: len(fit.samples[0]["mean"])], strict=False) if name in between]
+    has_scores = ordinary and _has_scores(fit) and not (fit.group_labels or any(means))
     extras = ["r2", "icc", "robust"] + ["mi"] * has_indices + ["level_scores"] * has_scores
     theirs = session.call("lavaan", "results", **lavaan_call(fit, aliases), extras=extras)
     measures = _measures(fit, theirs["measures"])
@@ -29,7 +33,7 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     for group, (ours, other) in enumerate(zip(fit._between_shares(), theirs["icc"], strict=True), 1):
         names, values = [f"{name} [{group}]" for name in ours], [other[aliases[name]] for name in ours]
         tables.append(differences.statistics("icc", names, [*ours.values()], values, differences.ABSOLUTE))
-    if has_indices:
+    if theirs["indices"] is not None:
         tables += _indices(fit, theirs["indices"], aliases)
     if has_scores:
         tables.append(_scores(fit, theirs["level_scores"].set_axis([aliases[name] for name in fit.predict()], axis=1), aliases))

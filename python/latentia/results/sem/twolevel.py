@@ -11,7 +11,7 @@ import pandas as pd
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.sample import Sample
-from latentia.errors import LatentiaError
+from latentia.errors import LatentiaError, ModelError
 from latentia.results.document import Summary, Table, number
 from latentia.results.sem import nested, twolevel_scores
 from latentia.results.sem.fit import SemFit
@@ -105,6 +105,19 @@ class TwoLevelFit(SemFit):
             totals[position % 2] += share * Residuals(gaps, np.empty(0), residuals.sd).root_mean_square()
         return {"srmr": sum(totals), "srmr_within": totals[0], "srmr_between": totals[1]}
 
+    def _robust_measures(self) -> dict[str, float]:
+        if self.coverage:
+            raise ModelError("there is no correction of CFI and RMSEA for missing values at two levels.")
+        return super()._robust_measures()
+
+    def _fixes_split_covariates(self) -> bool:
+        """Whether a fixed covariate is at both levels."""
+        blocks = self.table.blocks
+        return self.recipe.conventions.fixed_x and any(
+            set(block.roles.covariates) & set(blocks[position ^ 1].roles.observed)
+            for position, block in enumerate(blocks)
+        )
+
     def _notes(self) -> list[str]:
         notes = super()._notes()
         if self.on_boundary:
@@ -112,11 +125,7 @@ class TwoLevelFit(SemFit):
                 "The unrestricted between covariance matrix is singular: some variables, or sums of them, "
                 "vary no more between clusters than chance would have it. The χ² test is then conservative."
             )
-        if self.recipe.conventions.fixed_x and any(
-            set(self.table.blocks[position].roles.covariates)
-            & set(self.table.blocks[position ^ 1].roles.observed)
-            for position in range(len(self.table.blocks))
-        ):
+        if self._fixes_split_covariates():
             notes.append(
                 "The moments of covariates that are at both levels count as known. With fixed_x=False, the "
                 "standard errors allow for their uncertainty."
