@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import latentia as lt
-from latentia_r import cross_check, difference_against_lavaan
+from latentia_r import difference_against_lavaan
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
 
@@ -19,7 +19,11 @@ def pupils(seed=0, n_clusters=80, largest=12, gaps=()):
     within, between = 0.5 * x + 0.3 * lower[:, 6] + lower[:, 7], 0.4 * w + 0.3 * upper[:, 6] + upper[:, 7]
     data = pd.DataFrame(
         {
-            f"y{j + 1}": j + (1 - 0.1 * j) * within + (1 + 0.1 * j) * between + lower[:, j] + 0.9 * upper[:, j]
+            f"y{j + 1}": j
+            + (1 - 0.1 * j) * within
+            + (1 + 0.1 * j) * between
+            + lower[:, j]
+            + 0.9 * upper[:, j]
             for j in range(5)
         }
     )
@@ -77,7 +81,11 @@ def test_gaps(agrees, options):
 @pytest.mark.parametrize("estimator", ["ML", "MLR"])
 def test_difference(agrees, estimator):
     models = (CFA, levels(SHARED.replace("f", "fw"), SHARED.replace("f", "fb")))
-    agrees(difference_against_lavaan(*(lt.cfa(model, pupils(), cluster="school", estimator=estimator) for model in models)))
+    agrees(
+        difference_against_lavaan(
+            *(lt.cfa(model, pupils(), cluster="school", estimator=estimator) for model in models)
+        )
+    )
 
 
 def random_case(seed):
@@ -92,14 +100,21 @@ def random_case(seed):
     within = [f"fw =~ {loadings}", *(f"fw ~ {name}" for name in some(["x"]) + both), *some(["v ~ fw"])]
     between = [f"fb =~ {loadings}", *(f"fb ~ {name}" for name in some(["w"]) + both), *some(["z ~ fb"])]
     within += some(["y1 ~~ y2"], 0.3 * (len(items) > 3))
-    options = [{"estimator": "MLR"}, {"fixed_x": False}, {"std_lv": not tied}, {"group": "kind", "group_equal": "loadings"}]
+    options = [
+        {"estimator": "MLR"},
+        {"fixed_x": False},
+        {"std_lv": not tied},
+        {"group": "kind", "group_equal": "loadings"},
+    ]
     options = {name: value for option in some(options, 0.35) for name, value in option.items()}
     gaps = some(["y1", "y2", "y3", "v", "z"]) if rng.random() < 0.4 else []
     data = pupils(seed, rng.integers(70, 120) * (1 + ("group" in options)), rng.integers(6, 15), gaps)
     return lt.sem(levels("\n".join(within), "\n".join(between)), data, cluster="school", **options)
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 30))])
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 30))]
+)
 def test_random(agrees, seed):
     agrees(random_case(seed))
 
@@ -107,7 +122,8 @@ def test_random(agrees, seed):
 PUBLISHED = {
     "mplus_ex9_1a": levels("y ~ x", "y ~ w + xm"),
     "mplus_ex9_6": levels(
-        f"fw =~ {ITEMS}\nfw ~ x1 + x2", f"fb =~ {ITEMS}\nfb ~ w\n" + "\n".join(f"y{j} ~~ 0*y{j}" for j in range(1, 5))
+        f"fw =~ {ITEMS}\nfw ~ x1 + x2",
+        f"fb =~ {ITEMS}\nfb ~ w\n" + "\n".join(f"y{j} ~~ 0*y{j}" for j in range(1, 5)),
     ),
 }
 
@@ -126,7 +142,11 @@ def test_published(published, name):
     for parameter, expected in case["estimates"].items():
         assert ours[parameter] == pytest.approx(expected, abs=1.5e-3), parameter
     measures, theirs = fit.fit_measures(), case["fit"]
-    assert (fit.loglik, fit.n_params, measures["df"]) == (pytest.approx(case["loglik"], abs=1e-3), case["n_params"], theirs["df"])
+    assert (fit.loglik, fit.n_params, measures["df"]) == (
+        pytest.approx(case["loglik"], abs=1e-3),
+        case["n_params"],
+        theirs["df"],
+    )
     for measure in ("aic", "bic", "sabic", "cfi", "rmsea", "srmr_within", "srmr_between"):
         assert measures[measure] == pytest.approx(theirs[measure], abs=2e-3), measure
     assert measures["scaling_factor_h0"] == pytest.approx(theirs["h0_scaling"], rel=1e-3)

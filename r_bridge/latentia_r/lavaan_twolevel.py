@@ -19,7 +19,13 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     has_indices &= not fit._fixes_split_covariates()
     # It cannot score several groups, and it takes a within model's means for differences between clusters.
     between = fit.table.blocks[1].roles.observed
-    means = [mean for name, mean in zip(fit.table.observed_in(0), fit.fitted[0]["mean"][: len(fit.samples[0]["mean"])], strict=False) if name in between]
+    means = [
+        mean
+        for name, mean in zip(
+            fit.table.observed_in(0), fit.fitted[0]["mean"][: len(fit.samples[0]["mean"])], strict=False
+        )
+        if name in between
+    ]
     has_scores = ordinary and _has_scores(fit) and not (fit.group_labels or any(means))
     extras = ["r2", "icc", "robust"] + ["mi"] * has_indices + ["level_scores"] * has_scores
     theirs = session.call("lavaan", "results", **lavaan_call(fit, aliases), extras=extras)
@@ -36,5 +42,11 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     if theirs["indices"] is not None:
         tables += _indices(fit, theirs["indices"], aliases)
     if has_scores:
-        tables.append(_scores(fit, theirs["level_scores"].set_axis([aliases[name] for name in fit.predict()], axis=1), aliases))
+        tables.append(
+            _scores(
+                fit,
+                theirs["level_scores"].set_axis([aliases[name] for name in fit.predict()], axis=1),
+                aliases,
+            )
+        )
     return pd.concat(tables, ignore_index=True)

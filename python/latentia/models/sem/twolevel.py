@@ -114,6 +114,11 @@ def _check_request(request: Request, syntax: Syntax) -> None:
             "opens a level, but cluster= is not given.",
             "Name the clusters' column.",
         )
+    if syntax.auxiliary:
+        raise ModelError(
+            "aux is not possible in a two-level model. Write the variables into the model, at their levels, "
+            "with free covariances."
+        )
     if request.kind == "growth":
         raise ModelError(
             "growth() would free the factors' means at both levels, which is not identified. Use sem(), and "

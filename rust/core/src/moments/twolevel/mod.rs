@@ -8,8 +8,10 @@ pub mod factor_scores;
 pub mod fit;
 mod information;
 mod likelihood;
+mod prepared;
 mod resampling;
 mod saturated;
+mod solve;
 mod summary;
 mod term;
 

@@ -1,7 +1,8 @@
 //! Bootstrap draws of whole clusters, within each group.
 
-use super::fit::{Prepared, starting_moments};
+use super::prepared::Prepared;
 use super::saturated::saturate;
+use super::solve::starting_moments;
 use super::summary::Summary;
 use super::term::{ClusterScores, TwoLevel, objective};
 use crate::control::Control;
