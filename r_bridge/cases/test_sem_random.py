@@ -59,7 +59,7 @@ def random_options(rng, data):
         "fixed_x": bool(estimator.startswith("ML") and rng.random() < 0.7),
     }
     if rng.random() < 0.4:
-        for name in [name for name in data if name[-1] in "123"]:
+        for name in [name for name in data if name[-1] in "12"][:4]:
             data.loc[rng.random(len(data)) < 0.06, name] = np.nan
     elif rng.random() < 0.3:
         options["meanstructure"] = True

@@ -15,7 +15,7 @@ fit_once <- function(kind, model, options) {
 # Where tight tolerances make lavaan's optimizer fail, its defaults are used.
 fit_tightly <- function(kind, model, options) {
   tight <- list(
-    optim.force.converged = TRUE, check.gradient = FALSE,
+    optim.force.converged = TRUE, check.gradient = FALSE, optim.attempts = 1,
     control = list(rel.tol = 1e-15, x.tol = 1e-13, sing.tol = 1e-30, iter.max = 2000, eval.max = 4000)
   )
   fit <- fit_once(kind, model, c(options, tight))
@@ -27,7 +27,7 @@ fit_tightly <- function(kind, model, options) {
 refit <- function(kind, model, options, start) {
   if (is.null(start)) return(fit_once(kind, model, options))
   if (nrow(start) == 0) return(fit_tightly(kind, model, options))
-  own <- fit_tightly(kind, model, modifyList(options, list(se = "none", test = "none", optim.attempts = 1)))
+  own <- fit_tightly(kind, model, modifyList(options, list(se = "none", test = "none")))
   other <- fit_tightly(kind, model, c(options, list(start = start)))
   if (isTRUE(own@optim$fx < other@optim$fx - 1e-11)) fit_tightly(kind, model, options) else other
 }
