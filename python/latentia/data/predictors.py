@@ -54,6 +54,11 @@ class Predictors:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(token.text for token in self.formula.columns()))
 
+    @property
+    def term_names(self) -> list[str]:
+        """For each of `names`, its term in the formula."""
+        return [":".join(self.formula.variables[j].label for j, _ in column) for column in self._layout()]
+
     def missing(self, frame: Frame, codes: MissingCodes) -> Flags:
         """Whether each row lacks a value."""
         frame.require(self.columns)

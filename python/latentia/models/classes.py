@@ -19,6 +19,7 @@ from latentia.data.missing import MissingCodes, NaValues
 from latentia.data.predictors import Predictors
 from latentia.data.responses import Coding, Responses
 from latentia.data.rows import Rows
+from latentia.data.snapshot import Snapshot
 from latentia.errors import DataError, ModelError, listing
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.layout import Layout
@@ -118,6 +119,7 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
             )
     fit = MixtureFit.of(found, spec, layout, responses, source.rows, design, errors, runtime)
     fit.warnings[:0] = source.warnings
+    fit.snapshot = Snapshot.of(data, common.get("na_values"))
     return fit
 
 

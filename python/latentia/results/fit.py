@@ -5,7 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -210,7 +210,14 @@ def flat_frame(columns: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns | texts)
 
 
-def announce(fit: AnyFit) -> AnyFit:
+class _Warned(Protocol):
+    warnings: list[str]
+
+
+_Result = TypeVar("_Result", bound=_Warned)
+
+
+def announce(fit: _Result) -> _Result:
     """Raise a fit's warnings at the caller of the public function that calls this."""
     for message in fit.warnings:
         warnings.warn(message, LatentiaWarning, stacklevel=3)

@@ -6,6 +6,7 @@ mod export;
 mod job;
 mod mixture;
 mod sem;
+mod study;
 mod twolevel;
 
 use pyo3::prelude::*;
@@ -16,6 +17,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     distributions::register(module)?;
     mixture::register(module)?;
     sem::register(module)?;
+    study::register(module)?;
     twolevel::register(module)?;
     Ok(())
 }

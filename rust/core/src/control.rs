@@ -1,5 +1,6 @@
 //! The link between a running job and whoever waits for it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::error::{Error, Result};
@@ -7,11 +8,16 @@ use crate::error::{Error, Result};
 /// Carries an interruption into a job and its progress out.
 #[derive(Debug, Default)]
 pub struct Control {
-    interrupted: AtomicBool,
+    interrupted: Arc<AtomicBool>,
     done: AtomicUsize,
 }
 
 impl Control {
+    /// For a job within this one: it is interrupted too, but its progress is not counted.
+    pub fn inner(&self) -> Self {
+        Self { interrupted: Arc::clone(&self.interrupted), done: AtomicUsize::new(0) }
+    }
+
     pub fn interrupt(&self) {
         self.interrupted.store(true, Relaxed);
     }

@@ -1,5 +1,6 @@
 """Latent class analysis."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Unpack
 
@@ -8,23 +9,29 @@ import numpy as np
 from latentia import options
 from latentia.data.categorical import MISSING, read_items
 from latentia.data.responses import Responses
-from latentia.models.classes import CommonOptions, Source, fit_classes, refuse_unknown
+from latentia.models.classes import CommonOptions, Source, refuse_unknown
+from latentia.models.enumeration import fit_or_compare
 from latentia.models.lca.categorical import Categorical
+from latentia.results.comparison import Comparison
 from latentia.results.fit import announce
 from latentia.results.mixture import MixtureFit
 
 
 def lca(
-    data: Any, n_classes: int, *, items: options.Names | None = None, **common: Unpack[CommonOptions]
-) -> MixtureFit:
+    data: Any,
+    n_classes: int | Sequence[int],
+    *,
+    items: options.Names | None = None,
+    **common: Unpack[CommonOptions],
+) -> MixtureFit | Comparison[MixtureFit]:
     """Fit a latent class model to categorical items.
 
     Parameters
     ----------
     data : DataFrame
         One row per respondent, from pandas or polars. Missing answers are taken to be missing at random.
-    n_classes : int
-        The number of classes.
+    n_classes : int or list of int
+        The number of classes. A list or range fits each, and returns a comparison.
     items : list of str, optional
         The columns to model; by default all that have no other role. Their values are only labels.
     membership : str, optional
@@ -46,13 +53,14 @@ def lca(
     se : {"standard", "robust", "bootstrap", "none"}, optional
         By default ``"robust"``, the sandwich, with sampling weights, clusters or strata.
     bootstrap : int, default 1000
-        The number of draws for ``se="bootstrap"``.
+        The number of draws for ``se="bootstrap"``. In a comparison, also that of each bootstrap
+        likelihood-ratio test: 100 by default, and 0 for no test.
     sampling_weights, frequency, cluster, strata : str, optional
         The columns that describe the sampling design.
 
     Returns
     -------
-    MixtureFit
+    MixtureFit or Comparison
         The fit, with classes in order from largest to smallest.
 
     Examples
@@ -62,7 +70,7 @@ def lca(
     [0.44, 0.37, 0.18]
     """
     refuse_unknown(lca, common)
-    return announce(fit_classes(data, n_classes, partial(_read, items), common))
+    return announce(fit_or_compare(data, n_classes, partial(_read, items), common))
 
 
 def _read(items: options.Names | None, source: Source, n_classes: int) -> tuple[Categorical, Responses]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,10 @@ from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.data.snapshot import Snapshot
 from latentia.errors import ModelError
+from latentia.models.three_step import three_step
+from latentia.results.diagnostic import diagnostic_accuracy
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
@@ -57,6 +60,10 @@ class MixtureFit(Fit):
     core_params: Floats
     core_covariance: Floats | None
     runtime: options.Runtime
+    snapshot: Snapshot = field(default_factory=Snapshot)
+
+    three_step = three_step
+    diagnostic_accuracy = diagnostic_accuracy
 
     @classmethod
     def of(
@@ -126,6 +133,11 @@ class MixtureFit(Fit):
     def n_units(self) -> int:
         """The number of independent observations: subjects if there are any, else `n_obs`."""
         return self.design.n_obs(len(self.responses.covariates))
+
+    @property
+    def is_identified(self) -> bool:
+        is_too_large = self.layout.n_terms == 1 and self.n_params >= (self.measurement.n_cells or math.inf)
+        return not (self.deficiency or is_too_large)
 
     @property
     def bic(self) -> float | None:

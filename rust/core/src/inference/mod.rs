@@ -5,6 +5,7 @@ mod design;
 mod information;
 pub mod scaling;
 mod scores;
+pub mod vuong;
 
 pub use design::Design;
 pub use information::Tangent;

@@ -4,10 +4,24 @@ use super::{Component, Mixture};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::estimate::Run;
-use crate::estimate::multistart::Multistart;
+use crate::estimate::multistart::{Multistart, Summit};
 use crate::numeric::Matrix;
 
 impl<C: Component> Mixture<'_, C> {
+    /// The maximum near `params`; `None` if the run degenerates.
+    pub fn climb_from(&self, params: &[f64], max_iter: usize, control: &Control) -> Result<Option<Summit>> {
+        let mut start = params.to_vec();
+        // EM cannot leave a bound.
+        for simplex in &self.simplices {
+            start[simplex.clone()]
+                .iter_mut()
+                .for_each(|share| *share = 0.99 * *share + 0.01 / simplex.len() as f64);
+        }
+        let run = Run::new(self, start)?.climb(self, 1e-3, max_iter, control)?;
+        let solution = run.map(|run| self.finish(run, max_iter, control)).transpose()?.flatten();
+        Ok(solution.map(|solution| solution.summit))
+    }
+
     /// The parameters and then the class sizes under `weights`, from a start at `params`, whose
     /// posterior is `original`.
     pub fn refit(
@@ -18,16 +32,8 @@ impl<C: Component> Mixture<'_, C> {
         max_iter: usize,
         control: &Control,
     ) -> Result<Vec<f64>> {
-        let (model, mut start) = (Mixture::new(self.membership, self.component, weights), params.to_vec());
-        // EM cannot leave a bound.
-        for simplex in &self.simplices {
-            start[simplex.clone()]
-                .iter_mut()
-                .for_each(|share| *share = 0.99 * *share + 0.01 / simplex.len() as f64);
-        }
-        let run = Run::new(&model, start)?.climb(&model, 1e-3, max_iter, control)?;
-        let solution = run.map(|run| model.finish(run, max_iter, control)).transpose()?.flatten();
-        let summit = solution.map(|solution| solution.summit).filter(|summit| summit.converged);
+        let model = Mixture::new(self.membership, self.component, weights);
+        let summit = model.climb_from(params, max_iter, control)?.filter(|summit| summit.converged);
         let found = summit.ok_or_else(|| Error::Model("the refit did not converge".into()))?.params;
         let mut posterior = model.posterior(&found)?;
         for class in 0..posterior.cols() {

@@ -1,0 +1,160 @@
+"""The accuracy of diagnostic tests without a gold standard, from a two-class fit."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from latentia import options
+from latentia.arrays import Floats
+from latentia.errors import ModelError, listing, quoted, suggestion
+from latentia.results.fit import flat_frame
+from latentia.results.intervals import Draws, wald_columns
+
+if TYPE_CHECKING:
+    from latentia.results.mixture import MixtureFit
+
+_MEASURES = ["sensitivity", "specificity", "ppv", "npv"]
+
+
+def diagnostic_accuracy(
+    fit: "MixtureFit",
+    *,
+    positive: object = None,
+    diseased: int | None = None,
+    level: float = 0.95,
+    **unknown: object,
+) -> pd.DataFrame:
+    """Prevalence, and each test's sensitivity, specificity and predictive values, from two classes.
+
+    Parameters
+    ----------
+    positive : value, list or dict
+        The result, or results, that count as positive: for all tests, or by test.
+    diseased : {1, 2}, optional
+        The class that has the condition. By default the one in which every test is positive more
+        often; if the tests disagree, it must be given.
+    level : float, default 0.95
+        The coverage of the intervals: percentile after a bootstrap, else from the logit scale.
+
+    Returns
+    -------
+    DataFrame
+        One row per test and measure. It names the positive results and the diseased class.
+    """
+    options.refuse_unknown("diagnostic_accuracy", unknown, diagnostic_accuracy.__annotations__)
+    level, results = options.proportion("level", level), _results(fit)
+    chosen = _positive(positive, results)
+    # Classes × tests × the table's rows: the sums that give the probability of a positive result.
+    sums = np.zeros((2, len(chosen), len(fit.est)))
+    for j, (test, levels) in enumerate(chosen.items()):
+        for result in levels:
+            sums[[0, 1], j, results[test][result]] = 1
+    ill = _diseased(diseased, sums @ fit.est, list(chosen))
+    size = np.eye(len(fit.est))[fit.layout.sizes][ill]
+    basis = np.vstack([size, sums[ill], sums[1 - ill]])
+    names = [("", "prevalence", "")]
+    names += [(test, measure, ", ".join(levels)) for test, levels in chosen.items() for measure in _MEASURES]
+    columns = dict(zip(["test", "measure", "positive"], map(list, zip(*names, strict=True)), strict=True))
+    return flat_frame({**columns, "diseased_class": ill + 1, **_inference(fit, basis, level)})
+
+
+def _results(fit: "MixtureFit") -> dict[str, dict[str, list[int]]]:
+    """For each categorical item and level, the row of its probability in each class."""
+    if fit.n_classes != 2:
+        raise ModelError(f"diagnostic_accuracy() needs two classes, and this fit has {fit.n_classes}.")
+    if not (fit.converged and fit.is_identified):
+        raise ModelError(
+            "diagnostic_accuracy() needs a fit that converged and is identified. That takes three tests, or "
+            "two tests in populations that differ in prevalence."
+        )
+    results: dict[str, dict[str, list[int]]] = {}
+    for position, row in enumerate(fit.parameters):
+        if row.op == "|":
+            results.setdefault(row.lhs, {}).setdefault(row.rhs, []).append(position)
+    if not results:
+        raise ModelError("diagnostic_accuracy() needs categorical tests, fitted by lca().")
+    return results
+
+
+def _positive(positive: object, results: dict[str, dict[str, list[int]]]) -> dict[str, list[str]]:
+    if positive is None or (isinstance(positive, Mapping) and not positive):
+        test, levels = next(iter(results.items()))
+        raise ModelError(
+            f"say which result is positive, as positive=<value> or a dict by test. {quoted(test)} has the "
+            f"results {listing(levels)}."
+        )
+    chosen = {}
+    for key, values in (
+        positive.items() if isinstance(positive, Mapping) else dict.fromkeys(results, positive).items()
+    ):
+        if (test := str(key)) not in results:
+            raise ModelError(
+                f"positive names {quoted(test)}, which is not a test.{suggestion(test, results)}"
+            )
+        chosen[test] = list(dict.fromkeys(_level(value, results[test]) for value in options.several(values)))
+        if not set() < set(chosen[test]) < set(results[test]):
+            raise ModelError(
+                f"positive={quoted(values)} must be some, but not all, of the results of {quoted(test)}: "
+                f"{listing(results[test])}."
+            )
+    return chosen
+
+
+def _level(value: Any, levels: Mapping[str, object]) -> str:
+    """As the table writes it. 1, 1.0 and True are one value."""
+    spellings = [value]
+    if isinstance(value, int | float | np.number | np.bool_) and float(value).is_integer():
+        spellings += [int(value), *([bool(value)] if value in (0, 1) else [])]
+    return next((text for text in map(str, spellings) if text in levels), str(value))
+
+
+def _diseased(diseased: int | None, positives: Floats, tests: list[str]) -> int:
+    """The class, from 0."""
+    if diseased is not None:
+        return options.whole("diseased", diseased, 1, 2) - 1
+    in_second = positives[1] > positives[0]
+    if in_second.all() or (positives[0] > positives[1]).all():
+        return int(in_second[0])
+    sides = [[test for test, side in zip(tests, in_second, strict=True) if side == k] for k in (0, 1)]
+    raise ModelError(
+        f"the tests disagree on which class is diseased: positive results of {listing(sides[0])} point to "
+        f"class 1, and those of {listing(sides[1])} to class 2. Check positive, or pass diseased=1 or 2."
+    )
+
+
+def _measures(basics: Any) -> Any:
+    """From the prevalence and each test's rates of true and then of false positives, as rows."""
+    prevalence, (true, false) = basics[:1], np.split(basics[1:], 2)
+    hits, alarms = prevalence * true, (1 - prevalence) * false
+    misses, clears = prevalence * (1 - true), (1 - prevalence) * (1 - false)
+    with np.errstate(invalid="ignore"):
+        by_test = np.stack([true, 1 - false, hits / (hits + alarms), clears / (clears + misses)], axis=1)
+    return np.concatenate([prevalence, by_test.reshape(-1, *basics.shape[1:])])
+
+
+def _inference(fit: "MixtureFit", basis: Floats, level: float) -> dict[str, Floats]:
+    """A measure of 0 or 1 is on its bound, and has no interval."""
+    basics = (basis @ fit.est).clip(0, 1)
+    est = _measures(basics)
+    known = np.where(est * (1 - est) > 1e-12, 1.0, np.nan)
+    if fit.draws is not None:
+        draws = Draws(_measures((basis @ fit.draws.values).clip(0, 1)))
+        columns = draws.columns(est, known * draws.standard_errors(), level)
+        return {"est": est, "se": columns["se"]} | {
+            end: columns[end].clip(0, 1) for end in ("ci_lower", "ci_upper")
+        }
+    se = np.full(len(est), np.nan)
+    if fit.core_covariance is not None:
+        # A complex step gives the derivatives of a rational function exactly.
+        slopes = _measures(basics[:, None] + 1e-30j * np.eye(len(basics))).imag @ basis * 1e30
+        variances = np.einsum(
+            "ij,ij->i", slopes @ fit.layout.covariance(fit.found, fit.core_covariance), slopes
+        )
+        se = known * np.sqrt(np.maximum(variances, 0))
+    inside = known * est
+    logits = wald_columns(np.log(inside / (1 - inside)), se / (inside * (1 - inside)), level)
+    return {"est": est, "se": se} | {
+        end: 0.5 + 0.5 * np.tanh(logits[end] / 2) for end in ("ci_lower", "ci_upper")
+    }
