@@ -5,6 +5,7 @@ mod distributions;
 mod export;
 mod job;
 mod mixture;
+mod profiles;
 mod sem;
 mod study;
 mod twolevel;
@@ -16,6 +17,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     distributions::register(module)?;
     mixture::register(module)?;
+    profiles::register(module)?;
     sem::register(module)?;
     study::register(module)?;
     twolevel::register(module)?;

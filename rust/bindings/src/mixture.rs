@@ -21,7 +21,14 @@ export_fields!(Fitted {
     uncertainty
 });
 export_fields!(Record { logliks, n_best });
-export_fields!(Uncertainty { covariance, size_slopes, diverging, unidentified, deficiency });
+export_fields!(Uncertainty {
+    covariance,
+    size_slopes,
+    diverging,
+    diverging_within,
+    unidentified,
+    deficiency
+});
 
 /// `latentia.data.responses.Responses`.
 #[derive(FromPyObject)]

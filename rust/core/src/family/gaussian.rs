@@ -20,6 +20,7 @@ pub struct Gaussian {
 
 impl Family for Gaussian {
     const HAS_DISPERSION: bool = true;
+    const IS_NORMAL: bool = true;
 
     fn new(log_variance: f64) -> Self {
         Self { log_variance, precision: (-log_variance).exp() }

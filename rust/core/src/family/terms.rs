@@ -39,6 +39,8 @@ pub struct Terms {
 /// `simd::dispatch`, and the fields that the caller does not read cost nothing.
 pub trait Family: Send + Sync {
     const HAS_DISPERSION: bool;
+    /// Whether the log density is quadratic in the predictor, and the dispersion is its variance.
+    const IS_NORMAL: bool = false;
 
     /// A family without a dispersion ignores it.
     fn new(log_dispersion: f64) -> Self;

@@ -45,6 +45,12 @@ pub trait Component: Sync {
         false
     }
 
+    /// Given the statistics at a maximum, the orthonormal directions in which parameters are on their
+    /// way to infinity. Only for a component without simplices.
+    fn diverging(&self, _statistics: Self::Statistics) -> Feasible<Vec<Vec<f64>>> {
+        Ok(Vec::new())
+    }
+
     fn start(&self, stream: &mut Stream) -> Vec<f64>;
 
     fn prepare(&self, params: &[f64]) -> Feasible<Self::Prepared>;

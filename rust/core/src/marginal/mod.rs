@@ -18,6 +18,8 @@
 //! A [`Point`] gives each unit's scores and both kinds of information.
 
 mod chart;
+#[cfg(test)]
+mod checks;
 mod component;
 mod derivatives;
 pub mod driver;
@@ -28,6 +30,8 @@ mod latent_class;
 mod membership;
 mod mixture;
 mod model;
+pub mod profiles;
+mod regression;
 mod resample;
 mod spec;
 #[cfg(test)]

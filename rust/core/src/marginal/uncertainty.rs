@@ -35,6 +35,8 @@ pub struct Uncertainty {
     pub size_slopes: Matrix,
     /// One column for each direction in which the membership parameters diverge.
     pub diverging: Matrix,
+    /// The same for the parameters within the classes.
+    pub diverging_within: Matrix,
     /// The parameters that are not identified.
     pub unidentified: Vec<usize>,
     /// The number of independent directions that are not identified.
@@ -53,6 +55,7 @@ impl<C: Component> Mixture<'_, C> {
         let params = &solution.summit.params;
         let prior = self.membership.completed(&self.expect(params, true)?.information);
         let diverging = self.hold_diverging(&prior, &mut information)?;
+        let diverging_within = self.hold_diverging_within(params, &mut information)?;
         let held = chart.constraints();
         let tangent = directions(&information, &held, &minimum)?;
         // A ridge of equal likelihood may end on a bound, which then holds nothing back.
@@ -76,6 +79,7 @@ impl<C: Component> Mixture<'_, C> {
             covariance: covariance.map(|covariance| chart.expand(&covariance)),
             size_slopes: self.size_slopes(&prior),
             diverging,
+            diverging_within,
             unidentified: unidentified(blind, &chart, params.len()),
             deficiency: blind.deficiency(),
         }))
@@ -117,6 +121,18 @@ impl<C: Component> Mixture<'_, C> {
         let support = diverging.dot_t(&diverging).scaled(1.0 + prior.trace() / values.len() as f64);
         information.first_order.add_at(&all, &all, &support);
         information.observed.add_at(&all, &all, &support);
+        Ok(diverging)
+    }
+
+    /// The same for the component, whose parameters come last.
+    fn hold_diverging_within(&self, params: &[f64], information: &mut Information) -> Feasible<Matrix> {
+        let directions = self.component.diverging(self.expect(params, false)?.statistics)?;
+        let diverging = Matrix::from_columns(self.component.n_params(), &directions);
+        if !directions.is_empty() {
+            let own = Vec::from_iter(information.at.len() - diverging.rows()..information.at.len());
+            information.first_order.add_at(&own, &own, &diverging.dot_t(&diverging));
+            information.observed.add_at(&own, &own, &diverging.dot_t(&diverging));
+        }
         Ok(diverging)
     }
 

@@ -265,6 +265,16 @@ impl Matrix {
         result.mirrored()
     }
 
+    /// `selfᵀ · diag(weights) · self`, for weights of either sign.
+    pub fn weighted_gram(&self, weights: &[f64]) -> Self {
+        let (mut weighted, mut result) = (self.clone(), Self::zeros(self.cols, self.cols));
+        for j in 0..self.cols {
+            weighted.col_mut(j).iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
+        }
+        result.add_lower(1.0, weighted.view().transpose(), self.view().transpose());
+        result.mirrored()
+    }
+
     pub fn is_finite(&self) -> bool {
         self.data.iter().all(|value| value.is_finite())
     }

@@ -63,6 +63,23 @@ impl<const N: usize> Vector<N> {
     }
 }
 
+/// Running sums over blocks, whose entries are added up once at the end.
+impl Cell {
+    #[inline(always)]
+    pub fn add_products(&mut self, left: &Lane, right: &Lane) {
+        let mut sums = *self;
+        for (left, right) in left.as_chunks::<WIDTH>().0.iter().zip(right.as_chunks::<WIDTH>().0) {
+            sums.update(|i, sum| sum + left[i] * right[i]);
+        }
+        *self = sums;
+    }
+
+    #[inline(always)]
+    pub fn add_lane(&mut self, lane: &Lane) {
+        self.add_products(lane, &Vector([1.0; BLOCK]));
+    }
+}
+
 impl Lane {
     #[inline(always)]
     pub fn dot(&self, other: &Self) -> f64 {

@@ -1,0 +1,263 @@
+//! Multivariate normal classes as the component of a mixture.
+
+use std::ops::Range;
+
+use super::density::{Block, Density, Spread};
+use super::derivatives::Residuals;
+use super::slopes::Slopes;
+use super::starts::Sample;
+use super::structure::{Scatter, Sharing, Structure};
+use crate::error::Feasible;
+use crate::marginal::Component;
+use crate::numeric::distributions::LN_2PI;
+use crate::numeric::random::Stream;
+use crate::numeric::simd::{self, Cell, Lane};
+use crate::numeric::{Columns, Matrix, add_scaled};
+
+/// Turns in the M-step of a structure without a closed form.
+const ROUNDS: usize = 2;
+/// A class of a few points is spurious if, in some direction, the pooled variance is this many times its own.
+const SPURIOUS: f64 = 100.0;
+/// Next to a class's other rows, one with less weight changes no digit of the information.
+const NEGLIGIBLE: f64 = 1e-20;
+
+pub struct Normal<'a> {
+    /// Standardized, with NaN for missing values.
+    values: Columns<'a>,
+    structure: Structure,
+    /// Each row's `−½ Σ ln 2π sⱼ²` over its observed variables, whose standard deviations were `sⱼ`.
+    constants: Vec<f64>,
+    sample: Sample,
+}
+
+/// A class's weighted sums of 1, `r = y − μ` and `rrᵀ`, or of `r²` in a diagonal structure.
+struct Sums {
+    count: f64,
+    first: Vec<f64>,
+    second: Matrix,
+}
+
+impl<'a> Normal<'a> {
+    /// Starts need the `weights` of the rows.
+    pub(super) fn new(
+        values: Columns<'a>,
+        structure: Structure,
+        scales: &[f64],
+        weights: Option<&[f64]>,
+    ) -> Self {
+        let mut constants = vec![0.0; values.rows()];
+        for (j, scale) in scales.iter().enumerate() {
+            let term = 0.5 * LN_2PI + scale.ln();
+            for (constant, value) in constants.iter_mut().zip(values.col(j)) {
+                *constant -= if value.is_nan() { 0.0 } else { term };
+            }
+        }
+        let sample = weights.map(|weights| Sample::new(values, weights, &structure)).unwrap_or_default();
+        Self { values, structure, constants, sample }
+    }
+
+    /// Cells of statistics for each class.
+    fn width(&self) -> usize {
+        let size = self.structure.size;
+        1 + size + if self.structure.is_diagonal() { size } else { size * (size + 1) / 2 }
+    }
+
+    #[inline(always)]
+    fn block(&self, units: &Range<usize>) -> Block {
+        Block::new((0..self.values.cols()).map(|j| &self.values.col(j)[units.clone()]))
+    }
+
+    fn sums(&self, cells: &[Cell]) -> Sums {
+        let (size, totals) =
+            (self.structure.size, Vec::from_iter(cells.iter().map(|cell| cell.iter().sum::<f64>())));
+        let (first, second) = totals[1..].split_at(size);
+        let second = if self.structure.is_diagonal() {
+            Matrix::from_vec(size, 1, second.to_vec())
+        } else {
+            Matrix::from_fn(size, size, |i, j| second[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)])
+        };
+        Sums { count: totals[0], first: first.to_vec(), second }
+    }
+
+    /// In the class's own coordinates. By Fisher's identity it is that of the completed rows.
+    fn class_gradient(&self, params: &[f64], class: usize, Sums { count, first, second }: Sums) -> Vec<f64> {
+        let class = self.structure.class(params, class);
+        match Density::new(&self.structure, &class).expect("the parameters have been prepared").spread {
+            Spread::Diagonal { variances, .. } => {
+                let spreads = second
+                    .col(0)
+                    .iter()
+                    .zip(&variances)
+                    .map(|(sum, variance)| 0.5 * (sum / variance - count));
+                first.iter().zip(&variances).map(|(sum, variance)| sum / variance).chain(spreads).collect()
+            }
+            Spread::Full { precision, .. } => {
+                let excess = precision.sandwich(&second).plus(-count, &precision);
+                [precision.apply(&first), Slopes::new(&self.structure, &class).gradient(&excess)].concat()
+            }
+        }
+    }
+}
+
+impl Component for Normal<'_> {
+    type Prepared = Vec<Density>;
+    /// What `Density::accumulate` sums, class after class.
+    type Statistics = Vec<Cell>;
+
+    fn n_classes(&self) -> usize {
+        self.structure.n_classes
+    }
+
+    fn n_params(&self) -> usize {
+        self.structure.n_params()
+    }
+
+    fn simplices(&self) -> Vec<Range<usize>> {
+        Vec::new()
+    }
+
+    /// A class that collapses altogether fails in `prepare`. This finds the finite maxima at which
+    /// a class has fitted a few points that happen to lie close to a point or a plane.
+    fn is_degenerate(&self, params: &[f64], totals: &[f64]) -> bool {
+        let Structure { sharing, size, .. } = self.structure;
+        let can_flatten = !self.structure.is_diagonal() && sharing[1..].contains(&Sharing::Variable);
+        let few = 2.0 * if can_flatten { size as f64 + 2.0 } else { 3.0 };
+        if totals.iter().all(|&total| total >= few) {
+            return false;
+        }
+        let Ok(densities) = self.prepare(params) else { return true };
+        let shares = totals.iter().map(|total| total / totals.iter().sum::<f64>());
+        let parts = self.structure.classes(params).into_iter().zip(shares);
+        let parts = parts.map(|(class, share)| self.structure.covariance(&class).scaled(share));
+        let pooled = parts.reduce(|sum, part| sum.plus(1.0, &part)).unwrap_or_default();
+        let is_thin = |density: &Density| match &density.spread {
+            Spread::Diagonal { variances, .. } => {
+                pooled.col(0).iter().zip(variances).any(|(all, own)| *all > SPURIOUS * own)
+            }
+            Spread::Full { whitener, .. } => {
+                whitener.sandwich(&pooled).eigen().map_or(true, |(ratios, _)| ratios[size - 1] > SPURIOUS)
+            }
+        };
+        densities.iter().zip(totals).any(|(density, &total)| total < few && is_thin(density))
+    }
+
+    fn start(&self, stream: &mut Stream) -> Vec<f64> {
+        self.sample.start(&self.structure, stream)
+    }
+
+    fn prepare(&self, params: &[f64]) -> Feasible<Vec<Density>> {
+        self.structure.classes(params).iter().map(|class| Density::new(&self.structure, class)).collect()
+    }
+
+    #[inline(always)]
+    fn add_log_densities(&self, densities: &Vec<Density>, units: Range<usize>, lanes: &mut [Lane]) {
+        let (mut block, constants) = (self.block(&units), Lane::padded(&self.constants[units]));
+        for (density, lane) in densities.iter().zip(lanes) {
+            let deviances = density.deviances(&mut block);
+            lane.update(|i, log| log + (constants[i] - 0.5 * deviances[i]));
+        }
+    }
+
+    fn statistics(&self) -> Vec<Cell> {
+        vec![Cell::ZERO; self.n_classes() * self.width()]
+    }
+
+    #[inline(always)]
+    fn accumulate(
+        &self,
+        densities: &Vec<Density>,
+        units: Range<usize>,
+        weights: &[Lane],
+        total: &mut Vec<Cell>,
+    ) {
+        let mut block = self.block(&units);
+        for ((density, weights), sums) in densities.iter().zip(weights).zip(total.chunks_mut(self.width())) {
+            density.accumulate(&mut block, weights, sums);
+        }
+    }
+
+    fn merge(&self, total: &mut Vec<Cell>, part: Vec<Cell>) {
+        total.iter_mut().zip(&part).for_each(|(total, part)| total.add(part));
+    }
+
+    fn maximize(&self, params: &[f64], statistics: Vec<Cell>) -> Feasible<Vec<f64>> {
+        let (classes, mut scatters) = (self.structure.classes(params), Vec::new());
+        for (class, cells) in classes.iter().zip(statistics.chunks(self.width())) {
+            let (Sums { count, first, second: mut squares }, mut mean) =
+                (self.sums(cells), class.mean.clone());
+            add_scaled(&mut mean, count.recip(), &first);
+            if self.structure.is_diagonal() {
+                squares
+                    .col_mut(0)
+                    .iter_mut()
+                    .zip(&first)
+                    .for_each(|(square, sum)| *square -= sum * sum / count);
+            } else {
+                squares.add_outer(-count.recip(), &first, &first);
+            }
+            scatters.push(Scatter { count, mean, squares });
+        }
+        self.structure.maximize(classes, scatters, ROUNDS)
+    }
+
+    fn gradient(&self, params: &[f64], statistics: Vec<Cell>) -> Vec<f64> {
+        let mut gradient = vec![0.0; params.len()];
+        for (class, cells) in statistics.chunks(self.width()).enumerate() {
+            let own = self.class_gradient(params, class, self.sums(cells));
+            self.structure
+                .links(class)
+                .into_iter()
+                .for_each(|(j, param, factor)| gradient[param] += factor * own[j]);
+        }
+        gradient
+    }
+
+    fn scores(&self, params: &[f64], units: Range<usize>, weights: &Matrix) -> Matrix {
+        let rows =
+            Matrix::from_fn(units.len(), self.values.cols(), |i, j| self.values.col(j)[units.start + i]);
+        let mut scores = Matrix::zeros(units.len(), params.len());
+        for class in 0..self.n_classes() {
+            let residuals = Residuals::new(&self.structure, params, class, rows.clone());
+            simd::dispatch(
+                #[inline(always)]
+                || {
+                    let own = residuals.scores();
+                    for (j, param, factor) in self.structure.links(class) {
+                        for ((score, own), weight) in
+                            scores.col_mut(param).iter_mut().zip(own.col(j)).zip(weights.col(class))
+                        {
+                            *score += factor * weight * own;
+                        }
+                    }
+                },
+            );
+        }
+        scores
+    }
+
+    fn add_curvature(&self, params: &[f64], units: Range<usize>, weights: &Matrix, total: &mut Matrix) {
+        let pairs = self.structure.pairs();
+        for class in 0..self.n_classes() {
+            let members =
+                units.clone().zip(weights.col(class)).filter(|(_, weight)| weight.abs() > NEGLIGIBLE);
+            let (rows, weights): (Vec<usize>, Vec<f64>) = members.unzip();
+            let values = Matrix::from_fn(rows.len(), self.values.cols(), |i, j| self.values.col(j)[rows[i]]);
+            let residuals = Residuals::new(&self.structure, params, class, values);
+            let scores = simd::dispatch(
+                #[inline(always)]
+                || residuals.scores(),
+            );
+            let own = residuals.hessian(&weights, &pairs).plus(1.0, &scores.weighted_gram(&weights));
+            let links = self.structure.links(class);
+            for &(j, second, outer) in &links {
+                links
+                    .iter()
+                    .for_each(|&(i, first, inner)| total[(first, second)] += inner * outer * own[(i, j)]);
+            }
+        }
+    }
+
+    fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64> {
+        self.structure.reordered(params, order)
+    }
+}
