@@ -28,6 +28,7 @@ def against_lavaan(fit: SemFit) -> pd.DataFrame:
     has_indices = (
         ordinary
         and fit.test["df"] > 0
+        and not any(block.roles.composites for block in fit.table.blocks)
         and not (fit.table.formulas.above or fit.table.formulas.lower or fit.table.formulas.upper)
     )
     extras = ["r2"] + ["mi"] * has_indices + ["scores"] * has_scores + ["robust"] * _has_robust(fit)

@@ -85,6 +85,8 @@ def lavaan_call(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
         options["likelihood"] = "wishart"
     if auxiliary := fit.table.blocks[0].roles.auxiliary:
         options["aux"] = [aliases[name] for name in auxiliary]
+    if any(block.roles.composites for block in fit.table.blocks):
+        options["composites.cov"] = "fixed" if conventions.fixed_composites else "free"
     if conventions.group_equal:
         options["group.equal"] = [keyword.replace("_", ".") for keyword in sorted(conventions.group_equal)]
     if conventions.group_partial:

@@ -7,6 +7,7 @@ from itertools import combinations, combinations_with_replacement, product
 
 from latentia.errors import ModelError, quoted
 from latentia.parameters import Parameter
+from latentia.syntax.composites import check_composites
 from latentia.syntax.modifiers import Modifier
 from latentia.syntax.roles import Roles
 from latentia.syntax.statements import Term
@@ -24,6 +25,8 @@ class Conventions:
     orthogonal: bool = False
     meanstructure: bool = False
     fixed_x: bool = True
+    #: Whether the covariances of a composite's indicators are fixed at their sample values.
+    fixed_composites: bool = False
     #: What is held equal across groups, and the names of the exceptions.
     group_equal: frozenset[str] = frozenset()
     group_partial: frozenset[str] = frozenset()
@@ -62,6 +65,9 @@ def draft_block(
     for draft in drafts.values() if roles.auxiliary else ():
         draft.row.auxiliary = draft.row.lhs in roles.auxiliary or draft.row.rhs in roles.auxiliary
     _set_scales(drafts, roles, conventions, group)
+    if roles.composites:
+        check_composites(source, terms, roles)
+        _set_composites(drafts, roles, conventions)
     return list(drafts.values())
 
 
@@ -153,7 +159,7 @@ def _set_scales(drafts: dict[Key, Draft], roles: Roles, conventions: Conventions
         if not draft.decided:
             draft.row.value = value if draft.row.start is None else draft.row.start
 
-    loadings: dict[str, list[Draft]] = {name: [] for name in roles.latent}
+    loadings: dict[str, list[Draft]] = {name: [] for name in roles.latent if name not in roles.composites}
     for (lhs, op, _), draft in drafts.items():
         if op == "=~":
             loadings[lhs].append(draft)
@@ -167,3 +173,18 @@ def _set_scales(drafts: dict[Key, Draft], roles: Roles, conventions: Conventions
         only = first.row.rhs
         if not others and only != factor and n_factors[only] == 1 and drafts[only, "~~", only].token is None:
             fix(drafts[only, "~~", only], 0.0)
+
+
+def _set_composites(drafts: dict[Key, Draft], roles: Roles, conventions: Conventions) -> None:
+    """The first weight is 1 and the indicators covary. The core computes the variance and intercept."""
+    for composite, indicators in roles.composites.items():
+        if not (first := drafts[composite, "<~", indicators[0]]).decided:
+            first.row.value = 1.0
+        for one, other in combinations_with_replacement(indicators, 2):
+            row = Parameter(one, "~~", other, exogenous=conventions.fixed_composites)
+            drafts[one, "~~", other] = Draft(row, by_group=True)
+        drafts[composite, "~~", composite].row.value = 0.0
+        if conventions.meanstructure:
+            drafts[composite, "~1", ""].row.value = 0.0
+            for mean in (drafts[name, "~1", ""] for name in indicators):
+                mean.row.value = mean.row.value if mean.decided else None

@@ -6,7 +6,7 @@ from typing import Any
 from latentia.parameters import Parameter
 from latentia.syntax.table import Block, Table
 
-_KINDS = {"=~": "loading", "~": "regression", "~~": "covariance", "~1": "intercept"}
+_KINDS = {"=~": "loading", "~": "regression", "<~": "weight", "~~": "covariance", "~1": "intercept"}
 
 
 def place(row: Parameter, positions: dict[str, int]) -> tuple[str, int, int]:

@@ -24,7 +24,8 @@ class Formulas:
     #: Programs on the free parameters, held at 0 or above it.
     equal: list[list[Step]] = field(default_factory=list)
     above: list[list[Step]] = field(default_factory=list)
-    #: The inequalities as written.
+    #: The two sides of each equality, and the inequalities, as written.
+    equal_texts: list[tuple[str, str]] = field(default_factory=list)
     above_texts: list[str] = field(default_factory=list)
     #: Bounds by free parameter.
     lower: dict[int, float] = field(default_factory=dict)
@@ -50,6 +51,22 @@ def compile_formulas(syntax: Syntax, rows: list[Parameter]) -> Formulas:
         for formula in constraints:
             compiler.constrain(formula, result)
     return result
+
+
+def compile_hypotheses(syntax: Syntax, rows: list[Parameter], known: Formulas) -> list[list[Step]]:
+    """For each equality, a program on the rows that is 0 if it holds. A row may go by its name, in backticks."""
+    equalities = [formula for formula in syntax.formulas if formula.relation.text == "=="]
+    others = [formula for formula in syntax.formulas if formula.relation.text not in ("==", ":=")]
+    if others or not equalities or any(section.terms for section in syntax.sections):
+        raise ModelError("a hypothesis is one or more equalities, such as 'a == b; c == 0'.")
+    if len(equalities) > MAX_CONSTRAINTS:
+        raise ModelError(f"there are {len(equalities):,} constraints; the limit is {MAX_CONSTRAINTS:,}.")
+    cells = rows[: len(rows) - len(known.defined)]
+    names = {name: position for position, row in enumerate(cells) for name in row.spellings()}
+    programs = {name: [{"param": position}] for name, position in names.items()}
+    programs |= {row.lhs: steps for row, steps in zip(known.defined_rows, known.defined, strict=True)}
+    compiler = _Compiler(syntax, cells, programs)
+    return [compiler.difference(formula) for formula in equalities]
 
 
 def _bound(result: Formulas, row: Parameter, lower: float | None, upper: float | None) -> None:
@@ -80,18 +97,18 @@ def _names(node: Node) -> Iterator[str]:
 
 
 class _Compiler:
-    def __init__(self, syntax: Syntax, rows: list[Parameter]) -> None:
+    def __init__(self, syntax: Syntax, rows: list[Parameter], known: dict[str, list[Step]] | None = None) -> None:
         self.source, self.rows = syntax.source, rows
         self.labels = {row.label: position for position, row in reversed(list(enumerate(rows))) if row.label}
         self.definitions: dict[str, Formula] = {}
-        self.programs: dict[str, list[Step]] = {}
+        self.programs: dict[str, list[Step]] = known or {}
         self._n_steps = 0
         for formula in syntax.formulas:
             if formula.relation.text == ":=":
                 name = formula.left.token
                 if not formula.left.is_name:
                     raise self.source.error(name, "needs a single name before ':='.")
-                if name.text in self.labels or name.text in self.definitions:
+                if name.text in self.labels or name.text in self.definitions or name.text in self.programs:
                     raise self.source.error(
                         name, f"defines {quoted(name.text)}, a name that is already taken."
                     )
@@ -149,6 +166,12 @@ class _Compiler:
 
         return [convert(self.rows[step["param"]]) if "param" in step else step for step in steps]
 
+    def difference(self, formula: Formula) -> list[Step]:
+        program = Program(self.source, self._resolve)
+        sides = [program.include(self._program(side), formula.relation) for side in (formula.left, formula.right)]
+        program.add({"binary": ["subtract", *sides]})
+        return program.steps
+
     def constrain(self, formula: Formula, result: Formulas) -> None:
         relation = formula.relation
         larger, smaller = (
@@ -173,5 +196,7 @@ class _Compiler:
             program = Program(self.source, self._resolve)
             program.add({"binary": ["subtract", *(program.include(side, relation) for side in free)]})
             (result.equal if relation.text == "==" else result.above).append(program.steps)
-            if relation.text != "==":
+            if relation.text == "==":
+                result.equal_texts.append(formula.texts)
+            else:
                 result.above_texts.append(f" {relation.text} ".join(formula.texts))

@@ -1,7 +1,7 @@
 """The part that each variable plays in a block, which decides its automatic parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from latentia.syntax.statements import Term
 
@@ -21,6 +21,8 @@ class Roles:
     final: list[str]
     #: The last of the observed variables: they covary freely with all others (Graham, 2003).
     auxiliary: list[str]
+    #: The indicators of each composite.
+    composites: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def variables(self) -> list[str]:
@@ -38,13 +40,17 @@ def roles_of(terms: list[Term], auxiliary: Sequence[str] = ()) -> Roles:
     def names(side: int, *ops: str) -> dict[str, None]:
         return dict.fromkeys([term.rhs if side else term.lhs for term in terms if term.op in ops])
 
-    latent, outcomes, predictors = names(0, "=~"), names(0, "~"), names(1, "~")
+    latent, outcomes, predictors = names(0, "=~", "<~"), names(0, "~"), names(1, "~")
     indicators = dict.fromkeys([term.rhs for term in terms if term.op == "=~" and term.rhs != term.lhs])
     spoken_of = names(0, "~~") | names(1, "~~") | names(0, "~1", "|", "~*~")
     dependent = indicators | outcomes
     final = [name for name in outcomes if name not in predictors and name not in indicators]
+    composites: dict[str, list[str]] = {}
+    for lhs, rhs in dict.fromkeys((term.lhs, term.rhs) for term in terms if term.op == "<~"):
+        composites.setdefault(lhs, []).append(rhs)
     return Roles(
-        observed=[name for name in dependent | predictors | spoken_of if name not in latent] + [*auxiliary],
+        composites=composites,
+        observed=[name for name in indicators | names(1, "<~") | dependent | predictors | spoken_of if name not in latent] + [*auxiliary],
         auxiliary=[*auxiliary],
         latent=list(latent),
         covariates=[

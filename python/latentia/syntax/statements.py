@@ -13,7 +13,7 @@ from latentia.syntax.tokens import RELATIONS, Source, Token
 MAX_TERMS = 200_000
 
 _FORMULAS = (":=", "==", "<", ">", "<=", ">=")
-_UNSUPPORTED = {"|~": "instruments", "<~": "composites", "|": "thresholds", "~*~": "scale factors"}
+_UNSUPPORTED = {"|~": "instruments", "|": "thresholds", "~*~": "scale factors"}
 
 
 class Term(NamedTuple):
@@ -57,7 +57,7 @@ class Syntax:
     auxiliary: list[str] = field(default_factory=list)
 
 
-def parse(model: object) -> Syntax:
+def parse(model: object, needs_terms: bool = True) -> Syntax:
     """Parse a model given as text, or as a list of lines, which is how R reads a file."""
     if isinstance(model, list | tuple) and all(isinstance(line, str) for line in model):
         model = "\n".join(model)
@@ -94,7 +94,8 @@ def parse(model: object) -> Syntax:
                 relation, f"takes the model past {MAX_TERMS:,} terms, which is the limit."
             )
         syntax.sections[-1].terms += _terms(syntax, lefts, relation.text, rights)
-    _check_sections(syntax)
+    if needs_terms:
+        _check_sections(syntax)
     return syntax
 
 

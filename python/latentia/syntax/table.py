@@ -16,6 +16,7 @@ MAX_FREE = 10_000
 
 GROUP_EQUAL = [
     "loadings",
+    "composite_weights",
     "intercepts",
     "means",
     "regressions",
@@ -147,7 +148,7 @@ def keyword_of(row: Parameter, latent: set[str]) -> str:
     if row.op == "~1":
         return "means" if row.lhs in latent else "intercepts"
     if row.op != "~~":
-        return {"=~": "loadings", "~": "regressions"}.get(row.op, "")
+        return {"=~": "loadings", "<~": "composite_weights", "~": "regressions"}.get(row.op, "")
     if row.lhs in latent:
         return "lv_variances" if row.lhs == row.rhs else "lv_covariances"
     return "residuals" if row.lhs == row.rhs else "residual_covariances"

@@ -9,6 +9,7 @@ mod profiles;
 mod sem;
 mod study;
 mod twolevel;
+mod toolbox;
 
 use pyo3::prelude::*;
 
@@ -21,5 +22,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     sem::register(module)?;
     study::register(module)?;
     twolevel::register(module)?;
+    toolbox::register(module)?;
     Ok(())
 }

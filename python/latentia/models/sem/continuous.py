@@ -1,5 +1,7 @@
 """The fit of a single-level model to continuous variables."""
 
+from dataclasses import replace
+
 from latentia import _core
 from latentia.data.missing import MissingCodes
 from latentia.errors import ModelError
@@ -78,7 +80,10 @@ def _conventions(request: Request, syntax: Syntax, method: Method, loaded: Loade
     )
     if conventions.meanstructure and not has_means:
         raise ModelError("the model has means or intercepts, so sample_cov needs sample_mean beside it.")
-    return conventions
+    # Robust methods and FIML need the covariances of a composite's indicators to be estimated.
+    plain = method.test == "standard" and method.se in ("standard", "bootstrap", "none")
+    normal = method.estimator in ("ml", "wishart") and method.information != "first_order"
+    return replace(conventions, fixed_composites=plain and normal and not loaded.has_gaps)
 
 
 def _check_size(table: Table, method: Method, loaded: Loaded) -> None:

@@ -19,8 +19,9 @@ from latentia.results.sem import nested, scores
 from latentia.results.sem.indices import measures_of, robust_measures
 from latentia.results.sem.modification import candidates_of
 from latentia.results.sem.recipe import Recipe
-from latentia.results.sem.residuals import Residuals
+from latentia.results.sem.residuals import Residuals, residuals_of
 from latentia.results.sem.summary import summarize
+from latentia.results.sem.toolbox import Toolbox
 from latentia.syntax.compiled import place, positions_in
 from latentia.syntax.table import Block, Table
 
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SemFit(Fit):
+class SemFit(Toolbox):
     """The result of `cfa`, `sem` and `growth`."""
 
     identified: bool
@@ -121,14 +122,15 @@ class SemFit(Fit):
 
         Parameters
         ----------
-        kind : {"raw", "cor"}, default "raw"
-            "cor" divides by the sample standard deviations, as the SRMR does.
+        kind : {"raw", "cor", "standardized", "normalized"}, default "raw"
+            "cor" divides by the sample standard deviations, as the SRMR does. "standardized" divides
+            by the residual's standard error, which gives a z statistic; "normalized" by the sample moment's.
         """
-        kind = options.choice("kind", kind, ["raw", "cor"], {"cor_bentler": "cor"})
+        kind = options.choice("kind", kind, ["raw", "cor", "standardized", "normalized"], {"cor_bentler": "cor"})
         if options.flag("means", means) and not self.recipe.conventions.meanstructure:
             raise ModelError("the model has no mean structure. Fit it with meanstructure=True.")
         parts = zip(
-            [part.scaled() if kind == "cor" else part for part in self._residuals()],
+            residuals_of(self, kind),
             [block.roles.observed for block in self.table.blocks],
             strict=True,
         )
@@ -152,6 +154,8 @@ class SemFit(Fit):
             Leave out smaller indices.
         """
         self._require_inference("modification indices")
+        if any(row.op == "<~" for row in self.parameters):
+            raise ModelError("a model with composites has no modification indices. Use score_test(add=...).")
         candidates, positions = (
             candidates_of(self.table),
             [positions_in(block) for block in self.table.blocks],
@@ -167,17 +171,20 @@ class SemFit(Fit):
             table.sort_values("mi", ascending=False, kind="stable") if options.flag("sort", sort) else table
         ).reset_index(drop=True)
 
-    def predict(self, data: Any = None, *, se: bool = False) -> pd.DataFrame:
-        """Factor scores by the regression method: each factor's mean, given what a row has observed.
+    def predict(self, data: Any = None, *, se: bool = False, method: str = "regression") -> pd.DataFrame:
+        """Factor scores, from what each row has observed.
 
         Parameters
         ----------
         data : DataFrame, optional
             New rows. By default the fitted ones, with NaN for those that were left out.
         se : bool, default False
-            Add a column such as ``visual_se`` for each factor: its standard deviation given the row.
+            Add a column such as ``visual_se`` for each factor: the standard deviation of the score's error.
+        method : {"regression", "bartlett"}, default "regression"
+            Each factor's mean given the row, or the unbiased estimate from its indicators alone.
         """
-        return scores.factor_scores(self, data, options.flag("se", se))
+        method = options.choice("method", method, ["regression", "bartlett"], {"ebm": "regression", "ml": "bartlett"})
+        return scores.factor_scores(self, data, options.flag("se", se), method)
 
     def summary(self, standardized: bool = True) -> Summary:
         """The tests, fit indices and estimates, for a terminal or a notebook."""

@@ -54,7 +54,7 @@ def _scaled_and_shifted(full: "SemFit", restricted: "SemFit", statistic: float, 
     eigenvalues of ``(V − H (HᵀV⁻¹H)⁻¹ Hᵀ) B``.
     """
     larger, smaller = full.sensitivity or {}, restricted.sensitivity or {}
-    own, other = _root(larger["inverse"]), _root(smaller["inverse"])
+    own, other = root_of(larger["inverse"]), root_of(smaller["inverse"])
     order = {name: position for position, name in enumerate(restricted._moment_names())}
     target = smaller["jacobian"][[order[name] for name in full._moment_names()]] @ other
     directions = np.linalg.lstsq(larger["jacobian"] @ own, target, rcond=None)[0]
@@ -64,12 +64,12 @@ def _scaled_and_shifted(full: "SemFit", restricted: "SemFit", statistic: float, 
     return float(scale * (statistic - weights.sum()) + df)
 
 
-def _root(inverse: Any) -> Any:
+def root_of(inverse: Any, least: float = 1e-11) -> Any:
     """`R` with ``RRᵀ = inverse``, and a column for each direction that the constraints leave open."""
     sd = np.sqrt(inverse.diagonal())
     safe = np.where(sd > 0, sd, 1.0)
     values, vectors = np.linalg.eigh(inverse / safe / safe[:, None])
-    return sd[:, None] * vectors[:, values > 1e-11] * np.sqrt(values[values > 1e-11])
+    return sd[:, None] * vectors[:, values > least] * np.sqrt(values[values > least])
 
 
 def implied_by(restricted: "SemFit", full: "SemFit") -> list[Any]:

@@ -12,12 +12,13 @@ from latentia.data.frame import Frame
 from latentia.data.numeric import screen
 from latentia.data.variables import read_variables
 from latentia.errors import ModelError
+from latentia.results.sem.bartlett import bartlett_scores
 
 if TYPE_CHECKING:
     from latentia.results.sem.fit import SemFit
 
 
-def factor_scores(fit: "SemFit", data: Any, se: bool) -> pd.DataFrame:
+def factor_scores(fit: "SemFit", data: Any, se: bool, method: str) -> pd.DataFrame:
     latent = list(dict.fromkeys(name for block in fit.table.blocks for name in block.roles.latent))
     if not latent:
         raise ModelError("the model has no latent variables to score.")
@@ -39,9 +40,11 @@ def factor_scores(fit: "SemFit", data: Any, se: bool) -> pd.DataFrame:
         fit.table.blocks, fit.fitted, _rows(fit, frame), strict=True
     ):
         size, mean = len(block.roles.observed), fitted["mean"]
-        for half, part in enumerate(
-            _core.sem_factor_scores(values, span, mean, fitted["cov"], size, fit.recipe.runtime)[: 1 + se]
-        ):
+        if method == "bartlett":
+            parts = bartlett_scores(fit, block, fitted, values, span)
+        else:
+            parts = _core.sem_factor_scores(values, span, mean, fitted["cov"], size, fit.recipe.runtime)
+        for half, part in enumerate(parts[: 1 + se]):
             for own, name in enumerate(block.roles.latent):
                 result[rows, half * len(latent) + latent.index(name)] = part[:, own]
     columns = latent + [f"{name}_se" for name in latent if se]

@@ -100,7 +100,7 @@ fn squared_gram_norm(rows: &Matrix) -> f64 {
 }
 
 /// The moments of all groups as one vector, of which each unit moves only its group's part.
-struct SideBySide<'a, S>(&'a [Fitted<S>]);
+pub struct SideBySide<'a, S>(pub &'a [Fitted<S>]);
 
 impl<S: Scores> Scores for SideBySide<'_, S> {
     fn n_units(&self) -> usize {

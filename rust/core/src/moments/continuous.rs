@@ -257,7 +257,7 @@ impl<'a> Analysis<'a> {
         Ok(scaling::spread(&self.fitted_moments(solved)?, &self.design, &solved.solution.inverse))
     }
 
-    fn normal_meat(&self, solved: &Solved) -> Result<Matrix> {
+    pub fn normal_meat(&self, solved: &Solved) -> Result<Matrix> {
         let mut meat = Matrix::zeros(solved.model.n_free, solved.model.n_free);
         for ((structure, implied), criterion) in solved.groups().zip(&self.prepared.criteria) {
             let Criterion::LeastSquares(criterion) = criterion else {

@@ -24,7 +24,8 @@ impl Table {
         let mut table = Self { values: Vec::new(), gradients: Vec::new(), rams: Vec::new() };
         for block in &model.blocks {
             let (structure, first) = (Structure::new(block.clone()), table.values.len());
-            let values = structure.values(params);
+            let mut values = structure.values(params);
+ super::composites::complete(block, &mut values)?;
             let ram = Ram::new(block, &ram::sources(block), &values)?;
             table.values.extend(&values);
             table
@@ -39,7 +40,7 @@ impl Table {
                 table.values[row] -= value * ram.mean[path.col];
                 let movers = structure.directions.iter().filter(|direction| direction.mean.is_some());
                 let through = movers.map(|mover| {
-                    let reach = if mover.cell.is_path() { ram.mean[mover.cell.col] } else { 1.0 };
+                    let reach = if mover.cell.is_intercept() { 1.0 } else { ram.mean[mover.cell.col] };
                     (mover.param, -value * ram.mean_total[(path.col, mover.cell.row)] * reach)
                 });
                 let direct = path.free.map(|param| (param, -ram.mean[path.col]));

@@ -1,6 +1,9 @@
 //! Structural equation models: sample moments, implied moments and the fit functions between them.
 
+pub mod bartlett;
+mod composites;
 pub mod continuous;
+pub mod derived;
 pub mod corrected;
 pub mod estimates;
 pub mod factor_scores;
@@ -16,8 +19,10 @@ mod patterns;
 pub mod prepared;
 mod ram;
 pub mod resampling;
+pub mod residuals;
 mod sample;
 mod saturated;
+pub mod score_test;
 mod scores;
 mod solve;
 pub mod standardize;

@@ -12,6 +12,8 @@ pub enum Kind {
     Loading,
     /// A path from `col` to `row`.
     Regression,
+    /// The weight of the indicator `col` in the composite `row`.
+    Weight,
     /// The (residual) covariance of `row` and `col`.
     Covariance,
     Intercept,
@@ -74,6 +76,10 @@ impl Block {
         self.cells.iter().any(Cell::is_intercept)
     }
 
+    pub fn has_composites(&self) -> bool {
+        self.cells.iter().any(|cell| cell.kind == Kind::Weight)
+    }
+
     /// The covariates that the model is conditional on.
     pub fn given(&self) -> &[usize] {
         if self.fixed_x { &self.covariates } else { &[] }
@@ -90,7 +96,7 @@ impl Block {
 
     /// The number of sample moments that the model has to explain.
     pub fn n_moments(&self) -> usize {
-        self.n_stacked() - self.n_moments_of(self.given().len())
+        self.n_stacked() - self.n_moments_of(self.given().len()) - super::composites::n_fixed(self)
     }
 
     /// Fixes the moments of the given covariates at their values in `sample`.

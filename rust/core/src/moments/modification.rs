@@ -58,7 +58,7 @@ pub fn modification_indices<T: Term>(
 }
 
 /// The model with `candidates` free, and the parameters at which it equals the fitted one.
-fn release(model: &Model, params: &[f64], candidates: &[Candidate]) -> (Model, Vec<f64>) {
+pub fn release(model: &Model, params: &[f64], candidates: &[Candidate]) -> (Model, Vec<f64>) {
     let (mut wider, mut params) = (model.clone(), params.to_vec());
     for &Candidate { block, kind, row, col } in candidates {
         let mut freed = Cell { kind, row, col, free: Some(params.len()), value: None };
@@ -71,7 +71,8 @@ fn release(model: &Model, params: &[f64], candidates: &[Candidate]) -> (Model, V
             Some(index) => std::mem::swap(&mut wider.blocks[block].cells[index], &mut freed),
             None => wider.blocks[block].cells.push(freed),
         }
-        params.push(freed.value.unwrap_or(0.0));
+        let shared = freed.free.and_then(|param| params.get(param).copied());
+ params.push(shared.or(freed.value).unwrap_or(0.0));
     }
     wider.n_free = params.len();
     (wider, params)

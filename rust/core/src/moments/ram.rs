@@ -32,16 +32,19 @@ pub fn sources(block: &Block) -> Vec<usize> {
     sources
 }
 
-/// For each variable, whether its mean is a parameter, so that paths into it do not move it.
+/// For each variable, whether its mean is a parameter or a weighted sum, so that paths into it do not move it.
 pub fn absorbing(block: &Block) -> Vec<bool> {
     let mut absorbing = vec![false; block.n_variables];
-    block.cells.iter().filter(|cell| cell.kind == Kind::Mean).for_each(|cell| absorbing[cell.row] = true);
+    block.cells.iter().filter(|cell| matches!(cell.kind, Kind::Mean | Kind::Weight)).for_each(|cell| absorbing[cell.row] = true);
     absorbing
 }
 
 impl Ram {
     /// `values` has one entry per cell.
     pub fn new(block: &Block, sources: &[usize], values: &[f64]) -> Feasible<Self> {
+        if block.has_composites() {
+            return super::composites::ram(block, values);
+        }
         let size = block.n_variables;
         let cells = || block.cells.iter().zip(values.iter().copied());
         let effects = source_effects(size, sources, cells().filter(|(cell, _)| cell.is_path()))?;
@@ -76,7 +79,7 @@ impl Ram {
 ///
 /// Gauss–Jordan elimination runs without pivoting. That makes it independent of the variables'
 /// units, and in a model without loops every pivot is exactly 1.
-fn source_effects<'a>(
+pub fn source_effects<'a>(
     size: usize,
     sources: &[usize],
     paths: impl Iterator<Item = (&'a Cell, f64)>,

@@ -6,7 +6,7 @@
 
 use rand::RngExt;
 
-use super::{Block, Cell, Kind, Model, Moments, Structure};
+use super::{Block, Cell, Kind, Model, Moments, Structure, composites};
 use crate::numeric::{Cholesky, Matrix, add_scaled, dot, random};
 
 /// The starts to try in turn. Attempt 0 is the informed one; attempt 1 sets regressions and
@@ -50,7 +50,7 @@ pub fn starts(model: &Model, samples: &[Moments], attempt: usize) -> Vec<f64> {
 /// The covariance matrix of the observed variables and of a stand-in for each latent one.
 struct Proxies {
     cov: Matrix,
-    /// The start of each cell that is a loading.
+    /// The start of each cell that is a loading or a weight.
     loadings: Vec<f64>,
     /// The cells with a path into each variable.
     incoming: Vec<Vec<usize>>,
@@ -71,8 +71,10 @@ impl Proxies {
         let mut proxies =
             Self { cov: Matrix::zeros(size, size), loadings: vec![0.0; block.cells.len()], incoming };
         proxies.cov.add_at(&observed, &observed, &sample.cov);
+        let composites = composites::variables(block);
+        composites.iter().for_each(|&composite| proxies.add_composite(block, composite, sample));
         // A higher-order factor waits for its indicators.
-        let mut waiting: Vec<usize> = (observed.len()..size).collect();
+        let mut waiting: Vec<usize> = (observed.len()..size).filter(|factor| !composites.contains(factor)).collect();
         while !waiting.is_empty() {
             let known = |index: &usize| proxies.cov[(block.cells[*index].row, block.cells[*index].row)] > 0.0;
             let factor = waiting
@@ -85,6 +87,20 @@ impl Proxies {
 
     fn sd(&self, variable: usize) -> f64 {
         self.cov[(variable, variable)].sqrt()
+    }
+
+    fn add_composite(&mut self, block: &Block, composite: usize, sample: &Moments) {
+        let own = block.cells.iter().copied().enumerate().filter(|(_, cell)| cell.kind == Kind::Weight && cell.row == composite);
+        let (indices, cells): (Vec<usize>, Vec<Cell>) = own.unzip();
+        let mut weights = vec![0.0; block.n_variables];
+        for (k, weight) in composites::starting_weights(&cells, &sample.cov).into_iter().enumerate() {
+            (self.loadings[indices[k]], weights[cells[k].col]) = (weight, weight);
+        }
+        let mut column = self.cov.apply(&weights);
+        column[composite] = dot(&column, &weights);
+        for (other, value) in column.into_iter().enumerate() {
+            (self.cov[(other, composite)], self.cov[(composite, other)]) = (value, value);
+        }
     }
 
     fn add_factor(&mut self, block: &Block, factor: usize, cells: &[usize]) {
@@ -152,12 +168,15 @@ impl Proxies {
             }
             residual[variable] = (residual[variable] - explained).max(0.1 * residual[variable]);
         }
+        let owners = composites::owners(block);
         let plain = |variable: usize| self.incoming[variable].is_empty();
         for (cell, value) in
             block.cells.iter().zip(&mut values).filter(|(cell, _)| cell.kind == Kind::Covariance)
         {
             if cell.row == cell.col {
                 *value = residual[cell.row];
+            } else if owners[cell.row].is_some() {
+ *value = self.cov[(cell.row, cell.col)];
             } else if informed && plain(cell.row) && plain(cell.col) && !self.share_indicators(block, cell) {
                 *value = 0.9 * self.cov[(cell.row, cell.col)];
             }

@@ -12,6 +12,7 @@
 //! `E`, `C` and `E′` are the observed rows of [`Ram`]'s `total`, `cov` and `mean_total`. With all
 //! these vectors as the columns of one basis `B`, gradients and information need only `BᵀWB`.
 
+use super::composites::{self, Consequence};
 use super::ram::{self, Ram};
 use super::{Block, Cell, Kind};
 use crate::error::Feasible;
@@ -33,7 +34,8 @@ pub struct Direction {
 pub struct Structure {
     pub block: Block,
     sources: Vec<usize>,
-    /// One per free cell, in the block's order.
+    consequences: Vec<Consequence>,
+    /// One per free cell, in the block's order; then those that composites add.
     pub directions: Vec<Direction>,
     /// The parameter of each direction.
     pub params: Vec<usize>,
@@ -48,6 +50,8 @@ pub struct Implied {
     pub mean: Vec<f64>,
     /// `B`, with a row per observed variable.
     pub basis: Matrix,
+    /// The parameters, if the block has composites.
+    pub params: Vec<f64>,
 }
 
 /// The gradient of a fit function in the moments: `dF = tr(cov · dΣ) + meanᵀ dμ`.
@@ -73,16 +77,18 @@ impl Structure {
                 _ => (cell.row, 0.0),
             };
             let param = cell.free?;
-            let moves_means = cell.is_intercept() || (has_means && cell.is_path() && !absorbing[cell.row]);
+            let moves_means = cell.is_intercept() || (has_means && (cell.kind == Kind::Weight || cell.is_path() && !absorbing[cell.row]));
             let mean = moves_means.then_some(next_column);
             next_column += usize::from(moves_means);
             Some(Direction { cell: *cell, param, u: cell.row, v, weight, mean })
         };
-        let directions: Vec<Direction> = block.cells.iter().filter_map(direction).collect();
+        let mut directions: Vec<Direction> = block.cells.iter().filter_map(direction).collect();
+ let consequences = composites::add_directions(&block, &mut directions, next_column);
         Self {
             params: directions.iter().map(|direction| direction.param).collect(),
             block,
             sources,
+            consequences,
             directions,
         }
     }
@@ -103,13 +109,18 @@ impl Structure {
             .for_each(|variable| basis.extend_from_slice(&ram.total.col(variable)[..size]));
         self.sources.iter().for_each(|&source| basis.extend_from_slice(&ram.cov.col(source)[..size]));
         for Direction { cell, .. } in movers() {
-            let reach = if cell.is_path() { ram.mean[cell.col] } else { 1.0 };
+            let reach = if cell.is_intercept() { 1.0 } else { ram.mean[cell.col] };
             basis.extend(ram.mean_total.col(cell.row)[..size].iter().map(|effect| effect * reach));
         }
+        let has_composites = !self.consequences.is_empty();
+        if has_composites {
+ basis.extend(composites::columns(self, &self.consequences, &self.values(params), &ram)?);
+}
         Ok(Implied {
+ params: if has_composites { params.to_vec() } else { Vec::new() },
             cov: Matrix::from_view(ram.cov.view().submatrix(0, 0, size, size)),
             mean: ram.mean[..if self.block.has_means() { size } else { 0 }].to_vec(),
-            basis: Matrix::from_vec(size, n_columns, basis),
+            basis: Matrix::from_vec(size, basis.len() / size, basis),
             ram,
         })
     }
@@ -131,7 +142,8 @@ impl Structure {
     /// The chain rule from the moments to the parameters.
     pub fn add_gradient(&self, implied: &Implied, slope: &Slope, gradient: &mut [f64]) {
         let basis = &implied.basis;
-        let pulled = Matrix::product(slope.cov.view(), basis.view().subcols(0, self.block.n_variables));
+        let width = self.directions.iter().map(|direction| direction.u + 1).max().unwrap_or(0);
+        let pulled = Matrix::product(slope.cov.view(), basis.view().subcols(0, width));
         for Direction { param, u, v, weight, mean, .. } in self.directions.iter().copied() {
             gradient[param] += 2.0 * weight * dot(pulled.col(u), basis.col(v));
             gradient[param] += mean.map_or(0.0, |mean| dot(basis.col(mean), &slope.mean));
@@ -151,6 +163,9 @@ impl Structure {
 
     /// The part of the Hessian that comes from the bend of the moments: `tr(G ∂²Σ) + gᵀ∂²μ`.
     pub fn bend(&self, implied: &Implied, slope: &Slope) -> Matrix {
+        if !self.consequences.is_empty() {
+ return composites::bend(self, implied, slope);
+ }
         let Ram { total, cov, mean, mean_total } = &implied.ram;
         let gram = implied.basis.sandwich(&slope.cov);
         let pull: Vec<f64> = (0..mean_total.cols())

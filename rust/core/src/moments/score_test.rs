@@ -1,0 +1,148 @@
+//! Score tests of restrictions, one by one and together (Satorra, 2000).
+//!
+//! Releasing a restriction opens one direction in a wider model. With those as the columns of `D`,
+//! `H` the expected information and `V` its inverse under the restrictions, `E = D − V H D` are the
+//! directions after the other parameters have adjusted. The scores `Eᵀg` have the covariance
+//! `EᵀHE` if the estimator is efficient, and `EᵀBE` in general.
+
+use super::continuous::{Analysis, Solved};
+use super::modification::{Candidate, release};
+use super::options::{Errors, Estimator, Options, TestKind};
+use super::prepared::{Prepared, Source};
+use super::{Groups, Information, Model, Solution, Term};
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::estimate::Minimum;
+use crate::inference::Tangent;
+use crate::inference::scaling::Projected;
+use crate::numeric::Matrix;
+
+/// One entry, row and column for each restriction: the cells, then the equalities.
+pub struct Released {
+    /// Of the fit function.
+    pub gradient: Vec<f64>,
+    pub information: Matrix,
+    /// The diagonal of `DᵀHD`, against which `information` may be nothing but rounding.
+    pub unadjusted: Vec<f64>,
+    /// The robust covariance of the gradient.
+    pub meat: Option<Matrix>,
+}
+
+impl<T: Term> Solution<T> {
+    /// The state of `model` at `params`, which need not be its minimum. Inequalities that hold
+    /// with nothing to spare count as binding.
+    pub fn at(objective: &Groups<T>, model: &Model, params: &[f64]) -> Result<(Self, Matrix)> {
+        let (gradient, states) = objective.at(params)?;
+        let binding = model.constraints.general().map(|(rule, _)| f64::from(rule.value(params).abs() < 1e-8));
+        let minimum = Minimum {
+            params: params.to_vec(),
+            value: states.iter().map(|(value, _)| value).sum(),
+            gradient,
+            multipliers: binding.collect(),
+            iterations: 0,
+            converged: true,
+        };
+        let information = objective.information(Information::Expected, &states);
+        let (tangent, inverse) = Tangent::new(&information, &model.constraints, &minimum)?;
+        Ok((Self { minimum, states, tangent, inverse }, information))
+    }
+}
+
+/// The model with `cells` free but held where the fit has them, and its parameters.
+pub fn widen(model: &Model, params: &[f64], cells: &[Candidate]) -> (Model, Vec<f64>) {
+    let (mut wider, params) = release(model, params, cells);
+    wider.constraints.lower.extend((model.n_free..wider.n_free).map(|param| (param, params[param])));
+    (wider, params)
+}
+
+impl Released {
+    /// For a model from [`widen`] with `n_cells` new parameters, and [`Solution::at`] its parameters.
+    pub fn new<T: Term>(
+        wider: &Model,
+        (solution, information): &(Solution<T>, Matrix),
+        n_cells: usize,
+        equalities: &[usize],
+        meat: Option<&Matrix>,
+    ) -> Result<Self> {
+        let (size, Minimum { params, gradient, .. }) = (wider.n_free, &solution.minimum);
+        let mut directions = Matrix::zeros(size, n_cells + equalities.len());
+        (0..n_cells).for_each(|k| directions[(size - n_cells + k, k)] = 1.0);
+        if !equalities.is_empty() {
+            // Each direction changes its own equality by 1, and keeps the other constraints.
+            let mut scales = information.unit_scales();
+            solution.tangent.held.iter().for_each(|&param| scales[param] = 0.0);
+            let active = wider.constraints.general().zip(&solution.minimum.multipliers);
+            let normals: Vec<Vec<f64>> = active
+                .filter(|((_, equality), binding)| *equality || **binding != 0.0)
+                .map(|((rule, _), _)| rule.evaluate(params).1.iter().zip(&scales).map(|(a, b)| a * b).collect())
+                .collect();
+            let normals = Matrix::from_columns(size, &normals);
+            let lengths = normals.gram().unit_scales();
+            let angles = normals.gram().rescaled(&lengths);
+            let independent = angles.eigen()?.0[0] > 1e-10;
+            let inverse = angles.inverse().filter(|_| independent).ok_or_else(|| {
+                Error::Model("some constraints follow from the others, so they cannot be released one by one.".into())
+            })?;
+            let duals = normals.dot(&inverse.rescaled(&lengths));
+            for (k, &equality) in equalities.iter().enumerate() {
+                (0..size).for_each(|i| directions[(i, n_cells + k)] = duals[(i, equality)] * scales[i]);
+            }
+        }
+        let pulled = information.dot(&directions);
+        let unadjusted = directions.t_dot(&pulled).diagonal();
+        let adjusted = directions.plus(-1.0, &solution.inverse.dot(&pulled));
+        Ok(Self {
+            gradient: adjusted.t_apply(gradient),
+            information: adjusted.sandwich(information),
+            unadjusted,
+            meat: meat.map(|meat| adjusted.sandwich(meat)),
+        })
+    }
+}
+
+/// The errors that a test should use: robust ones if the fit's errors or test are robust.
+pub(super) fn robustness(options: &Options, source: &Source) -> Errors {
+    let design = source.design();
+    match (options.se, options.test) {
+        (Errors::RobustSem | Errors::RobustSemNt | Errors::RobustHuberWhite, _) => options.se,
+        (_, TestKind::SatorraBentler | TestKind::ScaledShifted) => Errors::RobustSem,
+        (_, TestKind::YuanBentlerMplus) => Errors::RobustHuberWhite,
+        _ if design.is_complex() || design.sampling.is_some() => match options.estimator {
+            Estimator::Ml => Errors::RobustHuberWhite,
+            _ => Errors::RobustSem,
+        },
+        _ if options.estimator == Estimator::Uls => Errors::RobustSemNt,
+        _ => Errors::Standard,
+    }
+}
+
+/// For a single-level model of continuous variables that was fitted at `params`.
+pub fn continuous(
+    model: Model,
+    source: &Source,
+    options: &Options,
+    params: &[f64],
+    (cells, equalities): (&[Candidate], &[usize]),
+    control: &Control,
+) -> Result<Released> {
+    let (model, design) = (model.with_total_means(), source.design());
+    let weights = design.weights();
+    let rows = source.rows(&model, weights.as_deref());
+    let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
+    let (wider, params) = widen(&model.conditioned_on(&prepared.samples), params, cells);
+    let objective = prepared.objective(&wider);
+    let state = Solution::at(&objective, &wider, &params)?;
+    let analysis = Analysis { options, design, rows: &rows, prepared: &prepared };
+    let solved = Solved { model: &wider, objective: &objective, solution: &state.0 };
+    let meat = match robustness(options, source) {
+        Errors::RobustHuberWhite => Some(design.meat(&analysis.scores(&solved))),
+        Errors::RobustSem => Some(design.meat(&Projected(&analysis.fitted_moments(&solved)?))),
+        Errors::RobustSemNt => Some(analysis.normal_meat(&solved)?),
+        _ => None,
+    };
+    let mut released = Released::new(&wider, &state, cells.len(), equalities, meat.as_ref())?;
+    // ULS works in units of a typical variance.
+    released.information = released.information.scaled(prepared.unit.recip());
+    released.unadjusted.iter_mut().for_each(|value| *value /= prepared.unit);
+    Ok(released)
+}
