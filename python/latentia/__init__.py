@@ -5,6 +5,7 @@ from latentia._core import __version__
 from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelError
 from latentia.models.lca import lca
 from latentia.models.sem import cfa, growth, sem
+from latentia.models.sem.sam import sam
 from latentia.results.compare import compare
 from latentia.results.sem.pooled import pool
 
@@ -20,5 +21,6 @@ __all__ = [
     "growth",
     "lca",
     "pool",
+    "sam",
     "sem",
 ]

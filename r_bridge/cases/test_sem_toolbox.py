@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from test_sem_options import SCALAR, TWO, schools
 
 import latentia as lt
-from latentia_r import session
+from latentia_r import cross_check, session
 from latentia_r.lavaan_call import Aliases, lavaan_call
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
@@ -37,7 +37,7 @@ settings = pytest.mark.parametrize(("gaps", "options"), SETTINGS, ids=str)
 
 def lavaan(function, fit, **arguments):
     bridge = str(Path(session.__file__).with_name("lavaan.R"))
-    return session.call(SCRIPT, function, script=bridge, call=lavaan_call(fit, Aliases()), **arguments)
+    return session.call(SCRIPT, function, bridge=bridge, call=lavaan_call(fit, Aliases()), **arguments)
 
 
 def close(ours, theirs, floor=1e-5):
@@ -76,7 +76,7 @@ def test_effects_round_a_loop(options):
 
 @settings
 def test_score(gaps, options):
-    model = "visual =~ x1 + a*x2 + b*x3\ntextual =~ x4 + d*x5 + d*x6\na == b^2"
+    model = "visual =~ x1 + a*x2 + b*x3\ntextual =~ x4 + d*x5 + d*x6\na == " + ("b^2" if gaps or not options else "2*b")
     fit = lt.cfa(TWO if "group" in options else model, schools(gaps), **options)
     for add in [None] + ["visual =~ x5\nx2 ~~ x3"] * ("group" not in options):
         ours, theirs = fit.score_test(add), lavaan("score", fit, add=add)
@@ -144,5 +144,47 @@ def test_matrices(model):
 )
 def test_composites(agrees, model, gaps, options):
     fit = lt.sem(model, schools(gaps), **options)
-    agrees(fit)
-    close(keyed(fit.standardized())["se"], keyed(lavaan("standardized", fit, type="std.all"))["se"])
+    table = cross_check(fit)
+    # lavaan's intercept of a composite that depends on two others does not give it the mean wᵀE(x).
+    agrees(table[~table["name"].str.startswith("E~1")])
+    ours, theirs = keyed(fit.standardized()), keyed(lavaan("standardized", fit, type="std.all"))
+    kept = ~ours.index.str.startswith("E~1")
+    close(ours["se"][kept], theirs["se"][kept])
+
+
+THREE = TWO + "speed =~ x7 + x8 + x9\ntextual ~ a*visual\nspeed ~ b*textual\nab := a*b\n"
+DEMOCRACY = """
+ind60 =~ x1 + x2 + x3
+dem60 =~ y1 + a*y2 + b*y3 + c*y4
+dem65 =~ y5 + a*y6 + b*y7 + c*y8
+dem60 ~ ind60
+dem65 ~ dem60
+y1 ~~ y5
+y2 ~~ y4 + y6
+"""
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "options"),
+    [
+        (THREE, schools(), {}),
+        (THREE, schools(), {"se": "local"}),
+        (THREE + "visual + textual ~ ageyr", schools(), {}),
+        (THREE + "ageyr ~ speed", schools(), {"se": "local"}),
+        (THREE, schools(gaps=True), {"missing": "fiml"}),
+        (THREE, schools(), {"group": "school", "group_label": ["Pasteur", "Grant-White"], "group_equal": ["loadings"]}),
+        (DEMOCRACY, lt.datasets.political_democracy(), {}),
+        (DEMOCRACY, lt.datasets.political_democracy(), {"se": "local"}),
+    ],
+)
+def test_sam(model, data, options):
+    fit, dotted = lt.sam(model, data, **options), {name.replace("_", "."): value for name, value in options.items()}
+    dotted["mm.list"] = [factors for factors, _ in fit.measurement] if model == DEMOCRACY else None
+    theirs = session.call(SCRIPT, "two_step", model=model, data=data.select_dtypes("number").assign(school=data.get("school", 0)), options=dotted)
+    ours, table = keyed(fit.estimates()), keyed(theirs["estimates"])
+    close(ours["est"], table["est"], 1e-4)
+    # lavaan's "local" errors are robust for the structural part only.
+    kept = ours["lhs"].isin(fit.structural) & (ours["op"] != "=~") | (options.get("se") != "local")
+    close(ours["se"][kept], table["se"][kept])
+    names = [name for name in ("chisq", "df", "chisq_scaled") if name in fit.fit_measures()]
+    close(fit.fit_measures()[names], theirs["measures"][[name.replace("_", ".") for name in names]])

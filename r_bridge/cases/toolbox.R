@@ -1,25 +1,25 @@
-# What lavaan says after a fit. `call` has the arguments of `refit` in the bridge's `script`.
+# What lavaan says after a fit. `call` has the arguments of `refit` in the script `bridge`.
 
-fitted <- function(script, call) {
-  sys.source(script, envir = environment())
+fitted <- function(bridge, call) {
+  sys.source(bridge, envir = environment())
   do.call(refit, call)
 }
 
 plain <- function(table) as.data.frame(unclass(table))
 
-standardized <- function(script, call, type) plain(lavaan::standardizedSolution(fitted(script, call), type = type))
+standardized <- function(bridge, call, type) plain(lavaan::standardizedSolution(fitted(bridge, call), type = type))
 
-wald <- function(script, call, constraints) {
-  test <- lavaan::lavTestWald(fitted(script, call), constraints)
+wald <- function(bridge, call, constraints) {
+  test <- lavaan::lavTestWald(fitted(bridge, call), constraints)
   c(test$stat, test$df, test$p.value)
 }
 
-score <- function(script, call, add) {
-  lapply(suppressWarnings(lavaan::lavTestScore(fitted(script, call), add = add))[c("test", "uni")], plain)
+score <- function(bridge, call, add) {
+  lapply(suppressWarnings(lavaan::lavTestScore(fitted(bridge, call), add = add))[c("test", "uni")], plain)
 }
 
-residual <- function(script, call, type) {
-  fit <- fitted(script, call)
+residual <- function(bridge, call, type) {
+  fit <- fitted(bridge, call)
   blocks <- lavaan::residuals(fit, type = type)
   if (!is.null(blocks$cov)) blocks <- list(blocks)
   list(
@@ -28,20 +28,20 @@ residual <- function(script, call, type) {
   )
 }
 
-scores <- function(script, call, method, data) {
-  found <- lavaan::lavPredict(fitted(script, call), data, method = method, se = "standard", drop.list.single.group = FALSE)
+scores <- function(bridge, call, method, data) {
+  found <- lavaan::lavPredict(fitted(bridge, call), data, method = method, se = "standard", drop.list.single.group = FALSE)
   list(scores = do.call(rbind, lapply(found, unclass)), se = do.call(rbind, attr(found, "se")))
 }
 
-matrices <- function(script, call) {
-  fit <- fitted(script, call)
+matrices <- function(bridge, call) {
+  fit <- fitted(bridge, call)
   found <- c(lavaan::lavInspect(fit, "est"), lavaan::lavInspect(fit, "implied"), list(cov_lv = lavaan::lavInspect(fit, "cov.lv")))
   lapply(found, function(values) list(values = unclass(as.matrix(values)), rows = rownames(as.matrix(values)), columns = colnames(values)))
 }
 
 two_step <- function(model, data, options) {
   options$mm.list <- if (!is.null(options$mm.list)) lapply(options$mm.list, as.character)
-  fit <- suppressWarnings(do.call("sam", c(list(model, data, bad.marker.crit = 0), options), envir = asNamespace("lavaan")))
+  fit <- suppressWarnings(do.call("sam", c(list(model, data, bad.marker.crit = 0, gamma.unbiased = FALSE), options), envir = asNamespace("lavaan")))
   table <- lavaan::parTable(fit)
   list(estimates = plain(table[table$op != "==", ]), measures = unclass(c(suppressMessages(lavaan::fitMeasures(fit)))))
 }

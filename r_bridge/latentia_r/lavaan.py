@@ -69,7 +69,12 @@ def _has_robust(fit: SemFit) -> bool:
 
 
 def _has_scores(fit: SemFit) -> bool:
-    """lavaan's scores leave out covariances between latent and observed variables, and pairwise rows."""
+    """lavaan's scores leave out covariances between latent and observed variables, and pairwise rows.
+
+    Its scores of composites do not have one origin.
+    """
+    if any(block.roles.composites for block in fit.table.blocks):
+        return False
     latent = {name for block in fit.table.blocks for name in block.roles.latent}
     mixed = any(row.op == "~~" and (row.lhs in latent) != (row.rhs in latent) for row in fit.parameters)
     mixed |= any(row.auxiliary for row in fit.parameters)

@@ -64,10 +64,10 @@ def draft_block(
             drafts[lhs, op, rhs] = Draft(Parameter(lhs, op, rhs, value=value, exogenous=exogenous))
     for draft in drafts.values() if roles.auxiliary else ():
         draft.row.auxiliary = draft.row.lhs in roles.auxiliary or draft.row.rhs in roles.auxiliary
-    _set_scales(drafts, roles, conventions, group)
     if roles.composites:
         check_composites(source, terms, roles)
         _set_composites(drafts, roles, conventions)
+    _set_scales(drafts, roles, conventions, group)
     return list(drafts.values())
 
 

@@ -11,7 +11,7 @@ MAX_INDICATORS = 100
 
 def check_composites(source: Source, terms: list[Term], roles: Roles) -> None:
     owners = {name: composite for composite, names in roles.composites.items() for name in names}
-    for term in terms:
+    for term in sorted(terms, key=lambda term: term.op != "<~"):
         if problem := _problem(term, owners, roles):
             raise source.error(term.right, problem)
 

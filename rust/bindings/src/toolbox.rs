@@ -6,15 +6,18 @@ use latentia_core::moments::modification::Candidate;
 use latentia_core::moments::options::Options;
 use latentia_core::moments::residuals::{self, Variances};
 use latentia_core::moments::score_test::{self, Released};
-use latentia_core::moments::{Model, Rows};
+use latentia_core::moments::sam::{self, Plan, TwoStep};
+use latentia_core::moments::{Model, Rows, twolevel};
 use pyo3::prelude::*;
 
 use crate::arrays::Array;
 use crate::export::export_fields;
 use crate::job::{Runtime, parse, run};
 use crate::sem::Sample;
+use crate::twolevel::nested;
 
 export_fields!(Released { gradient, information, unadjusted, meat });
+export_fields!(TwoStep { estimates, test, measurement, samples, latent, coverage, shares, draws });
 export_fields!(Variances { sample, residual });
 
 #[pyfunction]
@@ -50,6 +53,7 @@ fn sem_monte_carlo(
     run(py, runtime, move |control| derivation.simulate(&table, &params, &root.to_matrix(), count_and_seed, control))
 }
 
+/// For continuous variables, at one level or two.
 #[pyfunction]
 fn sem_released(
     py: Python<'_>,
@@ -63,7 +67,11 @@ fn sem_released(
     let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
     let (cells, equalities): (Vec<Candidate>, Vec<usize>) = parse(restrictions)?;
     run(py, runtime, move |control| {
-        score_test::continuous(model, &sample.source(), &options, &params, (&cells, &equalities), control)
+        let restrictions = (&cells[..], &equalities[..]);
+        if model.blocks.len() > options.places.len() {
+            return twolevel::score_test::released(model, &nested(&sample), &options, &params, restrictions, control);
+        }
+        score_test::continuous(model, &sample.source(), &options, &params, restrictions, control)
     })
 }
 
@@ -97,7 +105,14 @@ fn sem_bartlett_scores(
     })
 }
 
+#[pyfunction]
+fn sam_fit(py: Python<'_>, model: &str, plan: &str, options: &str, sample: Sample, runtime: Runtime) -> PyResult<Py<PyAny>> {
+    let (model, plan, options): (Model, Plan, Options) = (parse(model)?, parse(plan)?, parse(options)?);
+    run(py, runtime, move |control| sam::fit(model, &plan, &sample.source(), &options, control))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(sam_fit, module)?)?;
     module.add_function(wrap_pyfunction!(sem_bartlett_scores, module)?)?;
     module.add_function(wrap_pyfunction!(sem_derive, module)?)?;
     module.add_function(wrap_pyfunction!(sem_jacobian, module)?)?;

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use crate::job::{Runtime, parse, run};
 use crate::sem::Sample;
 
-fn nested(sample: &Sample) -> Nested<'_> {
+pub fn nested(sample: &Sample) -> Nested<'_> {
     let Source::Rows { data, offsets, design } = sample.source() else { unreachable!("the sample has rows") };
     Nested { data, offsets, cluster: design.cluster.expect("the sample has clusters") }
 }

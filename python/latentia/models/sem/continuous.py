@@ -39,11 +39,11 @@ def fit_rows(reader: RowReader) -> SemFit:
     return _fit(reader.request, reader.syntax, method, loaded, reader.codes.settled(reader.names))
 
 
-def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes) -> SemFit:
+def prepare(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes) -> tuple[Table, Recipe]:
     conventions = _conventions(request, syntax, method, loaded)
     table = build_table(syntax, loaded.parts, conventions, max(1, len(loaded.labels)))
     _check_size(table, method, loaded)
-    recipe = Recipe(
+    return table, Recipe(
         kind=request.kind,
         syntax=syntax.source.text,
         conventions=conventions,
@@ -55,6 +55,10 @@ def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes
         codes=codes,
         runtime=Runtime.of(request.n_jobs),
     )
+
+
+def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes) -> SemFit:
+    table, recipe = prepare(request, syntax, method, loaded, codes)
     n_draws = method.bootstrap * ((method.se == "bootstrap") + (method.test == "bollen_stine"))
     with recipe.runtime.tracked(request.progress if n_draws else False, n_draws, "draw") as runtime:
         result = _core.sem_fit(recipe.model, recipe.options, loaded.sample, runtime)
@@ -80,10 +84,10 @@ def _conventions(request: Request, syntax: Syntax, method: Method, loaded: Loade
     )
     if conventions.meanstructure and not has_means:
         raise ModelError("the model has means or intercepts, so sample_cov needs sample_mean beside it.")
-    # Robust methods and FIML need the covariances of a composite's indicators to be estimated.
+    # The covariances of a composite's indicators are fixed only where the sample's are their estimates.
     plain = method.test == "standard" and method.se in ("standard", "bootstrap", "none")
     normal = method.estimator in ("ml", "wishart") and method.information != "first_order"
-    return replace(conventions, fixed_composites=plain and normal and not loaded.has_gaps)
+    return replace(conventions, fixed_composites=plain and normal and not (loaded.has_gaps or loaded.labels))
 
 
 def _check_size(table: Table, method: Method, loaded: Loaded) -> None:

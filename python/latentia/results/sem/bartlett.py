@@ -55,8 +55,10 @@ def _orders(fit: "SemFit", block: Block) -> list[tuple[Any, Any]]:
     positions, size = positions_in(block), len(block.roles.observed)
     loads = np.zeros((len(positions), len(positions)), dtype=bool)
     for row in fit.parameters[block.rows.start : block.rows.stop]:
-        if row.op == "=~" and row.value != 0:
-            loads[place(row, positions)[1:]] = True
+        if row.op in ("=~", "~") and row.value != 0:
+            _, target, source = place(row, positions)
+            # As in lavaan, an observed variable that is regressed on a factor is one more indicator.
+            loads[target, source] = row.op == "=~" or (target < size <= source and row.rhs not in block.roles.composites)
     observed = np.arange(len(positions)) < size
     unknown, done, result = observed & ~loads.any(axis=1), observed, []
     while (scored := ~done & loads[done].any(axis=0)).any():

@@ -38,7 +38,7 @@ class TwoLevelFit(SemFit):
             pd.concat(parts, keys=self.group_labels, names=["group", None]) if self.group_labels else parts[0]
         )
 
-    def predict(self, data: Any = None, *, se: bool = False, level: int | None = None) -> pd.DataFrame:
+    def predict(self, data: Any = None, *, se: bool = False, method: str = "regression", level: int | None = None) -> pd.DataFrame:
         """Factor scores at both levels: each factor's mean, given all rows of the cluster.
 
         A between factor's score is repeated on each row of its cluster. Factors that have the same
@@ -51,9 +51,13 @@ class TwoLevelFit(SemFit):
             By default the fitted ones, with NaN for those that were left out.
         se : bool, default False
             Add a column such as ``visual_se`` for each factor: its standard deviation given the cluster.
+        method : {"regression"}
+            Bartlett's scores need each level's part of the items, which is not observed.
         level : {1, 2}, optional
             Only the factors of this level.
         """
+        if options.choice("method", method, ["regression", "bartlett"], {"ebm": "regression"}) == "bartlett":
+            raise ModelError("Bartlett's scores need each level's part of the items, which is not observed.")
         level = None if level is None else options.whole("level", level, 1, 2)
         return twolevel_scores.factor_scores(self, data, options.flag("se", se), level)
 
@@ -149,6 +153,9 @@ class TwoLevelFit(SemFit):
         return _core.twolevel_modifications(
             self.recipe.model, self.recipe.options, self.sample, self.params, candidates, self.recipe.runtime
         )
+
+    def _moment_variances(self) -> dict[str, Floats]:
+        raise ModelError("a two-level fit has no standard errors for its residuals. Use score_test(add=...).")
 
     def _contains(self, restricted: SemFit) -> bool:
         levels = Sample(moments=nested.implied_by(restricted, self))

@@ -20,6 +20,7 @@ pub mod prepared;
 mod ram;
 pub mod resampling;
 pub mod residuals;
+pub mod sam;
 mod sample;
 mod saturated;
 pub mod score_test;

@@ -16,6 +16,8 @@ use crate::estimate::Minimum;
 use crate::inference::Tangent;
 use crate::inference::scaling::Projected;
 use crate::numeric::Matrix;
+use crate::params::Expression;
+use crate::params::expression::{Binary, Step};
 
 /// One entry, row and column for each restriction: the cells, then the equalities.
 pub struct Released {
@@ -48,10 +50,19 @@ impl<T: Term> Solution<T> {
     }
 }
 
-/// The model with `cells` free but held where the fit has them, and its parameters.
+/// The model with `cells` free but constrained as the fit has them, and its parameters.
 pub fn widen(model: &Model, params: &[f64], cells: &[Candidate]) -> (Model, Vec<f64>) {
     let (mut wider, params) = release(model, params, cells);
-    wider.constraints.lower.extend((model.n_free..wider.n_free).map(|param| (param, params[param])));
+    let mut tied_to = vec![None; wider.n_free];
+    for (old, new) in model.blocks.iter().zip(&wider.blocks).flat_map(|(old, new)| old.cells.iter().zip(&new.cells)) {
+        new.free.into_iter().for_each(|param| tied_to[param] = old.free);
+    }
+    for param in model.n_free..wider.n_free {
+        match tied_to[param] {
+            Some(old) => wider.constraints.equal.push(Expression(vec![Step::Param(param), Step::Param(old), Step::Binary(Binary::Subtract, 0, 1)])),
+            None => wider.constraints.lower.push((param, params[param])),
+        }
+    }
     (wider, params)
 }
 

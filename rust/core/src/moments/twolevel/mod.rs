@@ -12,6 +12,7 @@ mod prepared;
 mod resampling;
 mod saturated;
 mod solve;
+pub mod score_test;
 mod summary;
 mod term;
 
