@@ -42,19 +42,23 @@ def test_nothing_standardized_depends_on_units():
         assert_allclose(first, second, atol=2e-4)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"estimator": "MLR"}, {"se": "bootstrap", "bootstrap": 200}]
-)
+@pytest.mark.parametrize("options", [{}, {"estimator": "MLR"}, {"se": "bootstrap", "bootstrap": 200}])
 def test_effects_equal_the_defined_parameters(options):
     fit = lt.sem(MEDIATION, SCHOOLS, **options)
     for standardized, table in ((False, fit.estimates()), (True, fit.standardized())):
         effects = fit.effects(standardized, causes="x9", outcomes="x4")
         assert effects["effect"].tolist() == ["direct", "indirect", "total"]
-        assert_allclose(effects[NUMBERS], table.set_index("label").loc[["c", "ab", "all"], NUMBERS], rtol=1e-5)
+        assert_allclose(
+            effects[NUMBERS], table.set_index("label").loc[["c", "ab", "all"], NUMBERS], rtol=1e-5
+        )
 
 
 def test_an_effect_without_a_route_is_zero():
-    effects = lt.sem("x1 ~ x9\nx4 ~ x1", SCHOOLS, group="school").effects().set_index(["group", "lhs", "rhs", "effect"])
+    effects = (
+        lt.sem("x1 ~ x9\nx4 ~ x1", SCHOOLS, group="school")
+        .effects()
+        .set_index(["group", "lhs", "rhs", "effect"])
+    )
     assert len(effects) == 18
     assert effects.loc[("Pasteur", "x4", "x9", "direct"), ["est", "se"]].tolist() == [0, 0]
     assert effects.loc[("Pasteur", "x4", "x1", "indirect"), ["est", "se"]].tolist() == [0, 0]
@@ -63,7 +67,11 @@ def test_an_effect_without_a_route_is_zero():
 def test_monte_carlo_intervals_follow_the_product_of_normals():
     fit = lt.sem(MEDIATION, SCHOOLS.head(80))
     table = fit.estimates(interval="monte_carlo", draws=400_000).set_index("label")
-    a, b = np.random.default_rng(1).normal(table.loc[["a", "b"], "est"], table.loc[["a", "b"], "se"], (10**6, 2)).T
+    a, b = (
+        np.random.default_rng(1)
+        .normal(table.loc[["a", "b"], "est"], table.loc[["a", "b"], "se"], (10**6, 2))
+        .T
+    )
     ends = table.loc["ab", ["ci_lower", "ci_upper"]].astype(float)
     assert_allclose(ends, np.quantile(a * b, [0.025, 0.975]), atol=0.02 * table.loc["ab", "se"])
     effect = fit.effects(causes="x9", outcomes="x4", interval="monte_carlo", draws=400_000).iloc[1]
@@ -82,7 +90,9 @@ def test_monte_carlo_draws_depend_on_the_seed_alone():
 def test_monte_carlo_draws_keep_the_constraints():
     fit = lt.sem(MEDIATION + "\na == 2*b\nfirst := a\ntwice := 2*b", SCHOOLS)
     table = fit.estimates(interval="monte_carlo").set_index("label")
-    assert_allclose(table.loc["first", NUMBERS].astype(float), table.loc["twice", NUMBERS].astype(float), rtol=1e-6)
+    assert_allclose(
+        table.loc["first", NUMBERS].astype(float), table.loc["twice", NUMBERS].astype(float), rtol=1e-6
+    )
 
 
 def test_wald_test_of_one_parameter_is_its_z_test():
@@ -96,7 +106,11 @@ def test_wald_test_of_one_parameter_is_its_z_test():
 def test_score_test_of_one_parameter_is_its_modification_index():
     fit = lt.cfa(TWO, SCHOOLS)
     table = fit.score_test("visual =~ x5; x3 ~~ x2").table
-    expected = fit.modification_indices().set_index(["lhs", "op", "rhs"]).loc[[("visual", "=~", "x5"), ("x2", "~~", "x3")]]
+    expected = (
+        fit.modification_indices()
+        .set_index(["lhs", "op", "rhs"])
+        .loc[[("visual", "=~", "x5"), ("x2", "~~", "x3")]]
+    )
     assert_allclose(table[["chisq", "epc"]], expected[["mi", "epc"]], rtol=1e-6)
 
 
@@ -177,6 +191,8 @@ def test_refusals(ask, message):
 def test_without_standard_errors_there_are_only_estimates():
     fit = lt.sem(MEDIATION, SCHOOLS, se="none")
     assert fit.effects(causes="x9", outcomes="x4")["se"].isna().all()
-    pd.testing.assert_series_equal(fit.standardized()["est"], fit.estimates(True)["std_all"], check_names=False)
+    pd.testing.assert_series_equal(
+        fit.standardized()["est"], fit.estimates(True)["std_all"], check_names=False
+    )
     with pytest.raises(lt.ModelError, match="no standard errors"):
         fit.wald_test("a == 0")

@@ -9,17 +9,27 @@ import latentia as lt
 
 SCHOOLS = lt.datasets.holzinger_swineford()
 CHAIN = "C <~ x1 + x2 + x3\nD <~ x4 + x5 + x6\nE <~ x9 + x8\nD ~ C + ageyr\nE ~ D + C"
-THREE = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\nspeed =~ x7 + x8 + x9\ntextual ~ a*visual\nspeed ~ textual\n"
+THREE = """
+visual =~ x1 + x2 + x3
+textual =~ x4 + x5 + x6
+speed =~ x7 + x8 + x9
+textual ~ a*visual
+speed ~ textual
+"""
 
 
 def test_two_composites_are_canonical_variates():
     fit = lt.sem("C <~ x1 + x2 + x3\nD <~ x4 + x5 + x6", SCHOOLS)
-    left, right = (np.linalg.qr(part - part.mean())[0] for part in (SCHOOLS.loc[:, "x1":"x3"], SCHOOLS.loc[:, "x4":"x6"]))
+    left, right = (
+        np.linalg.qr(part - part.mean())[0] for part in (SCHOOLS.loc[:, "x1":"x3"], SCHOOLS.loc[:, "x4":"x6"])
+    )
     assert_allclose(fit.factor_correlations.loc["C", "D"], np.linalg.svd(left.T @ right)[1][0], rtol=1e-6)
     assert fit.fit_measures()["df"] == 4
 
 
-@pytest.mark.parametrize("options", [{"meanstructure": True}, {"estimator": "MLR"}, {"estimator": "GLS"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"meanstructure": True}, {"estimator": "MLR"}, {"estimator": "GLS"}], ids=str
+)
 def test_a_composite_is_its_weighted_sum(options):
     fit = lt.sem(CHAIN, SCHOOLS, **options)
     parts = fit.matrices()
@@ -137,6 +147,10 @@ def test_sam_refusals(extra, options, message):
 
 def test_sam_has_no_score_tests():
     fit = lt.sam(THREE, SCHOOLS)
-    for ask in (fit.modification_indices, lambda: fit.score_test("x1 ~~ x2"), lambda: fit.residuals("standardized")):
+    for ask in (
+        fit.modification_indices,
+        lambda: fit.score_test("x1 ~~ x2"),
+        lambda: fit.residuals("standardized"),
+    ):
         with pytest.raises(lt.ModelError, match="minimize one fit function"):
             ask()

@@ -76,7 +76,9 @@ def test_effects_round_a_loop(options):
 
 @settings
 def test_score(gaps, options):
-    model = "visual =~ x1 + a*x2 + b*x3\ntextual =~ x4 + d*x5 + d*x6\na == " + ("b^2" if gaps or not options else "2*b")
+    model = "visual =~ x1 + a*x2 + b*x3\ntextual =~ x4 + d*x5 + d*x6\na == " + (
+        "b^2" if gaps or not options else "2*b"
+    )
     fit = lt.cfa(TWO if "group" in options else model, schools(gaps), **options)
     for add in [None] + ["visual =~ x5\nx2 ~~ x3"] * ("group" not in options):
         ours, theirs = fit.score_test(add), lavaan("score", fit, add=add)
@@ -100,7 +102,13 @@ def test_residuals(model, kind, gaps, options):
 
 @pytest.mark.parametrize("method", ["regression", "bartlett"])
 @pytest.mark.parametrize(
-    "model", [TWO, MEDIATION, TWO + "speed =~ x7 + x8 + x9\ng =~ visual + textual + speed", TWO + "x1 ~~ x4\nvisual =~ x5"]
+    "model",
+    [
+        TWO,
+        MEDIATION,
+        TWO + "speed =~ x7 + x8 + x9\ng =~ visual + textual + speed",
+        TWO + "x1 ~~ x4\nvisual =~ x5",
+    ],
 )
 def test_scores(model, method):
     data = schools(gaps=True)
@@ -172,15 +180,28 @@ y2 ~~ y4 + y6
         (THREE + "visual + textual ~ ageyr", schools(), {}),
         (THREE + "ageyr ~ speed", schools(), {"se": "local"}),
         (THREE, schools(gaps=True), {"missing": "fiml"}),
-        (THREE, schools(), {"group": "school", "group_label": ["Pasteur", "Grant-White"], "group_equal": ["loadings"]}),
+        (
+            THREE,
+            schools(),
+            {"group": "school", "group_label": ["Pasteur", "Grant-White"], "group_equal": ["loadings"]},
+        ),
         (DEMOCRACY, lt.datasets.political_democracy(), {}),
         (DEMOCRACY, lt.datasets.political_democracy(), {"se": "local"}),
     ],
 )
 def test_sam(model, data, options):
-    fit, dotted = lt.sam(model, data, **options), {name.replace("_", "."): value for name, value in options.items()}
+    fit, dotted = (
+        lt.sam(model, data, **options),
+        {name.replace("_", "."): value for name, value in options.items()},
+    )
     dotted["mm.list"] = [factors for factors, _ in fit.measurement] if model == DEMOCRACY else None
-    theirs = session.call(SCRIPT, "two_step", model=model, data=data.select_dtypes("number").assign(school=data.get("school", 0)), options=dotted)
+    theirs = session.call(
+        SCRIPT,
+        "two_step",
+        model=model,
+        data=data.select_dtypes("number").assign(school=data.get("school", 0)),
+        options=dotted,
+    )
     ours, table = keyed(fit.estimates()), keyed(theirs["estimates"])
     close(ours["est"], table["est"], 1e-4)
     # lavaan's "local" errors are robust for the structural part only.

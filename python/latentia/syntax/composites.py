@@ -31,7 +31,7 @@ def _problem(term: Term, owners: dict[str, str], roles: Roles) -> str:
         return f"sets the variance or intercept of the composite {lhs}, which follows from its weights."
     elif term.op != "~1" and (name := next((name for name in (term.lhs, term.rhs) if name in owners), None)):
         return (
-            f"uses {quoted(name)} outside its composite {quoted(owners[name])}. Such indicators covary freely, "
-            "and relate to other variables only through the composite."
+            f"uses {quoted(name)} outside its composite {quoted(owners[name])}. Such indicators covary "
+            "freely, and relate to other variables only through the composite."
         )
     return ""

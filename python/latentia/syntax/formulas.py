@@ -54,7 +54,7 @@ def compile_formulas(syntax: Syntax, rows: list[Parameter]) -> Formulas:
 
 
 def compile_hypotheses(syntax: Syntax, rows: list[Parameter], known: Formulas) -> list[list[Step]]:
-    """For each equality, a program on the rows that is 0 if it holds. A row may go by its name, in backticks."""
+    """For each equality, a program on the rows that is 0 if it holds. A row may go by its name."""
     equalities = [formula for formula in syntax.formulas if formula.relation.text == "=="]
     others = [formula for formula in syntax.formulas if formula.relation.text not in ("==", ":=")]
     if others or not equalities or any(section.terms for section in syntax.sections):
@@ -97,7 +97,9 @@ def _names(node: Node) -> Iterator[str]:
 
 
 class _Compiler:
-    def __init__(self, syntax: Syntax, rows: list[Parameter], known: dict[str, list[Step]] | None = None) -> None:
+    def __init__(
+        self, syntax: Syntax, rows: list[Parameter], known: dict[str, list[Step]] | None = None
+    ) -> None:
         self.source, self.rows = syntax.source, rows
         self.labels = {row.label: position for position, row in reversed(list(enumerate(rows))) if row.label}
         self.definitions: dict[str, Formula] = {}
@@ -168,7 +170,9 @@ class _Compiler:
 
     def difference(self, formula: Formula) -> list[Step]:
         program = Program(self.source, self._resolve)
-        sides = [program.include(self._program(side), formula.relation) for side in (formula.left, formula.right)]
+        sides = [
+            program.include(self._program(side), formula.relation) for side in (formula.left, formula.right)
+        ]
         program.add({"binary": ["subtract", *sides]})
         return program.steps
 

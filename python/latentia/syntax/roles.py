@@ -50,7 +50,12 @@ def roles_of(terms: list[Term], auxiliary: Sequence[str] = ()) -> Roles:
         composites.setdefault(lhs, []).append(rhs)
     return Roles(
         composites=composites,
-        observed=[name for name in indicators | names(1, "<~") | dependent | predictors | spoken_of if name not in latent] + [*auxiliary],
+        observed=[
+            name
+            for name in indicators | names(1, "<~") | dependent | predictors | spoken_of
+            if name not in latent
+        ]
+        + [*auxiliary],
         auxiliary=[*auxiliary],
         latent=list(latent),
         covariates=[

@@ -70,7 +70,9 @@ def build_table(
         # In a block of its own, a group's modifiers are single values.
         pick = (0, 1) if section.group else (group, n_groups)
         if level and roles.composites:
-            raise ModelError(f"{listing(roles.composites)} is a composite, which a two-level model cannot have.")
+            raise ModelError(
+                f"{listing(roles.composites)} is a composite, which a two-level model cannot have."
+            )
         own = draft_block(syntax.source, section.terms, roles, conventions, group, pick)
         if n_groups > 1 or level:
             for draft in own:

@@ -10,6 +10,7 @@ mod sem;
 mod study;
 mod twolevel;
 mod toolbox;
+mod twolevel;
 
 use pyo3::prelude::*;
 

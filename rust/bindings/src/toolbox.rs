@@ -5,8 +5,8 @@ use latentia_core::moments::derived::Derivation;
 use latentia_core::moments::modification::Candidate;
 use latentia_core::moments::options::Options;
 use latentia_core::moments::residuals::{self, Variances};
-use latentia_core::moments::score_test::{self, Released};
 use latentia_core::moments::sam::{self, Plan, TwoStep};
+use latentia_core::moments::score_test::{self, Released};
 use latentia_core::moments::{Model, Rows, twolevel};
 use pyo3::prelude::*;
 
@@ -50,7 +50,9 @@ fn sem_monte_carlo(
     runtime: Runtime,
 ) -> PyResult<Py<PyAny>> {
     let derivation: Derivation = parse(derivation)?;
-    run(py, runtime, move |control| derivation.simulate(&table, &params, &root.to_matrix(), count_and_seed, control))
+    run(py, runtime, move |control| {
+        derivation.simulate(&table, &params, &root.to_matrix(), count_and_seed, control)
+    })
 }
 
 /// For continuous variables, at one level or two.
@@ -69,7 +71,14 @@ fn sem_released(
     run(py, runtime, move |control| {
         let restrictions = (&cells[..], &equalities[..]);
         if model.blocks.len() > options.places.len() {
-            return twolevel::score_test::released(model, &nested(&sample), &options, &params, restrictions, control);
+            return twolevel::score_test::released(
+                model,
+                &nested(&sample),
+                &options,
+                &params,
+                restrictions,
+                control,
+            );
         }
         score_test::continuous(model, &sample.source(), &options, &params, restrictions, control)
     })
@@ -85,8 +94,11 @@ fn sem_residual_variances(
     fitted: &str,
     runtime: Runtime,
 ) -> PyResult<Py<PyAny>> {
-    let (model, options, fitted): (Model, Options, Vec<Candidate>) = (parse(model)?, parse(options)?, parse(fitted)?);
-    run(py, runtime, move |control| residuals::continuous(model, &sample.source(), &options, &params, &fitted, control))
+    let (model, options, fitted): (Model, Options, Vec<Candidate>) =
+        (parse(model)?, parse(options)?, parse(fitted)?);
+    run(py, runtime, move |control| {
+        residuals::continuous(model, &sample.source(), &options, &params, &fitted, control)
+    })
 }
 
 #[pyfunction]
@@ -106,7 +118,14 @@ fn sem_bartlett_scores(
 }
 
 #[pyfunction]
-fn sam_fit(py: Python<'_>, model: &str, plan: &str, options: &str, sample: Sample, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn sam_fit(
+    py: Python<'_>,
+    model: &str,
+    plan: &str,
+    options: &str,
+    sample: Sample,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let (model, plan, options): (Model, Plan, Options) = (parse(model)?, parse(plan)?, parse(options)?);
     run(py, runtime, move |control| sam::fit(model, &plan, &sample.source(), &options, control))
 }

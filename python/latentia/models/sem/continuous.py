@@ -39,7 +39,9 @@ def fit_rows(reader: RowReader) -> SemFit:
     return _fit(reader.request, reader.syntax, method, loaded, reader.codes.settled(reader.names))
 
 
-def prepare(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes) -> tuple[Table, Recipe]:
+def prepare(
+    request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes
+) -> tuple[Table, Recipe]:
     conventions = _conventions(request, syntax, method, loaded)
     table = build_table(syntax, loaded.parts, conventions, max(1, len(loaded.labels)))
     _check_size(table, method, loaded)

@@ -27,7 +27,9 @@ _REFUSED = ["estimator", "likelihood", "test", "information", "aux"]
 _ERRORS = {"twostep": "standard", "robust": "robust_sem", "bootstrap": "bootstrap", "none": "none"}
 
 
-def sam(model: str, data: Any = None, *, blocks: Any = None, se: str | None = None, **keywords: Any) -> SamFit:
+def sam(
+    model: str, data: Any = None, *, blocks: Any = None, se: str | None = None, **keywords: Any
+) -> SamFit:
     """Fit the measurement model first and the structural model after it (local SAM, or Croon's method).
 
     A wrong structural model then cannot distort the factors, and small samples converge more often.
@@ -61,7 +63,10 @@ def sam(model: str, data: Any = None, *, blocks: Any = None, se: str | None = No
             raise ModelError(f"{listing(ordinal)} is ordinal, and sam() needs numbers. Pass ordered=[].")
         reader.read(is_conditional(request))
         method = _choose_method(request, se, reader.loaded.has_gaps)
-        loaded, codes = reader.finish(listwise=method.missing == "listwise"), reader.codes.settled(reader.names)
+        loaded, codes = (
+            reader.finish(listwise=method.missing == "listwise"),
+            reader.codes.settled(reader.names),
+        )
     return announce(_fit(request, syntax, method, loaded, codes, blocks))
 
 
@@ -72,7 +77,9 @@ def _check_request(request: Request, syntax: Syntax, data: Any) -> None:
         if (value := getattr(request, option)) is not None and (option, value) != ("estimator", "ML"):
             raise ModelError(f"sam() fits both steps by maximum likelihood, and does not take {option}.")
     if heading := syntax.sections[0].group or syntax.sections[0].level:
-        raise syntax.source.error(heading, "opens a block, but sam() fits one model to all groups, at one level.")
+        raise syntax.source.error(
+            heading, "opens a block, but sam() fits one model to all groups, at one level."
+        )
     latent = {term.lhs for term in syntax.sections[0].terms if term.op == "=~"}
     indicators = {term.rhs for term in syntax.sections[0].terms if term.op == "=~"}
     if not latent:
@@ -80,14 +87,21 @@ def _check_request(request: Request, syntax: Syntax, data: Any) -> None:
     for term in sorted(syntax.sections[0].terms, key=lambda term: term.op != "=~"):
         sides = [name in indicators for name in (term.lhs, term.rhs)]
         if term.op not in ("=~", "~", "~~", "~1") or (term.op == "=~" and term.rhs in latent):
-            raise syntax.source.error(term.right, "is not possible in sam(), whose factors have observed indicators.")
+            raise syntax.source.error(
+                term.right, "is not possible in sam(), whose factors have observed indicators."
+            )
         if (term.op == "~" and any(sides)) or (term.op == "~~" and sides[0] != sides[1]):
             raise syntax.source.error(
-                term.right, "ties an indicator to the structural part, which sam() fits separately. Use sem()."
+                term.right,
+                "ties an indicator to the structural part, which sam() fits separately. Use sem().",
             )
-        values = [value for modifier in term.modifiers if modifier.kind == "plain" for value in modifier.values]
+        values = [
+            value for modifier in term.modifiers if modifier.kind == "plain" for value in modifier.values
+        ]
         if term.op == "~1" and term.lhs in latent and any(isinstance(value, float) for value in values):
-            raise syntax.source.error(term.right, "fixes a factor's intercept, which in sam() the first step decides.")
+            raise syntax.source.error(
+                term.right, "fixes a factor's intercept, which in sam() the first step decides."
+            )
 
 
 def _choose_method(request: Request, se: str | None, has_gaps: bool) -> Method:
@@ -102,12 +116,16 @@ def _choose_method(request: Request, se: str | None, has_gaps: bool) -> Method:
     if se == "robust" and request.sample_cov is not None:
         raise ModelError("se='robust' needs the rows of data, not sample_cov.")
     if se == "robust" and has_gaps and method.missing == "fiml":
-        raise ModelError("robust errors in sam() need complete rows. Use se='bootstrap', or missing='listwise'.")
+        raise ModelError(
+            "robust errors in sam() need complete rows. Use se='bootstrap', or missing='listwise'."
+        )
     information = "observed" if method.missing == "fiml" else "expected"
     return replace(method, name="ML", se=_ERRORS[se], test="standard", information=information)
 
 
-def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes, given: Any) -> SamFit:
+def _fit(
+    request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes, given: Any
+) -> SamFit:
     table, recipe = prepare(request, syntax, method, loaded, codes)
     _check_scales(table)
     positions, blocks = positions_in(table.blocks[0]), _measurement_blocks(table, given)
@@ -118,20 +136,28 @@ def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes
         "measurement": [[[positions[name] for name in names] for names in block] for block in blocks],
         "structural": [positions[name] for name in structural],
     }
-    with recipe.runtime.tracked(request.progress if method.bootstrap else False, method.bootstrap, "draw") as runtime:
+    with recipe.runtime.tracked(
+        request.progress if method.bootstrap else False, method.bootstrap, "draw"
+    ) as runtime:
         result = _core.sam_fit(recipe.model, json.dumps(plan), recipe.options, loaded.sample, runtime)
     draws = {"values": result["draws"], "acceleration": None, "statistics": np.empty(0)}
     result |= dict.fromkeys(["loglik", "saturated_loglik", "sensitivity"])
-    result |= {"saturated": True, "baseline": {"statistic": math.nan}, "draws": draws if method.bootstrap else None}
+    result |= {
+        "saturated": True,
+        "baseline": {"statistic": math.nan},
+        "draws": draws if method.bootstrap else None,
+    }
     warnings = loaded.warnings + [
-        f"the factors' corrected covariance matrix{place} was not safely positive definite, so only {share:.1%} "
-        "of the measurement error was removed."
+        f"the factors' corrected covariance matrix{place} was not safely positive definite, so only "
+        f"{share:.1%} of the measurement error was removed."
         for share, place in zip(result["shares"], loaded.places, strict=True)
         if share < 1
     ]
     return SamFit(
         **fields_of(result, recipe, table, loaded.sample, loaded.rows, loaded.labels, warnings),
-        measurement=[(factors, test) for (_, factors), test in zip(blocks, result["measurement"], strict=True)],
+        measurement=[
+            (factors, test) for (_, factors), test in zip(blocks, result["measurement"], strict=True)
+        ],
         structural=structural,
         latent=result["latent"],
     )
@@ -144,8 +170,8 @@ def _check_scales(table: Table) -> None:
         fixed = {row.lhs for row in rows if row.op == "~~" and row.lhs == row.rhs and row.value is not None}
         if loose := [name for name in block.roles.latent if name not in scaled or name in fixed]:
             raise ModelError(
-                f"sam() needs {listing(loose)} to have a fixed loading and a free variance, so that both steps "
-                "use one scale. For unit variances, see standardized('std_lv')."
+                f"sam() needs {listing(loose)} to have a fixed loading and a free variance, so that both "
+                "steps use one scale. For unit variances, see standardized('std_lv')."
             )
 
 
@@ -165,13 +191,19 @@ def _measurement_blocks(table: Table, given: Any) -> list[tuple[list[str], list[
     for block in given.values() if isinstance(given, dict) else options.several(given):
         links.append(names := options.names("blocks", block))
         if unknown := [name for name in names if name not in roles.latent]:
-            raise ModelError(f"blocks names {quoted(unknown[0])}, which is not a factor.{suggestion(unknown[0], roles.latent)}")
+            raise ModelError(
+                f"blocks names {quoted(unknown[0])}, which is not a "
+                f"factor.{suggestion(unknown[0], roles.latent)}"
+            )
     sets = {name: {name} for name in roles.variables}
     for names in links:
         if len({id(sets[name]) for name in names}) > 1:
             joined = set[str]().union(*(sets[name] for name in names))
             sets |= dict.fromkeys(joined, joined)
     return [
-        ([name for name in roles.observed if name in members], [name for name in roles.latent if name in members])
+        (
+            [name for name in roles.observed if name in members],
+            [name for name in roles.latent if name in members],
+        )
         for members in {id(sets[factor]): sets[factor] for factor in roles.latent}.values()
     ]

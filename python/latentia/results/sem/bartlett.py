@@ -58,7 +58,9 @@ def _orders(fit: "SemFit", block: Block) -> list[tuple[Any, Any]]:
         if row.op in ("=~", "~") and row.value != 0:
             _, target, source = place(row, positions)
             # As in lavaan, an observed variable that is regressed on a factor is one more indicator.
-            loads[target, source] = row.op == "=~" or (target < size <= source and row.rhs not in block.roles.composites)
+            loads[target, source] = row.op == "=~" or (
+                target < size <= source and row.rhs not in block.roles.composites
+            )
     observed = np.arange(len(positions)) < size
     unknown, done, result = observed & ~loads.any(axis=1), observed, []
     while (scored := ~done & loads[done].any(axis=0)).any():

@@ -78,7 +78,11 @@ class Derived:
             for position, row in zip(rows or [], used, strict=True)
         )
         everything = rows is None or scope is not None or computed
-        free = range(fit.table.n_free) if everything else sorted({row.free or 0 for row in used if row.free is not None})
+        free = (
+            range(fit.table.n_free)
+            if everything
+            else sorted({row.free or 0 for row in used if row.free is not None})
+        )
         variances = fit.covariance.diagonal()
         #: The free parameters that can move the quantities.
         self.params = [param for param in free if variances[param] != 0]
@@ -147,7 +151,9 @@ def standardized_columns(fit: "SemFit", scope: str, interval: Interval) -> dict[
     given = np.array([row.exogenous for row in fit.parameters])
     unknown = np.isnan(fit.se)
     for rows, se in ((given, 0.0), (unknown, np.nan)):
-        for name, values in wald_columns(columns["est"][rows], np.full(rows.sum(), se), interval.level).items():
+        for name, values in wald_columns(
+            columns["est"][rows], np.full(rows.sum(), se), interval.level
+        ).items():
             columns[name][rows] = values
     return columns
 
@@ -158,5 +164,7 @@ def monte_carlo_columns(fit: "SemFit", interval: Interval) -> dict[str, Any]:
     if programs := fit.table.formulas.defined:
         drawn = Derived.of_formulas(fit, programs).columns(interval)
         for name in ("pvalue", "ci_lower", "ci_upper"):
-            columns[name][-len(programs) :] = np.where(np.isnan(fit.se[-len(programs) :]), np.nan, drawn[name])
+            columns[name][-len(programs) :] = np.where(
+                np.isnan(fit.se[-len(programs) :]), np.nan, drawn[name]
+            )
     return columns

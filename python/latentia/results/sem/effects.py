@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 _ROUTES = ("direct", "indirect", "total")
 
 
-def effects_of(fit: "SemFit", causes: Any, outcomes: Any, scope: str | None, interval: Interval) -> pd.DataFrame:
+def effects_of(
+    fit: "SemFit", causes: Any, outcomes: Any, scope: str | None, interval: Interval
+) -> pd.DataFrame:
     if any(fitted["explosive"] for fitted in fit.fitted):
         raise ModelError("a feedback loop is unstable, so total effects do not exist.")
     causes, outcomes = _chosen(fit, "causes", causes), _chosen(fit, "outcomes", outcomes)
@@ -60,7 +62,8 @@ def _chosen(fit: "SemFit", option: str, value: Any) -> set[str]:
     names = options.names(option, value)
     if unknown := [name for name in names if name not in known]:
         raise ModelError(
-            f"{option} names {listing(unknown)}, which the model does not have.{suggestion(unknown[0], known)}"
+            f"{option} names {listing(unknown)}, which the model does not "
+            f"have.{suggestion(unknown[0], known)}"
         )
     return known if value is None else set(names)
 

@@ -126,7 +126,9 @@ class SemFit(Toolbox):
             "cor" divides by the sample standard deviations, as the SRMR does. "standardized" divides
             by the residual's standard error, which gives a z statistic; "normalized" by the sample moment's.
         """
-        kind = options.choice("kind", kind, ["raw", "cor", "standardized", "normalized"], {"cor_bentler": "cor"})
+        kind = options.choice(
+            "kind", kind, ["raw", "cor", "standardized", "normalized"], {"cor_bentler": "cor"}
+        )
         if options.flag("means", means) and not self.recipe.conventions.meanstructure:
             raise ModelError("the model has no mean structure. Fit it with meanstructure=True.")
         parts = zip(
@@ -183,7 +185,9 @@ class SemFit(Toolbox):
         method : {"regression", "bartlett"}, default "regression"
             Each factor's mean given the row, or the unbiased estimate from its indicators alone.
         """
-        method = options.choice("method", method, ["regression", "bartlett"], {"ebm": "regression", "ml": "bartlett"})
+        method = options.choice(
+            "method", method, ["regression", "bartlett"], {"ebm": "regression", "ml": "bartlett"}
+        )
         return scores.factor_scores(self, data, options.flag("se", se), method)
 
     def summary(self, standardized: bool = True) -> Summary:

@@ -85,7 +85,9 @@ def score_test(fit: "SemFit", add: Any, release: Any) -> ScoreTest:
     if add is None or release is not None:
         chosen += _released(fit, release)
     if len(chosen) > MAX_RESTRICTIONS:
-        raise ModelError(f"there are {len(chosen):,} restrictions to test; the limit is {MAX_RESTRICTIONS:,}.")
+        raise ModelError(
+            f"there are {len(chosen):,} restrictions to test; the limit is {MAX_RESTRICTIONS:,}."
+        )
     positions = [positions_in(block) for block in fit.table.blocks]
     cells = [(one.position, *place(one.row, positions[one.position])) for one in chosen if one.row.op != "=="]
     parts = fit._released(json.dumps([cells, [one.position for one in chosen if one.row.op == "=="]]))
@@ -93,7 +95,9 @@ def score_test(fit: "SemFit", add: Any, release: Any) -> ScoreTest:
     # A restriction that only identifies the model has no test.
     known = information.diagonal() > 1e-9 * parts["unadjusted"]
     if not known.any():
-        raise ModelError("there is nothing to test: the model would not be identified without the restrictions.")
+        raise ModelError(
+            "there is nothing to test: the model would not be identified without the restrictions."
+        )
     spread = np.where(known, information.diagonal(), np.nan)
     columns = fit._name_columns([one.row for one in chosen])
     if any(one.equal_to for one in chosen):
@@ -151,7 +155,9 @@ def _released(fit: "SemFit", release: Any) -> list[_Restriction]:
         elif (name := "".join(item.split())) in known:
             kept.update(known[name])
         else:
-            raise ModelError(f"release names {quoted(item)}, which no equality holds.{suggestion(name, known)}")
+            raise ModelError(
+                f"release names {quoted(item)}, which no equality holds.{suggestion(name, known)}"
+            )
     if not kept:
         raise ModelError("release is empty.")
     return [found[number] for number in sorted(kept)]
@@ -169,7 +175,9 @@ def _added(fit: "SemFit", add: Any) -> list[_Restriction]:
     ]
     for term in syntax.sections[0].terms:
         if term.modifiers or term.op not in ("=~", "~", "~~", "~1"):
-            raise syntax.source.error(term.right, "must be a plain loading, regression, covariance or intercept.")
+            raise syntax.source.error(
+                term.right, "must be a plain loading, regression, covariance or intercept."
+            )
         problem = "names a variable that the model does not have."
         for number, (block, positions, rows) in enumerate(blocks):
             if not {term.lhs, term.rhs or term.lhs} <= positions.keys():

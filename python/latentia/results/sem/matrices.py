@@ -36,13 +36,23 @@ class Ram(NamedTuple):
 
 
 def matrices_of(fit: "SemFit") -> dict[str, Any]:
-    blocks = [_lisrel(fit, block) | _implied(block, fitted) for block, fitted in zip(fit.table.blocks, fit.fitted, strict=True)]
-    unused = {name for name, op in (("beta", "~"), ("wmat", "<~")) if not any(block[name].any(axis=None) for block in blocks) and all(row.op != op for row in fit.parameters)}
+    blocks = [
+        _lisrel(fit, block) | _implied(block, fitted)
+        for block, fitted in zip(fit.table.blocks, fit.fitted, strict=True)
+    ]
+    unused = {
+        name
+        for name, op in (("beta", "~"), ("wmat", "<~"))
+        if not any(block[name].any(axis=None) for block in blocks)
+        and all(row.op != op for row in fit.parameters)
+    }
     if all(row.op != "~1" for row in fit.parameters):
         unused |= {"nu", "alpha", "mean", "mean_lv"}
     if all(row.op != "|" for row in fit.parameters):
         unused |= {"tau", "delta"}
-    return {name: fit._by_block([block[name] for block in blocks]) for name in blocks[0] if name not in unused}
+    return {
+        name: fit._by_block([block[name] for block in blocks]) for name in blocks[0] if name not in unused
+    }
 
 
 def _structural(fit: "SemFit", block: Block) -> list[str]:
@@ -52,7 +62,9 @@ def _structural(fit: "SemFit", block: Block) -> list[str]:
     inside = dict.fromkeys(block.roles.latent + involved)
     covariances = [(row.lhs, row.rhs) for row in rows if row.op == "~~" and row.lhs != row.rhs]
     # A covariance has no place between theta and psi, so it draws its other variable in.
-    while drawn := [name for pair in covariances if (pair[0] in inside) != (pair[1] in inside) for name in pair]:
+    while drawn := [
+        name for pair in covariances if (pair[0] in inside) != (pair[1] in inside) for name in pair
+    ]:
         inside |= dict.fromkeys(drawn)
     return block.roles.latent + [name for name in inside if name not in latent]
 
@@ -74,7 +86,9 @@ def _lisrel(fit: "SemFit", block: Block) -> dict[str, Any]:
         "beta": pd.DataFrame(ram.paths[np.ix_(inner, inner)], names, names),
         "nu": pd.Series(np.where(measured, ram.intercepts[outer], 0.0), observed),
         "alpha": pd.Series(ram.intercepts[inner], names),
-        "tau": pd.Series({f"{row.lhs}|{row.rhs}": value for row, value in rows if row.op == "|"}, dtype=float),
+        "tau": pd.Series(
+            {f"{row.lhs}|{row.rhs}": value for row, value in rows if row.op == "|"}, dtype=float
+        ),
         "delta": pd.Series({row.lhs: value for row, value in rows if row.op == "~*~"}, dtype=float),
     }
 

@@ -49,7 +49,7 @@ class Residuals(NamedTuple):
         )
 
     def divided(self, variances: Floats) -> "Residuals":
-        """By the roots of the stacked `variances`. A moment without variance is fitted exactly, and gets 0."""
+        """By the roots of the stacked `variances`. A moment that is fitted exactly gets 0."""
         se, cov = np.sqrt(np.where(variances > 0, variances, np.inf)), np.empty_like(self.cov)
         upper = np.triu_indices(len(cov))
         cov[upper] = cov.T[upper] = self.cov[upper] / se[len(self.mean) :]
@@ -74,14 +74,15 @@ def residuals_of(fit: "SemFit", kind: str) -> list[Residuals]:
 
 
 def moment_variances(fit: "SemFit") -> dict[str, Floats]:
-    """The sampling variances of the stacked `sample` moments of continuous variables, and of their `residual`."""
+    """The variances of the stacked `sample` moments of continuous variables, and of their `residual`."""
     recipe, count = fit.recipe, len(fit._moment_names())
     if recipe.method.missing == "pairwise":
         raise ModelError("pairwise covariances have no valid standard errors. Fit with missing='fiml'.")
     if (fit.coverage and count > MAX_INCOMPLETE_MOMENTS) or count * fit.table.n_free > MAX_JACOBIAN:
         raise ModelError(
-            f"the model has {count:,} moments and {fit.table.n_free:,} parameters. Standard errors of residuals "
-            f"are limited to a product of {MAX_JACOBIAN:,}, and with gaps to {MAX_INCOMPLETE_MOMENTS:,} moments."
+            f"the model has {count:,} moments and {fit.table.n_free:,} parameters. Standard errors of "
+            f"residuals are limited to a product of {MAX_JACOBIAN:,}, and with gaps to "
+            f"{MAX_INCOMPLETE_MOMENTS:,} moments."
         )
     estimated = [
         (number, *place(row, positions))

@@ -38,7 +38,9 @@ class SamFit(SemFit):
     def latent_cov(self) -> pd.DataFrame:
         """The corrected covariance matrix to which the structural part was fitted."""
         names = self.structural
-        cov: pd.DataFrame = self._by_block([pd.DataFrame(part["cov"], names, names, copy=True) for part in self.latent])
+        cov: pd.DataFrame = self._by_block(
+            [pd.DataFrame(part["cov"], names, names, copy=True) for part in self.latent]
+        )
         return cov
 
     def summary(self, standardized: bool = True) -> Summary:
@@ -47,7 +49,9 @@ class SamFit(SemFit):
         tables = {section.title: section for section in summary.sections if isinstance(section, Table)}
         tables["Model Test User Model"].title = "Test of the Structural Part"
         if self.recipe.method.se == "standard":
-            tables[""].rows = [[name, "Two-step" if name == "Standard errors" else value] for name, value in tables[""].rows]
+            tables[""].rows = [
+                [name, "Two-step" if name == "Standard errors" else value] for name, value in tables[""].rows
+            ]
         rows = [
             [factors, number(chisq), str(df), number(pvalue)]
             for factors, chisq, df, pvalue in self.measurement_tests().itertuples(index=False)
@@ -78,7 +82,8 @@ class SamFit(SemFit):
         notes = ["The SRMR is that of the whole model."]
         if self.test["df"] > 0:
             notes.append(
-                "Without complete rows, the structural test cannot be scaled for the first step and has no p-value."
+                "Without complete rows, the structural test cannot be scaled for the first step and has no "
+                "p-value."
                 if self.test["scaling"] is None
                 else "Only the scaled structural test allows for the first step."
             )
@@ -87,10 +92,10 @@ class SamFit(SemFit):
     def _difference_test(self, restricted: Fit) -> str:
         return "two-step fits have no likelihood ratio; use wald_test()"
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise ModelError(
-            "this needs estimates that minimize one fit function, which those of sam() do not. Use wald_test(), "
-            "or fit the model with sem()."
+            "this needs estimates that minimize one fit function, which those of sam() do not. Use "
+            "wald_test(), or fit the model with sem()."
         )
 
     _score_tests = _released = _moment_variances = _robust_measures = _refuse

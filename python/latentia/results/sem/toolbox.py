@@ -53,7 +53,9 @@ class Toolbox(Fit):
         if asked.kind != "monte_carlo":
             return super().estimates(standardized, level=level, interval=asked.kind)
         columns = monte_carlo_columns(self._fit, asked)
-        return self._table(columns | (self._standardized() if options.flag("standardized", standardized) else {}))
+        return self._table(
+            columns | (self._standardized() if options.flag("standardized", standardized) else {})
+        )
 
     def standardized(
         self,
@@ -103,7 +105,9 @@ class Toolbox(Fit):
             scope: str | None = options.choice("standardized", standardized, SCOPES)
         else:
             scope = "std_all" if options.flag("standardized", standardized) else None
-        return effects_of(self._fit, causes, outcomes, scope, Interval.of(self._fit, level, interval, draws, seed))
+        return effects_of(
+            self._fit, causes, outcomes, scope, Interval.of(self._fit, level, interval, draws, seed)
+        )
 
     def wald_test(self, constraints: str | list[str]) -> "pd.Series[float]":
         """The joint test of equalities such as ``"a == b; a*c == 0"``, as ``chisq``, ``df`` and ``pvalue``.
@@ -146,7 +150,9 @@ class Toolbox(Fit):
     def _released(self, restrictions: str) -> dict[str, Any]:
         """The core's `Released`. Each engine has its own."""
         fit, recipe = self._fit, self._fit.recipe
-        return _core.sem_released(recipe.model, recipe.options, fit.sample, fit.params, restrictions, recipe.runtime)
+        return _core.sem_released(
+            recipe.model, recipe.options, fit.sample, fit.params, restrictions, recipe.runtime
+        )
 
     def _moment_variances(self) -> dict[str, Floats]:
         """The core's `Variances`. Each engine has its own."""

@@ -38,7 +38,9 @@ class TwoLevelFit(SemFit):
             pd.concat(parts, keys=self.group_labels, names=["group", None]) if self.group_labels else parts[0]
         )
 
-    def predict(self, data: Any = None, *, se: bool = False, method: str = "regression", level: int | None = None) -> pd.DataFrame:
+    def predict(
+        self, data: Any = None, *, se: bool = False, method: str = "regression", level: int | None = None
+    ) -> pd.DataFrame:
         """Factor scores at both levels: each factor's mean, given all rows of the cluster.
 
         A between factor's score is repeated on each row of its cluster. Factors that have the same

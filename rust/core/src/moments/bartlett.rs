@@ -15,7 +15,12 @@ use crate::parallel;
 
 /// The scores and their standard errors, rows × factors; NaN for a factor that a row's observed
 /// variables do not determine. `loadings` should be those of factors with a variance near 1.
-pub fn bartlett_scores(rows: &Rows, mean: &[f64], loadings: &Matrix, errors: &Matrix) -> Feasible<(Matrix, Matrix)> {
+pub fn bartlett_scores(
+    rows: &Rows,
+    mean: &[f64],
+    loadings: &Matrix,
+    errors: &Matrix,
+) -> Feasible<(Matrix, Matrix)> {
     let precision = Cholesky::new(loadings.dot_t(loadings).plus(1.0, errors))?.inverse();
     let weighted = loadings.t_dot(&precision);
     let information = weighted.dot(loadings);
@@ -32,7 +37,8 @@ pub fn bartlett_scores(rows: &Rows, mean: &[f64], loadings: &Matrix, errors: &Ma
         let mut spreads = Matrix::from_fn(sums.rows(), sums.cols(), |_, k| complete.se[k]);
         for (row, estimator) in own {
             let score = estimator.inverse.apply(&Vec::from_iter((0..sums.cols()).map(|k| sums[(row, k)])));
-            (0..sums.cols()).for_each(|k| (scores[(row, k)], spreads[(row, k)]) = (score[k], estimator.se[k]));
+            (0..sums.cols())
+                .for_each(|k| (scores[(row, k)], spreads[(row, k)]) = (score[k], estimator.se[k]));
         }
         (scores, spreads)
     })

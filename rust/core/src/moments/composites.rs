@@ -37,7 +37,8 @@ pub fn owners(block: &Block) -> Vec<Option<usize>> {
 /// The number of the indicators' (co)variances that are fixed at their sample values.
 pub fn n_fixed(block: &Block) -> usize {
     let owners = owners(block);
-    let fixed = |cell: &&Cell| cell.kind == Kind::Covariance && cell.free.is_none() && owners[cell.row].is_some();
+    let fixed =
+        |cell: &&Cell| cell.kind == Kind::Covariance && cell.free.is_none() && owners[cell.row].is_some();
     block.cells.iter().filter(fixed).count()
 }
 
@@ -61,7 +62,8 @@ fn read(block: &Block, values: &[f64]) -> Feasible<(Vec<Composite>, Matrix)> {
         }
     }
     let composite = |variable: usize| {
-        let weights: Vec<f64> = (0..size).map(|i| if owners[i] == Some(variable) { weight[i] } else { 0.0 }).collect();
+        let weights: Vec<f64> =
+            (0..size).map(|i| if owners[i] == Some(variable) { weight[i] } else { 0.0 }).collect();
         let with = among.apply(&weights);
         let variance = dot(&with, &weights);
         let loadings = with.iter().map(|value| value / variance).collect();
@@ -75,7 +77,9 @@ fn read(block: &Block, values: &[f64]) -> Feasible<(Vec<Composite>, Matrix)> {
 fn closing(composites: &[Composite], total: &Matrix) -> Feasible<Matrix> {
     let (size, sd) = (composites.len(), |k: usize| composites[k].variance.sqrt());
     let effect = |i: usize, j: usize| total[(composites[i].variable, composites[j].variable)] * sd(j) / sd(i);
-    let inverse = Matrix::from_fn(size, size, |i, j| effect(i, j).powi(2)).inverse().ok_or(Infeasible::SingularPaths)?;
+    let inverse = Matrix::from_fn(size, size, |i, j| effect(i, j).powi(2))
+        .inverse()
+        .ok_or(Infeasible::SingularPaths)?;
     Ok(Matrix::from_fn(size, size, |i, j| inverse[(i, j)] * (sd(i) / sd(j)).powi(2)))
 }
 
@@ -94,7 +98,9 @@ pub fn ram(block: &Block, values: &[f64]) -> Feasible<Ram> {
         cell.is_path() || (cell.kind == Kind::Covariance && !(cell.is_variance() && is_composite(cell.row)))
     };
     let mut reflective: Vec<(Cell, f64)> = cells().filter(|(cell, _)| in_cov(cell)).collect();
-    for (cell, composite) in weights(block).filter_map(|cell| Some((cell, composites.iter().find(|c| c.variable == cell.row)?))) {
+    for (cell, composite) in
+        weights(block).filter_map(|cell| Some((cell, composites.iter().find(|c| c.variable == cell.row)?)))
+    {
         let loading = Cell { kind: Kind::Loading, row: cell.col, col: cell.row, ..*cell };
         reflective.push((loading, composite.loadings[cell.col]));
     }
@@ -111,7 +117,8 @@ pub fn ram(block: &Block, values: &[f64]) -> Feasible<Ram> {
             Kind::Weight => Some((Cell { kind: Kind::Regression, ..cell }, value)),
             _ => (cell.kind != Kind::Covariance && !is_composite(cell.row)).then_some((cell, value)),
         };
-        Ram { mean: ram.mean, mean_total: ram.mean_total, .. } = plain_ram(block, cells().filter_map(as_path).collect())?;
+        Ram { mean: ram.mean, mean_total: ram.mean_total, .. } =
+            plain_ram(block, cells().filter_map(as_path).collect())?;
     }
     Ok(ram)
 }
@@ -166,14 +173,20 @@ pub fn add_directions(block: &Block, directions: &mut Vec<Direction>, first: usi
     let (mut found, mut next) = (Vec::new(), first + 2 * composites.len());
     for base in 0..if composites.is_empty() { 0 } else { directions.len() } {
         let Direction { cell, weight, .. } = directions[base];
-        let owner = if cell.kind == Kind::Weight { Some(cell.row) } else { owners[cell.row].filter(|_| weight > 0.0) };
+        let owner = if cell.kind == Kind::Weight {
+            Some(cell.row)
+        } else {
+            owners[cell.row].filter(|_| weight > 0.0)
+        };
         let feeds = |k: &usize| match owner {
             Some(variable) => ancestors[*k][variable],
             None => weight > 0.0 && ancestors[*k][cell.row] && ancestors[*k][cell.col],
         };
         let residuals = (0..composites.len()).filter(feeds).map(|k| (Change::Residual(k), composites[k]));
         let owner = owner.map(|variable| composites.partition_point(|&other| other < variable));
-        let own = owner.iter().flat_map(|k| [(Change::Loadings, first + 2 * k), (Change::Errors, first + 2 * k + 1)]);
+        let own = owner
+            .iter()
+            .flat_map(|k| [(Change::Loadings, first + 2 * k), (Change::Errors, first + 2 * k + 1)]);
         for (change, u) in own.chain(residuals) {
             directions.push(Direction { u, v: next, weight: 1.0, mean: None, ..directions[base] });
             found.push(Consequence { base, owner, change });
@@ -188,18 +201,27 @@ fn ancestors(block: &Block, variable: usize) -> Vec<bool> {
     let (mut found, mut pending) = (vec![false; block.n_variables], vec![variable]);
     while let Some(next) = pending.pop() {
         if !std::mem::replace(&mut found[next], true) {
-            pending.extend(block.cells.iter().filter(|cell| cell.is_path() && cell.row == next).map(|cell| cell.col));
+            pending.extend(
+                block.cells.iter().filter(|cell| cell.is_path() && cell.row == next).map(|cell| cell.col),
+            );
         }
     }
     found
 }
 
 /// The columns of the basis that [`add_directions`] numbered.
-pub fn columns(structure: &Structure, consequences: &[Consequence], values: &[f64], ram: &Ram) -> Feasible<Vec<f64>> {
+pub fn columns(
+    structure: &Structure,
+    consequences: &[Consequence],
+    values: &[f64],
+    ram: &Ram,
+) -> Feasible<Vec<f64>> {
     let ((composites, among), size) = (read(&structure.block, values)?, structure.block.n_observed());
     let (closing, mut result) = (closing(&composites, &ram.total)?, Vec::new());
     for Composite { variable, loadings, variance, .. } in &composites {
-        result.extend(ram.cov.col(*variable).iter().zip(loadings).map(|(with, loading)| with - variance * loading));
+        result.extend(
+            ram.cov.col(*variable).iter().zip(loadings).map(|(with, loading)| with - variance * loading),
+        );
         result.extend(loadings);
     }
     for &Consequence { base, owner, change } in consequences {
@@ -230,9 +252,13 @@ pub fn columns(structure: &Structure, consequences: &[Consequence], values: &[f6
                 let gap = |(j, c): (usize, &Composite)| {
                     closing[(k, j)] * -2.0 * weight * ram.total[(c.variable, row)] * other[(c.variable, col)]
                 };
-                let residual =
-                    owner.map_or_else(|| composites.iter().enumerate().map(gap).sum(), |j| closing[(k, j)] * spread);
-                result.extend(ram.total.col(composites[k].variable)[..size].iter().map(|reach| 0.5 * residual * reach));
+                let residual = owner.map_or_else(
+                    || composites.iter().enumerate().map(gap).sum(),
+                    |j| closing[(k, j)] * spread,
+                );
+                result.extend(
+                    ram.total.col(composites[k].variable)[..size].iter().map(|reach| 0.5 * residual * reach),
+                );
             }
         }
     }
@@ -243,14 +269,18 @@ pub fn columns(structure: &Structure, consequences: &[Consequence], values: &[f6
 /// with its first direction.
 pub fn bend(structure: &Structure, implied: &Implied, slope: &Slope) -> Matrix {
     let (scales, n_free) = (implied.cov.unit_scales(), implied.params.len());
-    let length = |j: usize| implied.basis.col(j).iter().zip(&scales).map(|(a, b)| (a * b).abs()).fold(0.0, f64::max);
+    let length =
+        |j: usize| implied.basis.col(j).iter().zip(&scales).map(|(a, b)| (a * b).abs()).fold(0.0, f64::max);
     let (mut first, mut reach) = (vec![None; n_free], vec![0.0_f64; n_free]);
     for (k, d) in structure.directions.iter().enumerate() {
         first[d.param].get_or_insert(k);
-        reach[d.param] = reach[d.param].max(d.weight * length(d.u) * length(d.v)).max(d.mean.map_or(0.0, length));
+        reach[d.param] =
+            reach[d.param].max(d.weight * length(d.u) * length(d.v)).max(d.mean.map_or(0.0, length));
     }
-    let own: Vec<(usize, usize)> =
-        (0..n_free).filter(|&param| reach[param] > 0.0).filter_map(|param| Some((param, first[param]?))).collect();
+    let own: Vec<(usize, usize)> = (0..n_free)
+        .filter(|&param| reach[param] > 0.0)
+        .filter_map(|param| Some((param, first[param]?)))
+        .collect();
     let columns = crate::parallel::map(own.len(), |j| {
         let (param, step) = (own[j].0, 1e-5 / reach[own[j].0]);
         let [up, down] = [step, -step].map(|step| {
@@ -264,7 +294,8 @@ pub fn bend(structure: &Structure, implied: &Implied, slope: &Slope) -> Matrix {
         });
         own.iter().map(|&(other, _)| (up[other] - down[other]) / (2.0 * step)).collect()
     });
-    let (differences, places) = (Matrix::from_columns(own.len(), &columns), Vec::from_iter(own.iter().map(|pair| pair.1)));
+    let (differences, places) =
+        (Matrix::from_columns(own.len(), &columns), Vec::from_iter(own.iter().map(|pair| pair.1)));
     let mut result = Matrix::zeros(structure.directions.len(), structure.directions.len());
     result.add_at(&places, &places, &differences.transpose().plus(1.0, &differences).scaled(0.5));
     result
@@ -278,11 +309,13 @@ pub fn starting_weights(cells: &[Cell], cov: &Matrix) -> Vec<f64> {
     let scales = cov.unit_scales();
     let correlations = cov.clone().rescaled(&scales);
     let best = crate::numeric::Cholesky::new(correlations.select(&own, &own)).ok().and_then(|factor| {
-        let (_, vectors) = correlations.select(&others, &own).dot_t(&factor.whitener()).gram().eigen().ok()?;
+        let (_, vectors) =
+            correlations.select(&others, &own).dot_t(&factor.whitener()).gram().eigen().ok()?;
         Some(factor.finish_solve(vectors.col(own.len() - 1).to_vec()))
     });
     let best = best.unwrap_or_else(|| vec![1.0; own.len()]);
     let weight = |k: usize| best[k].abs().max(0.01).copysign(best[k]) * scales[own[k]];
-    let marker = (0..own.len()).find_map(|k| cells[k].value.filter(|&value| value != 0.0).map(|value| value / weight(k)));
+    let marker = (0..own.len())
+        .find_map(|k| cells[k].value.filter(|&value| value != 0.0).map(|value| value / weight(k)));
     (0..own.len()).map(|k| cells[k].value.unwrap_or(weight(k) * marker.unwrap_or(1.0))).collect()
 }

@@ -106,7 +106,13 @@ impl Derivation {
     }
 
     /// Derivatives in the free parameters `params`, by central differences of these `steps`.
-    pub fn jacobian(&self, table: &[f64], params: &[usize], steps: &[f64], control: &Control) -> Result<Matrix> {
+    pub fn jacobian(
+        &self,
+        table: &[f64],
+        params: &[usize],
+        steps: &[f64],
+        control: &Control,
+    ) -> Result<Matrix> {
         self.columns(params.len(), control, |j| {
             let [up, down] = [steps[j], -steps[j]]
                 .map(|step| self.moved(table, |param| if param == params[j] { step } else { 0.0 }));
@@ -134,7 +140,8 @@ impl Derivation {
         let draws = parallel::map(batches.len(), |batch| {
             control.check()?;
             let mut stream = random::stream(seed, batch);
-            let normal = Matrix::from_fn(root.cols(), batches[batch].len(), |_, _| stream.sample(StandardNormal));
+            let normal =
+                Matrix::from_fn(root.cols(), batches[batch].len(), |_, _| stream.sample(StandardNormal));
             let shifts = root.dot(&normal);
             let draw = |j: usize| self.moved(table, |param| position[param].map_or(0.0, |k| shifts[(k, j)]));
             Ok((0..shifts.cols()).flat_map(draw).collect::<Vec<_>>())
@@ -142,7 +149,12 @@ impl Derivation {
         Ok(Matrix::from_vec(self.width(), count, draws.into_iter().collect::<Result<Vec<_>>>()?.concat()))
     }
 
-    fn columns(&self, count: usize, control: &Control, column: impl Fn(usize) -> Vec<f64> + Sync) -> Result<Matrix> {
+    fn columns(
+        &self,
+        count: usize,
+        control: &Control,
+        column: impl Fn(usize) -> Vec<f64> + Sync,
+    ) -> Result<Matrix> {
         let columns = parallel::map(count, |j| control.check().map(|()| column(j)));
         Ok(Matrix::from_columns(self.width(), &columns.into_iter().collect::<Result<Vec<_>>>()?))
     }

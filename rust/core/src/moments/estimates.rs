@@ -25,7 +25,7 @@ impl Table {
         for block in &model.blocks {
             let (structure, first) = (Structure::new(block.clone()), table.values.len());
             let mut values = structure.values(params);
- super::composites::complete(block, &mut values)?;
+            super::composites::complete(block, &mut values)?;
             let ram = Ram::new(block, &ram::sources(block), &values)?;
             table.values.extend(&values);
             table

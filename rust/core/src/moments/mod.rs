@@ -3,8 +3,8 @@
 pub mod bartlett;
 mod composites;
 pub mod continuous;
-pub mod derived;
 pub mod corrected;
+pub mod derived;
 pub mod estimates;
 pub mod factor_scores;
 mod fiml;

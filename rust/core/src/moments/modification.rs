@@ -72,7 +72,7 @@ pub fn release(model: &Model, params: &[f64], candidates: &[Candidate]) -> (Mode
             None => wider.blocks[block].cells.push(freed),
         }
         let shared = freed.free.and_then(|param| params.get(param).copied());
- params.push(shared.or(freed.value).unwrap_or(0.0));
+        params.push(shared.or(freed.value).unwrap_or(0.0));
     }
     wider.n_free = params.len();
     (wider, params)

@@ -35,7 +35,11 @@ pub fn sources(block: &Block) -> Vec<usize> {
 /// For each variable, whether its mean is a parameter or a weighted sum, so that paths into it do not move it.
 pub fn absorbing(block: &Block) -> Vec<bool> {
     let mut absorbing = vec![false; block.n_variables];
-    block.cells.iter().filter(|cell| matches!(cell.kind, Kind::Mean | Kind::Weight)).for_each(|cell| absorbing[cell.row] = true);
+    block
+        .cells
+        .iter()
+        .filter(|cell| matches!(cell.kind, Kind::Mean | Kind::Weight))
+        .for_each(|cell| absorbing[cell.row] = true);
     absorbing
 }
 

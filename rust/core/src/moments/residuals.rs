@@ -75,9 +75,11 @@ pub fn continuous(
         && !has_gaps;
     let (mut jacobians, mut pulls) = (Vec::new(), Vec::new());
     for (group, (term, (_, (implied, _)))) in objective.terms.iter().zip(&solution.states).enumerate() {
-        let jacobian = Metric::plain(&term.structure.block).jacobian(&term.structure, implied, 1.0, wider.n_free);
+        let jacobian =
+            Metric::plain(&term.structure.block).jacobian(&term.structure, implied, 1.0, wider.n_free);
         let count = prepared.counted(group, options).count;
-        let exact = MaximumLikelihood::new(Moments { count, mean: implied.mean.clone(), cov: implied.cov.clone() });
+        let exact =
+            MaximumLikelihood::new(Moments { count, mean: implied.mean.clone(), cov: implied.cov.clone() });
         let exact = exact.ok().filter(|_| expected);
         let criterion = exact.as_ref().map_or(term.discrepancy, |exact| exact as &dyn Discrepancy);
         pulls.push(curvature_along(criterion, implied, &jacobian, control)?);
@@ -89,7 +91,10 @@ pub fn continuous(
         incomplete_spread(&model, &prepared, &rows, robust.then_some(&design), &pulled)?
     } else if robust || options.estimator == Estimator::Wls {
         let group = |((rows, block), pull): ((_, _), &Matrix)| {
-            Ok(Fitted { influence: Influence::new(rows, block, Metric::plain(block))?, jacobian: pull.clone() })
+            Ok(Fitted {
+                influence: Influence::new(rows, block, Metric::plain(block))?,
+                jacobian: pull.clone(),
+            })
         };
         let groups = rows.iter().zip(&model.blocks).zip(&pulls).map(group).collect::<Feasible<Vec<_>>>()?;
         let scales: Vec<f64> = (pulls.iter().zip(&prepared.samples))
@@ -114,7 +119,8 @@ fn curvature_along(
 ) -> Result<Matrix> {
     let (size, n_means, scales) = (implied.cov.rows(), implied.mean.len(), implied.cov.unit_scales());
     let units = stack(&scales[..n_means], &Matrix::from_fn(size, size, |i, j| scales[i] * scales[j]));
-    let twice = stack(&vec![1.0; n_means], &Matrix::from_fn(size, size, |i, j| if i == j { 1.0 } else { 2.0 }));
+    let twice =
+        stack(&vec![1.0; n_means], &Matrix::from_fn(size, size, |i, j| if i == j { 1.0 } else { 2.0 }));
     let columns = parallel::map(jacobian.cols(), |j| -> Result<Vec<f64>> {
         control.check()?;
         let largest = jacobian.col(j).iter().zip(&units).map(|(a, b)| (a * b).abs()).fold(0.0, f64::max);
@@ -170,7 +176,9 @@ pub fn empirical_spread(influence: &impl Scores, scales: &[f64], design: &Design
         let task = |units: std::ops::Range<usize>| {
             let mut rows = influence.scores(units.clone());
             if let Some(weights) = &weights {
-                rows = Matrix::from_fn(rows.rows(), rows.cols(), |i, j| rows[(i, j)] * weights[units.start + i].sqrt());
+                rows = Matrix::from_fn(rows.rows(), rows.cols(), |i, j| {
+                    rows[(i, j)] * weights[units.start + i].sqrt()
+                });
             }
             of_rows(rows)
         };
@@ -191,14 +199,16 @@ fn incomplete_spread(
     let saturated = model.saturated().conditioned_on(&prepared.samples);
     let objective = prepared.objective(&saturated);
     let (_, states) = objective.at(&saturated.read_off(&prepared.samples))?;
-    let factor = Cholesky::new(objective.information(Information::Observed, &states))
-        .map_err(|_| Error::Data("too few rows have some variables together to give the residuals standard errors.".into()))?;
+    let factor = Cholesky::new(objective.information(Information::Observed, &states)).map_err(|_| {
+        Error::Data("too few rows have some variables together to give the residuals standard errors.".into())
+    })?;
     let mut gamma = factor.inverse();
     if let Some(design) = design {
         let means = prepared.samples.iter().map(|sample| &sample.mean[..]);
         gamma = gamma.sandwich(&design.meat(&RowScores::new(&objective, &states, rows, means, true)));
     }
-    let random: Vec<usize> = saturated.cells().enumerate().filter_map(|(k, cell)| cell.free.map(|_| k)).collect();
+    let random: Vec<usize> =
+        saturated.cells().enumerate().filter_map(|(k, cell)| cell.free.map(|_| k)).collect();
     let all = Vec::from_iter(0..pulled.cols());
     let (mut diagonal, mut cross) = (vec![0.0; pulled.rows()], Matrix::zeros(pulled.rows(), pulled.cols()));
     random.iter().zip(gamma.diagonal()).for_each(|(&k, value)| diagonal[k] = value);

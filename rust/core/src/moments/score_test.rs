@@ -54,12 +54,18 @@ impl<T: Term> Solution<T> {
 pub fn widen(model: &Model, params: &[f64], cells: &[Candidate]) -> (Model, Vec<f64>) {
     let (mut wider, params) = release(model, params, cells);
     let mut tied_to = vec![None; wider.n_free];
-    for (old, new) in model.blocks.iter().zip(&wider.blocks).flat_map(|(old, new)| old.cells.iter().zip(&new.cells)) {
+    for (old, new) in
+        model.blocks.iter().zip(&wider.blocks).flat_map(|(old, new)| old.cells.iter().zip(&new.cells))
+    {
         new.free.into_iter().for_each(|param| tied_to[param] = old.free);
     }
     for param in model.n_free..wider.n_free {
         match tied_to[param] {
-            Some(old) => wider.constraints.equal.push(Expression(vec![Step::Param(param), Step::Param(old), Step::Binary(Binary::Subtract, 0, 1)])),
+            Some(old) => wider.constraints.equal.push(Expression(vec![
+                Step::Param(param),
+                Step::Param(old),
+                Step::Binary(Binary::Subtract, 0, 1),
+            ])),
             None => wider.constraints.lower.push((param, params[param])),
         }
     }
@@ -85,14 +91,18 @@ impl Released {
             let active = wider.constraints.general().zip(&solution.minimum.multipliers);
             let normals: Vec<Vec<f64>> = active
                 .filter(|((_, equality), binding)| *equality || **binding != 0.0)
-                .map(|((rule, _), _)| rule.evaluate(params).1.iter().zip(&scales).map(|(a, b)| a * b).collect())
+                .map(|((rule, _), _)| {
+                    rule.evaluate(params).1.iter().zip(&scales).map(|(a, b)| a * b).collect()
+                })
                 .collect();
             let normals = Matrix::from_columns(size, &normals);
             let lengths = normals.gram().unit_scales();
             let angles = normals.gram().rescaled(&lengths);
             let independent = angles.eigen()?.0[0] > 1e-10;
             let inverse = angles.inverse().filter(|_| independent).ok_or_else(|| {
-                Error::Model("some constraints follow from the others, so they cannot be released one by one.".into())
+                Error::Model(
+                    "some constraints follow from the others, so they cannot be released one by one.".into(),
+                )
             })?;
             let duals = normals.dot(&inverse.rescaled(&lengths));
             for (k, &equality) in equalities.iter().enumerate() {

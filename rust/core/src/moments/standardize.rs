@@ -44,7 +44,9 @@ fn standardize_block(block: &Block, values: &[f64], scope: Scope) -> Feasible<Ve
     unscaled.into_iter().for_each(|variable| (total[variable], residual[variable]) = (1.0, 1.0));
     let convert = |(cell, &value): (&Cell, &f64)| match cell.kind {
         _ if value == 0.0 => 0.0,
-        Kind::Loading | Kind::Regression | Kind::Weight => value * total[cell.col].sqrt() / total[cell.row].sqrt(),
+        Kind::Loading | Kind::Regression | Kind::Weight => {
+            value * total[cell.col].sqrt() / total[cell.row].sqrt()
+        }
         Kind::Covariance if cell.row == cell.col => value / total[cell.row].sqrt().powi(2),
         Kind::Covariance => value / (residual[cell.row] * residual[cell.col]).sqrt(),
         Kind::Intercept | Kind::Mean => value / total[cell.row].sqrt(),

@@ -74,7 +74,8 @@ impl Proxies {
         let composites = composites::variables(block);
         composites.iter().for_each(|&composite| proxies.add_composite(block, composite, sample));
         // A higher-order factor waits for its indicators.
-        let mut waiting: Vec<usize> = (observed.len()..size).filter(|factor| !composites.contains(factor)).collect();
+        let mut waiting: Vec<usize> =
+            (observed.len()..size).filter(|factor| !composites.contains(factor)).collect();
         while !waiting.is_empty() {
             let known = |index: &usize| proxies.cov[(block.cells[*index].row, block.cells[*index].row)] > 0.0;
             let factor = waiting
@@ -90,7 +91,12 @@ impl Proxies {
     }
 
     fn add_composite(&mut self, block: &Block, composite: usize, sample: &Moments) {
-        let own = block.cells.iter().copied().enumerate().filter(|(_, cell)| cell.kind == Kind::Weight && cell.row == composite);
+        let own = block
+            .cells
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(_, cell)| cell.kind == Kind::Weight && cell.row == composite);
         let (indices, cells): (Vec<usize>, Vec<Cell>) = own.unzip();
         let mut weights = vec![0.0; block.n_variables];
         for (k, weight) in composites::starting_weights(&cells, &sample.cov).into_iter().enumerate() {
@@ -176,7 +182,7 @@ impl Proxies {
             if cell.row == cell.col {
                 *value = residual[cell.row];
             } else if owners[cell.row].is_some() {
- *value = self.cov[(cell.row, cell.col)];
+                *value = self.cov[(cell.row, cell.col)];
             } else if informed && plain(cell.row) && plain(cell.col) && !self.share_indicators(block, cell) {
                 *value = 0.9 * self.cov[(cell.row, cell.col)];
             }

@@ -77,13 +77,14 @@ impl Structure {
                 _ => (cell.row, 0.0),
             };
             let param = cell.free?;
-            let moves_means = cell.is_intercept() || (has_means && (cell.kind == Kind::Weight || cell.is_path() && !absorbing[cell.row]));
+            let moves_means = cell.is_intercept()
+                || (has_means && (cell.kind == Kind::Weight || cell.is_path() && !absorbing[cell.row]));
             let mean = moves_means.then_some(next_column);
             next_column += usize::from(moves_means);
             Some(Direction { cell: *cell, param, u: cell.row, v, weight, mean })
         };
         let mut directions: Vec<Direction> = block.cells.iter().filter_map(direction).collect();
- let consequences = composites::add_directions(&block, &mut directions, next_column);
+        let consequences = composites::add_directions(&block, &mut directions, next_column);
         Self {
             params: directions.iter().map(|direction| direction.param).collect(),
             block,
@@ -114,10 +115,10 @@ impl Structure {
         }
         let has_composites = !self.consequences.is_empty();
         if has_composites {
- basis.extend(composites::columns(self, &self.consequences, &self.values(params), &ram)?);
-}
+            basis.extend(composites::columns(self, &self.consequences, &self.values(params), &ram)?);
+        }
         Ok(Implied {
- params: if has_composites { params.to_vec() } else { Vec::new() },
+            params: if has_composites { params.to_vec() } else { Vec::new() },
             cov: Matrix::from_view(ram.cov.view().submatrix(0, 0, size, size)),
             mean: ram.mean[..if self.block.has_means() { size } else { 0 }].to_vec(),
             basis: Matrix::from_vec(size, basis.len() / size, basis),
@@ -164,8 +165,8 @@ impl Structure {
     /// The part of the Hessian that comes from the bend of the moments: `tr(G ∂²Σ) + gᵀ∂²μ`.
     pub fn bend(&self, implied: &Implied, slope: &Slope) -> Matrix {
         if !self.consequences.is_empty() {
- return composites::bend(self, implied, slope);
- }
+            return composites::bend(self, implied, slope);
+        }
         let Ram { total, cov, mean, mean_total } = &implied.ram;
         let gram = implied.basis.sandwich(&slope.cov);
         let pull: Vec<f64> = (0..mean_total.cols())

@@ -73,50 +73,84 @@ impl<'a> Problem<'a> {
         let Self { source, options, control, whole, .. } = self;
         let prepared = Prepared::new(whole, source, &source.rows(whole, weights), options, None, control)?;
         if !prepared.saturated || prepared.n_unseen() > 0 {
-            return Err(Error::Data("sam() needs all covariances, but too few rows have some variables together.".into()));
+            return Err(Error::Data(
+                "sam() needs all covariances, but too few rows have some variables together.".into(),
+            ));
         }
         let (mut params, mut iterations) = (vec![0.0; whole.n_free], 0);
-        let mut solve = |part: &Part, objective: &Groups<Single>, samples: &[Moments], what: &str, advice: &str| {
-            let found = Solution::find(objective, &part.model, samples, Information::Scoring, options.settings, control)?;
-            if found.tangent.deficiency() > 0 {
-                return Err(Error::Model(format!("{what} is not identified on its own.{advice}")));
-            } else if !found.minimum.converged {
-                return Err(Error::Model(format!("the fit of {what} did not converge.{advice}")));
-            }
-            part.shared.iter().for_each(|&(own, param)| params[param] = found.minimum.params[own]);
-            iterations += found.minimum.iterations;
-            let df = found.df(part.model.blocks.iter().map(|block| block.n_moments()).sum());
-            Ok((found.minimum.params, Test::new(found.states.iter().map(|(value, _)| *value), 1.0, df)))
-        };
-        let (mut rows, mut blocks, mut first, mut tests) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (number, (part, (indicators, _))) in self.measurement.iter().zip(&self.plan.measurement).enumerate() {
-            let own = match (source, self.columns.get(number)) {
-                (Source::Rows { offsets, design, .. }, Some(data)) => {
-                    Source::Rows { data: Columns::new(data.as_slice(), data.rows(), data.cols()), offsets, design: *design }
+        let mut solve =
+            |part: &Part, objective: &Groups<Single>, samples: &[Moments], what: &str, advice: &str| {
+                let found = Solution::find(
+                    objective,
+                    &part.model,
+                    samples,
+                    Information::Scoring,
+                    options.settings,
+                    control,
+                )?;
+                if found.tangent.deficiency() > 0 {
+                    return Err(Error::Model(format!("{what} is not identified on its own.{advice}")));
+                } else if !found.minimum.converged {
+                    return Err(Error::Model(format!("the fit of {what} did not converge.{advice}")));
                 }
-                _ => Source::Moments(prepared.samples.iter().map(|sample| sample.select(indicators)).collect()),
+                part.shared.iter().for_each(|&(own, param)| params[param] = found.minimum.params[own]);
+                iterations += found.minimum.iterations;
+                let df = found.df(part.model.blocks.iter().map(|block| block.n_moments()).sum());
+                Ok((found.minimum.params, Test::new(found.states.iter().map(|(value, _)| *value), 1.0, df)))
+            };
+        let (mut rows, mut blocks, mut first, mut tests) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (number, (part, (indicators, _))) in
+            self.measurement.iter().zip(&self.plan.measurement).enumerate()
+        {
+            let own = match (source, self.columns.get(number)) {
+                (Source::Rows { offsets, design, .. }, Some(data)) => Source::Rows {
+                    data: Columns::new(data.as_slice(), data.rows(), data.cols()),
+                    offsets,
+                    design: *design,
+                },
+                _ => {
+                    Source::Moments(prepared.samples.iter().map(|sample| sample.select(indicators)).collect())
+                }
             };
             rows.push(own.rows(&part.model, weights));
             blocks.push(Prepared::new(&part.model, &own, &rows[number], options, None, control)?);
         }
-        for ((part, block), (_, factors)) in self.measurement.iter().zip(&blocks).zip(&self.plan.measurement) {
-            let names: Vec<String> = factors.iter().map(|&factor| format!("'{}'", self.plan.names[factor])).collect();
+        for ((part, block), (_, factors)) in self.measurement.iter().zip(&blocks).zip(&self.plan.measurement)
+        {
+            let names: Vec<String> =
+                factors.iter().map(|&factor| format!("'{}'", self.plan.names[factor])).collect();
             let what = format!("the measurement block of {}", names.join(", "));
             let advice = " Fit it together with another factor, as in blocks=[['f', 'g']].";
             let (found, test) = solve(part, &block.objective(&part.model), &block.samples, &what, advice)?;
             first.push(found);
             tests.push(test);
         }
-        let (mut mappings, mut shares, mut latent, mut criteria) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut mappings, mut shares, mut latent, mut criteria) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (group, sample) in prepared.samples.iter().enumerate() {
             mappings.push(Mapping::new(self.plan, &self.measurement, &first, group, sample)?);
             shares.push(mappings[group].safe_share(sample)?);
             latent.push(mappings[group].moments(sample, shares[group]));
             criteria.push(MaximumLikelihood::new(latent[group].clone())?);
         }
-        let objective = Groups::single(&self.structural.model, criteria.iter().map(|one| one as &dyn Discrepancy));
+        let objective =
+            Groups::single(&self.structural.model, criteria.iter().map(|one| one as &dyn Discrepancy));
         let (second, test) = solve(&self.structural, &objective, &latent, "the structural part", "")?;
-        Ok(Steps { prepared, rows, blocks, first, tests, mappings, shares, latent, criteria, second, params, iterations, test })
+        Ok(Steps {
+            prepared,
+            rows,
+            blocks,
+            first,
+            tests,
+            mappings,
+            shares,
+            latent,
+            criteria,
+            second,
+            params,
+            iterations,
+            test,
+        })
     }
 
     fn bootstrap(&self, width: usize) -> Result<Matrix> {
@@ -133,14 +167,25 @@ impl<'a> Problem<'a> {
 }
 
 /// Standard errors are the two-step ones under normality, robust ones, or from the bootstrap.
-pub fn fit(model: Model, plan: &Plan, source: &Source, options: &Options, control: &Control) -> Result<TwoStep> {
+pub fn fit(
+    model: Model,
+    plan: &Plan,
+    source: &Source,
+    options: &Options,
+    control: &Control,
+) -> Result<TwoStep> {
     let whole = plan.whole(model);
-    let measurement: Vec<Part> = plan.measurement.iter().map(|block| plan.measurement_part(&whole, block)).collect();
+    let measurement: Vec<Part> =
+        plan.measurement.iter().map(|block| plan.measurement_part(&whole, block)).collect();
     let structural = plan.structural_part(&whole);
     check_separate(&whole, measurement.iter().chain([&structural]))?;
     let copy = |(indicators, _): &(Vec<usize>, _)| {
         let Source::Rows { data, .. } = source else { return None };
-        Some(Matrix::from_vec(data.rows(), indicators.len(), indicators.iter().flat_map(|&j| data.col(j)).copied().collect()))
+        Some(Matrix::from_vec(
+            data.rows(),
+            indicators.len(),
+            indicators.iter().flat_map(|&j| data.col(j)).copied().collect(),
+        ))
     };
     let columns = plan.measurement.iter().filter_map(copy).collect();
     let problem = Problem { plan, source, options, control, whole, measurement, columns, structural };
@@ -160,7 +205,9 @@ pub fn fit(model: Model, plan: &Plan, source: &Source, options: &Options, contro
     let table = Table::new(&model, &steps.params)?;
     let draws = problem.bootstrap(table.values.len())?;
     let mut estimates = Estimates::new(&model, table, &solution, covariance);
-    for ((fitted, term), sample) in estimates.blocks.iter_mut().zip(&objective.terms).zip(&steps.prepared.samples) {
+    for ((fitted, term), sample) in
+        estimates.blocks.iter_mut().zip(&objective.terms).zip(&steps.prepared.samples)
+    {
         if !term.structure.block.has_means() {
             fitted.mean = term.structure.means_given(&steps.params, &sample.mean)?;
         }

@@ -54,17 +54,24 @@ impl Plan {
         let cells = |block: &Block| {
             let own = block.cells.iter().filter(|cell| indicators.contains(&cell.row));
             let mut cells: Vec<(Cell, bool)> = own.map(|cell| (*cell, false)).collect();
-            let is_caused = |factor: usize| block.cells.iter().any(|cell| cell.is_path() && cell.row == factor);
+            let is_caused =
+                |factor: usize| block.cells.iter().any(|cell| cell.is_path() && cell.row == factor);
             for (k, &row) in factors.iter().enumerate() {
                 for &col in &factors[..=k] {
                     let is_pair = |cell: &&Cell| [(row, col), (col, row)].contains(&(cell.row, cell.col));
                     let given = block.cells.iter().filter(|cell| cell.kind == Kind::Covariance).find(is_pair);
                     let value = given.and_then(Cell::fixed).filter(|_| !is_caused(row) && !is_caused(col));
-                    cells.push((Cell { kind: Kind::Covariance, row, col, free: None, value }, value.is_none()));
+                    cells.push((
+                        Cell { kind: Kind::Covariance, row, col, free: None, value },
+                        value.is_none(),
+                    ));
                 }
                 let mean = block.cells.iter().find(|cell| cell.is_intercept() && cell.row == row);
                 cells.extend(mean.map(|mean| {
-                    (Cell { kind: Kind::Intercept, free: None, value: mean.fixed(), ..*mean }, mean.free.is_some())
+                    (
+                        Cell { kind: Kind::Intercept, free: None, value: mean.fixed(), ..*mean },
+                        mean.free.is_some(),
+                    )
                 }));
             }
             cells
@@ -76,7 +83,8 @@ impl Plan {
     pub fn structural_part(&self, whole: &Model) -> Part {
         let cells = |block: &Block| {
             let own = block.cells.iter().filter(|cell| self.structural.contains(&cell.row));
-            own.map(|cell| (*cell, cell.free.is_none() && (cell.value.is_none() || cell.kind == Kind::Mean))).collect()
+            own.map(|cell| (*cell, cell.free.is_none() && (cell.value.is_none() || cell.kind == Kind::Mean)))
+                .collect()
         };
         self.part(whole, self.structural.clone(), self.structural.len(), cells)
     }
@@ -90,14 +98,22 @@ impl Plan {
         cells: impl Fn(&Block) -> Vec<(Cell, bool)>,
     ) -> Part {
         let (mut own, mut n_free) = (vec![None; whole.n_free], 0..);
-        let place = |variable| variables.iter().position(|&other| other == variable).expect("a cell stays in its part");
+        let place = |variable| {
+            variables.iter().position(|&other| other == variable).expect("a cell stays in its part")
+        };
         let convert = |block: &Block| {
             let cell = |(cell, extra): (Cell, bool)| {
                 let free = match cell.free {
                     Some(param) => *own[param].get_or_insert_with(|| n_free.next()),
                     None => extra.then(|| n_free.next()).flatten(),
                 };
-                Cell { row: place(cell.row), col: place(cell.col), free, value: cell.value.filter(|_| !extra), ..cell }
+                Cell {
+                    row: place(cell.row),
+                    col: place(cell.col),
+                    free,
+                    value: cell.value.filter(|_| !extra),
+                    ..cell
+                }
             };
             Block {
                 names: variables[..n_observed].iter().map(|&variable| self.names[variable].clone()).collect(),
@@ -109,7 +125,12 @@ impl Plan {
         };
         let blocks = whole.blocks.iter().map(convert).collect();
         let own: Vec<Option<usize>> = own.into_iter().map(Option::flatten).collect();
-        let model = Model { blocks, n_free: n_free.start, constraints: restrict(&whole.constraints, &own), defined: Vec::new() };
+        let model = Model {
+            blocks,
+            n_free: n_free.start,
+            constraints: restrict(&whole.constraints, &own),
+            defined: Vec::new(),
+        };
         let shared = own.iter().enumerate().filter_map(|(param, own)| Some(((*own)?, param))).collect();
         Part { model, variables, shared }
     }
@@ -117,10 +138,21 @@ impl Plan {
 
 /// The bounds and equalities that use only parameters with a number in `own`, renumbered.
 fn restrict(constraints: &Constraints, own: &[Option<usize>]) -> Constraints {
-    let bounds = |bounds: &[(usize, f64)]| bounds.iter().filter_map(|&(param, bound)| Some((own[param]?, bound))).collect();
-    let step = |step: &Step| if let Step::Param(param) = step { own[*param].map(Step::Param) } else { Some(*step) };
-    let equal = constraints.equal.iter().filter_map(|rule| rule.0.iter().map(step).collect::<Option<_>>().map(Expression));
-    Constraints { lower: bounds(&constraints.lower), upper: bounds(&constraints.upper), equal: equal.collect(), above: Vec::new() }
+    let bounds = |bounds: &[(usize, f64)]| {
+        bounds.iter().filter_map(|&(param, bound)| Some((own[param]?, bound))).collect()
+    };
+    let step =
+        |step: &Step| if let Step::Param(param) = step { own[*param].map(Step::Param) } else { Some(*step) };
+    let equal = constraints
+        .equal
+        .iter()
+        .filter_map(|rule| rule.0.iter().map(step).collect::<Option<_>>().map(Expression));
+    Constraints {
+        lower: bounds(&constraints.lower),
+        upper: bounds(&constraints.upper),
+        equal: equal.collect(),
+        above: Vec::new(),
+    }
 }
 
 /// An error unless every parameter and constraint of `whole` is in exactly one part.
@@ -149,7 +181,13 @@ pub struct Mapping {
 
 impl Mapping {
     /// `params` has those of each measurement part.
-    pub fn new(plan: &Plan, parts: &[Part], params: &[Vec<f64>], group: usize, sample: &Moments) -> Feasible<Self> {
+    pub fn new(
+        plan: &Plan,
+        parts: &[Part],
+        params: &[Vec<f64>],
+        group: usize,
+        sample: &Moments,
+    ) -> Feasible<Self> {
         let (size, variances) = (plan.structural.len(), sample.cov.diagonal());
         let weights = Matrix::from_fn(size, variances.len(), |i, j| f64::from(plan.structural[i] == j));
         let mut mapping = Self { weights, origin: vec![0.0; size], errors: Matrix::zeros(size, size) };
@@ -157,24 +195,35 @@ impl Mapping {
             let block = &part.model.blocks[group];
             let (indicators, factors) = part.variables.split_at(block.n_observed());
             let (count, mut intercepts) = (indicators.len(), vec![0.0; indicators.len()]);
-            let (mut loadings, mut errors) = (Matrix::zeros(count, factors.len()), Matrix::zeros(count, count));
+            let (mut loadings, mut errors) =
+                (Matrix::zeros(count, factors.len()), Matrix::zeros(count, count));
             let values = Structure::new(block.clone()).values(params);
             for (cell, value) in block.cells.iter().zip(values).filter(|(cell, _)| cell.row < count) {
                 match cell.kind {
                     Kind::Loading => loadings[(cell.row, cell.col - count)] = value,
-                    Kind::Covariance => (errors[(cell.row, cell.col)], errors[(cell.col, cell.row)]) = (value, value),
+                    Kind::Covariance => {
+                        (errors[(cell.row, cell.col)], errors[(cell.col, cell.row)]) = (value, value)
+                    }
                     _ => intercepts[cell.row] = value,
                 }
             }
             // Adding `Λ D Λᵀ` to `Θ` leaves `M` as it is, and allows for errors without variance.
-            let strength = |k: usize| (0..count).map(|i| loadings[(i, k)].powi(2) / variances[indicators[i]]).sum::<f64>();
-            let spread = Matrix::from_diagonal(&Vec::from_iter((0..factors.len()).map(|k| strength(k).recip())));
-            let weighted = loadings.t_dot(&Cholesky::new(loadings.transpose().sandwich(&spread).plus(1.0, &errors))?.inverse());
+            let strength = |k: usize| {
+                (0..count).map(|i| loadings[(i, k)].powi(2) / variances[indicators[i]]).sum::<f64>()
+            };
+            let spread =
+                Matrix::from_diagonal(&Vec::from_iter((0..factors.len()).map(|k| strength(k).recip())));
+            let weighted = loadings
+                .t_dot(&Cholesky::new(loadings.transpose().sandwich(&spread).plus(1.0, &errors))?.inverse());
             let weights = Cholesky::new(weighted.dot(&loadings))?.inverse().dot(&weighted);
-            let places: Vec<usize> = factors.iter().filter_map(|f| plan.structural.iter().position(|v| v == f)).collect();
+            let places: Vec<usize> =
+                factors.iter().filter_map(|f| plan.structural.iter().position(|v| v == f)).collect();
             mapping.weights.add_at(&places, indicators, &weights);
             mapping.errors.add_at(&places, &places, &weights.transpose().sandwich(&errors));
-            places.iter().zip(weights.apply(&intercepts)).for_each(|(&place, value)| mapping.origin[place] = value);
+            places
+                .iter()
+                .zip(weights.apply(&intercepts))
+                .for_each(|(&place, value)| mapping.origin[place] = value);
         }
         if mapping.weights.is_finite() { Ok(mapping) } else { Err(Infeasible::NotFinite) }
     }
@@ -183,7 +232,13 @@ impl Mapping {
     pub fn moments(&self, sample: &Moments, share: f64) -> Moments {
         Moments {
             count: sample.count,
-            mean: self.weights.apply(&sample.mean).iter().zip(&self.origin).map(|(mean, origin)| mean - origin).collect(),
+            mean: self
+                .weights
+                .apply(&sample.mean)
+                .iter()
+                .zip(&self.origin)
+                .map(|(mean, origin)| mean - origin)
+                .collect(),
             cov: self.weights.dot(&sample.cov).dot_t(&self.weights).plus(-share, &self.errors),
         }
     }

@@ -50,18 +50,24 @@ impl Problem<'_> {
         solution: &Solution<Single>,
     ) -> Result<Option<Matrix>> {
         let observed = self.options.information == InformationKind::Observed;
-        let (kind, size) = (if observed { Information::Observed } else { Information::Expected }, model.n_free);
+        let (kind, size) =
+            (if observed { Information::Observed } else { Information::Expected }, model.n_free);
         let (mut first, mut held) = (Matrix::zeros(size, size), model.constraints.clone());
         for ((part, block), params) in self.measurement.iter().zip(&steps.blocks).zip(&steps.first) {
             let objective = block.objective(&part.model);
-            let Some(inverse) = Solution::at(&objective, &part.model, params)?.0.invert(&objective, kind) else {
+            let Some(inverse) = Solution::at(&objective, &part.model, params)?.0.invert(&objective, kind)
+            else {
                 return Ok(None);
             };
             let (own, whole): (Vec<usize>, Vec<usize>) = part.shared.iter().copied().unzip();
             first.add_at(&whole, &whole, &inverse.select(&own, &own));
             held.lower.extend(whole.iter().map(|&param| (param, steps.params[param])));
         }
-        let (tangent, _) = Tangent::new(&objective.information(Information::Scoring, &solution.states), &held, &solution.minimum)?;
+        let (tangent, _) = Tangent::new(
+            &objective.information(Information::Scoring, &solution.states),
+            &held,
+            &solution.minimum,
+        )?;
         let information = objective.information(kind, &solution.states);
         Ok(tangent.invert(&information).ok().map(|second| {
             let carried = Matrix::identity(size).plus(-1.0, &information.dot(&second));
@@ -81,14 +87,23 @@ impl Problem<'_> {
         let metrics = metrics.collect::<Feasible<Vec<_>>>()?;
 
         let rows = self.source.rows(&self.whole, weights);
-        let scored = |g: usize| rows[g].centred(rows[g].range.clone(), &steps.prepared.samples[g].mean).dot_t(&steps.mappings[g].weights);
+        let scored = |g: usize| {
+            rows[g]
+                .centred(rows[g].range.clone(), &steps.prepared.samples[g].mean)
+                .dot_t(&steps.mappings[g].weights)
+        };
         let scored = Matrix::stack_rows(&groups().map(scored).collect::<Vec<_>>());
         let data = Columns::new(scored.as_slice(), scored.rows(), scored.cols());
         let rows: Vec<Rows> = rows.iter().map(|rows| Rows { data, ..rows.clone() }).collect();
         let direct = groups().map(|g| {
             Ok(Fitted {
                 influence: Influence::new(&rows[g], &model.blocks[g], metrics[g].clone())?,
-                jacobian: metrics[g].jacobian(&objective.terms[g].structure, implied(g), steps.latent[g].count, model.n_free),
+                jacobian: metrics[g].jacobian(
+                    &objective.terms[g].structure,
+                    implied(g),
+                    steps.latent[g].count,
+                    model.n_free,
+                ),
             })
         });
         let direct = direct.collect::<Feasible<Vec<_>>>()?;
@@ -96,13 +111,15 @@ impl Problem<'_> {
 
         let parts = || self.measurement.iter().enumerate();
         let objectives: Vec<_> = parts().map(|(k, part)| steps.blocks[k].objective(&part.model)).collect();
-        let solutions = parts().map(|(k, part)| Ok(Solution::at(&objectives[k], &part.model, &steps.first[k])?.0));
+        let solutions =
+            parts().map(|(k, part)| Ok(Solution::at(&objectives[k], &part.model, &steps.first[k])?.0));
         let solutions = solutions.collect::<Result<Vec<_>>>()?;
         let scores = |k: usize| {
             let means = steps.blocks[k].samples.iter().map(|sample| &sample.mean[..]);
             RowScores::new(&objectives[k], &solutions[k].states, &steps.rows[k], means, false)
         };
-        let (scores, side_by_side): (Vec<RowScores>, _) = ((0..solutions.len()).map(scores).collect(), SideBySide(&direct));
+        let (scores, side_by_side): (Vec<RowScores>, _) =
+            ((0..solutions.len()).map(scores).collect(), SideBySide(&direct));
 
         let to_second = self.structural.widened(&jacobian.dot(&second.inverse), size);
         let mut on_moments = Linear(vec![(&side_by_side, Matrix::identity(jacobian.rows()))]);
@@ -120,15 +137,32 @@ impl Problem<'_> {
 
     /// The derivatives of the whitened structural moments in the parameters of measurement block
     /// `number`, by central differences. `covariance` is that of its parameters.
-    fn sensitivity(&self, steps: &Steps, number: usize, covariance: &Matrix, metrics: &[Metric]) -> Feasible<Matrix> {
+    fn sensitivity(
+        &self,
+        steps: &Steps,
+        number: usize,
+        covariance: &Matrix,
+        metrics: &[Metric],
+    ) -> Feasible<Matrix> {
         let whitened = |first: &[Vec<f64>]| -> Feasible<Vec<f64>> {
             let mut all = Vec::new();
             for (group, (sample, metric)) in steps.prepared.samples.iter().zip(metrics).enumerate() {
-                let moments = Mapping::new(self.plan, &self.measurement, first, group, sample)?.moments(sample, steps.shares[group]);
+                let moments = Mapping::new(self.plan, &self.measurement, first, group, sample)?
+                    .moments(sample, steps.shares[group]);
                 let transform = metric.transform.as_ref().expect("the normal metric has one");
-                let mean = if self.whole.blocks[group].has_means() { transform.apply(&moments.mean) } else { Vec::new() };
+                let mean = if self.whole.blocks[group].has_means() {
+                    transform.apply(&moments.mean)
+                } else {
+                    Vec::new()
+                };
                 let stacked = stack(&mean, &transform.transpose().sandwich(&moments.cov));
-                all.extend(metric.weight.whiten(Matrix::from_vec(stacked.len(), 1, stacked)).scaled(sample.count.sqrt()).into_vec());
+                all.extend(
+                    metric
+                        .weight
+                        .whiten(Matrix::from_vec(stacked.len(), 1, stacked))
+                        .scaled(sample.count.sqrt())
+                        .into_vec(),
+                );
             }
             Ok(all)
         };
@@ -139,8 +173,15 @@ impl Problem<'_> {
                 first[number][param] += step;
                 whitened(&first)
             });
-            Ok(up?.iter().zip(down?).map(|(up, down)| if step > 0.0 { (up - down) / (2.0 * step) } else { 0.0 }).collect())
+            Ok(up?
+                .iter()
+                .zip(down?)
+                .map(|(up, down)| if step > 0.0 { (up - down) / (2.0 * step) } else { 0.0 })
+                .collect())
         });
-        Ok(Matrix::from_columns(whitened(&steps.first)?.len(), &columns.into_iter().collect::<Feasible<Vec<_>>>()?))
+        Ok(Matrix::from_columns(
+            whitened(&steps.first)?.len(),
+            &columns.into_iter().collect::<Feasible<Vec<_>>>()?,
+        ))
     }
 }

@@ -20,11 +20,18 @@ pub fn released(
     (cells, equalities): (&[Candidate], &[usize]),
     control: &Control,
 ) -> Result<Released> {
-    let Prepared { summaries, samples, clusters, .. } = Prepared::new(&model, nested, &options.places, control)?;
+    let Prepared { summaries, samples, clusters, .. } =
+        Prepared::new(&model, nested, &options.places, control)?;
     let (wider, params) = widen(&model.with_total_means().conditioned_on(&samples), params, cells);
     let objective = objective(&wider, &summaries);
     let state = Solution::at(&objective, &wider, &params)?;
     let scores = ClusterScores { objective: &objective, states: &state.0.states, clusters: &clusters };
     let robust = options.se == Errors::RobustHuberWhite || options.test == TestKind::YuanBentlerMplus;
-    Released::new(&wider, &state, cells.len(), equalities, robust.then(|| cross_product(&scores, None)).as_ref())
+    Released::new(
+        &wider,
+        &state,
+        cells.len(),
+        equalities,
+        robust.then(|| cross_product(&scores, None)).as_ref(),
+    )
 }
