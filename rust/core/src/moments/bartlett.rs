@@ -8,9 +8,8 @@
 //! ```
 
 use super::Rows;
-use super::patterns::Gap;
 use crate::error::Feasible;
-use crate::numeric::{Cholesky, Matrix};
+use crate::numeric::{Cholesky, Gap, Matrix};
 use crate::parallel;
 
 /// The scores and their standard errors, rows × factors; NaN for a factor that a row's observed

@@ -73,6 +73,17 @@ pub fn widen(model: &Model, params: &[f64], cells: &[Candidate]) -> (Model, Vec<
 }
 
 impl Released {
+    /// For a fit function that is multiplied by `unit`, and for `factor` times as many rows.
+    pub fn scaled(self, factor: f64, unit: f64) -> Self {
+        let times = |values: Vec<f64>| values.iter().map(|value| value * factor * unit).collect();
+        Self {
+            gradient: times(self.gradient),
+            information: self.information.scaled(factor * unit),
+            unadjusted: times(self.unadjusted),
+            meat: self.meat.map(|meat| meat.scaled(factor * unit * unit)),
+        }
+    }
+
     /// For a model from [`widen`] with `n_cells` new parameters, and [`Solution::at`] its parameters.
     pub fn new<T: Term>(
         wider: &Model,
@@ -161,9 +172,14 @@ pub fn continuous(
         Errors::RobustSemNt => Some(analysis.normal_meat(&solved)?),
         _ => None,
     };
-    let mut released = Released::new(&wider, &state, cells.len(), equalities, meat.as_ref())?;
-    // ULS works in units of a typical variance.
-    released.information = released.information.scaled(prepared.unit.recip());
-    released.unadjusted.iter_mut().for_each(|value| *value /= prepared.unit);
-    Ok(released)
+    let released = Released::new(&wider, &state, cells.len(), equalities, meat.as_ref())?;
+    // The statistic counts the rows as a modification index does. ULS works in units of a typical variance.
+    let count: f64 = prepared.samples.iter().map(|sample| sample.count).sum();
+    let share = 1.0 - prepared.samples.len() as f64 / count;
+    let factor = match options.estimator {
+        Estimator::Ml => 1.0,
+        Estimator::Wishart => share.recip(),
+        _ => share,
+    };
+    Ok(released.scaled(factor, prepared.unit))
 }

@@ -1,7 +1,7 @@
 //! Score tests of a two-level model's restrictions.
 
 use super::Nested;
-use super::fit::Prepared;
+use super::prepared::Prepared;
 use super::term::{ClusterScores, objective};
 use crate::control::Control;
 use crate::error::Result;
