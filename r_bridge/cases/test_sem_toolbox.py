@@ -106,7 +106,11 @@ def test_two_levels(estimator):
     data = pd.DataFrame(within + np.repeat(between, 8, axis=0), columns=["y1", "y2", "y3", "y4"])
     model = "level: 1\nw =~ y1 + a*y2 + b*y3 + y4\nlevel: 2\nu =~ y1 + a*y2 + b*y3 + c*y4\n"
     fit = lt.sem(model, data.assign(room=np.arange(800) // 8), cluster="room", estimator=estimator)
-    close(keyed(fit.standardized())[["est", "se"]], keyed(lavaan("standardized", fit, type="std.all"))[["est.std", "se"]], 1e-4)
+    close(
+        keyed(fit.standardized())[["est", "se"]],
+        keyed(lavaan("standardized", fit, type="std.all"))[["est.std", "se"]],
+        1e-4,
+    )
     close(fit.wald_test("a == c"), lavaan("wald", fit, constraints="a == c"))
     ours, theirs = fit.score_test().table, lavaan("score", fit, add=None)["uni"]
     close(ours["chisq"], theirs["X2"], 1e-3)

@@ -11,8 +11,8 @@ mod likelihood;
 mod prepared;
 mod resampling;
 mod saturated;
-mod solve;
 pub mod score_test;
+mod solve;
 mod summary;
 mod term;
 
