@@ -8,7 +8,6 @@ mod mixture;
 mod profiles;
 mod sem;
 mod study;
-mod twolevel;
 mod toolbox;
 mod twolevel;
 
