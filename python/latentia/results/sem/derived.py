@@ -66,11 +66,6 @@ class Derived:
         self, fit: "SemFit", quantities: Any, scope: str | None = None, rows: list[int] | None = None
     ) -> None:
         self.fit, self.runtime = fit, fit.recipe.runtime
-        self.spec = (
-            f'{{"model": {fit.recipe.model}, "scope": {json.dumps(scope)}, '
-            f'"quantities": {json.dumps(quantities)}}}'
-        )
-        self.est = self._of_tables(fit.est)[:, 0]
         used = [] if rows is None else [fit.parameters[row] for row in rows]
         # A row that is neither free nor fixed at its value is computed from the others.
         computed = any(
@@ -78,6 +73,9 @@ class Derived:
             for position, row in zip(rows or [], used, strict=True)
         )
         everything = rows is None or scope is not None or computed
+        spec = {"scope": scope, "quantities": quantities, "computed": everything}
+        self.spec = json.dumps(spec | {"model": json.loads(fit.recipe.model)})
+        self.est = self._of_tables(fit.est)[:, 0]
         free = (
             range(fit.table.n_free)
             if everything

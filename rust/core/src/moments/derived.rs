@@ -41,6 +41,8 @@ pub struct Derivation {
     /// The standardization to apply first.
     pub scope: Option<Scope>,
     pub quantities: Quantities,
+    /// Whether they use cells that follow from the free ones.
+    pub computed: bool,
 }
 
 impl Derivation {
@@ -91,7 +93,9 @@ impl Derivation {
                 for (cell, value) in block.cells.iter().zip(values.iter_mut()) {
                     *value += cell.free.map_or(0.0, &shift);
                 }
-                composites::complete(block, values)?;
+                if self.computed {
+ composites::complete(block, values)?;
+}
             }
             self.of_table(&table)
         };

@@ -68,7 +68,7 @@ pub fn continuous(
     let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
     let (wider, params) = release(&model.conditioned_on(&prepared.samples), params, fitted);
     let objective = prepared.objective(&wider);
-    let (solution, _) = Solution::at(&objective, &wider, &params)?;
+    let (solution, _) = Solution::at(&objective, &wider, &params, prepared.check())?;
     let has_gaps = options.missing == Missing::Fiml;
     let expected = matches!(options.estimator, Estimator::Ml | Estimator::Wishart)
         && options.information != InformationKind::Observed
@@ -97,10 +97,8 @@ pub fn continuous(
             })
         };
         let groups = rows.iter().zip(&model.blocks).zip(&pulls).map(group).collect::<Feasible<Vec<_>>>()?;
-        let scales: Vec<f64> = (pulls.iter().zip(&prepared.samples))
-            .flat_map(|(pull, sample)| std::iter::repeat_n(sample.count.sqrt().recip(), pull.rows()))
-            .collect();
-        empirical_spread(&SideBySide(&groups), &scales, &design, &pulled)
+        let scales: Vec<f64> = prepared.samples.iter().map(|sample| sample.count.sqrt().recip()).collect();
+        empirical_spread(&groups, &scales, &design)
     } else {
         let group = |g: usize| normal_spread(&prepared.samples[g], model.blocks[g].given(), &pulls[g]);
         let (diagonals, crosses): (Vec<_>, Vec<_>) =
@@ -162,8 +160,30 @@ fn normal_spread(sample: &Moments, given: &[usize], pulled: &Matrix) -> Feasible
     ))
 }
 
-/// From the units' `influence` on the moments, whose columns are multiplied by `scales`.
-pub fn empirical_spread(influence: &impl Scores, scales: &[f64], design: &Design, pulled: &Matrix) -> Spread {
+/// From each group's influence values, which are multiplied by its entry of `scales`. The groups
+/// hold `W Δ` in place of a Jacobian.
+pub fn empirical_spread<S: Scores>(groups: &[Fitted<S>], scales: &[f64], design: &Design) -> Spread {
+    let widths = groups.iter().map(|group| group.jacobian.rows());
+    let scales: Vec<Vec<f64>> = scales.iter().zip(widths).map(|(&scale, width)| vec![scale; width]).collect();
+    if design.is_complex() && !design.separates_groups() {
+        let pulled = Matrix::stack_rows(&groups.iter().map(|group| &group.jacobian).collect::<Vec<_>>());
+        return spread_of(&SideBySide(groups), &scales.concat(), design, &pulled);
+    }
+    let mut start = 0;
+    let group = |(Fitted { influence, jacobian }, scales): (&Fitted<S>, &Vec<f64>)| {
+        let own = design.within(start..start + influence.n_units());
+        start += influence.n_units();
+        let used = Vec::from_iter((0..jacobian.cols()).filter(|&j| jacobian.col(j).iter().any(|&value| value != 0.0)));
+        let (all, mut cross) = (Vec::from_iter(0..jacobian.rows()), Matrix::zeros(jacobian.rows(), jacobian.cols()));
+        let (diagonal, narrow) = spread_of(influence, scales, &own, &jacobian.select(&all, &used));
+        cross.add_at(&all, &used, &narrow);
+        (diagonal, cross)
+    };
+    let (diagonals, crosses): (Vec<_>, Vec<_>) = groups.iter().zip(&scales).map(group).unzip();
+    (diagonals.concat(), Matrix::stack_rows(&crosses))
+}
+
+fn spread_of(influence: &impl Scores, scales: &[f64], design: &Design, pulled: &Matrix) -> Spread {
     let of_rows = |mut rows: Matrix| {
         (0..rows.cols()).for_each(|j| rows.col_mut(j).iter_mut().for_each(|value| *value *= scales[j]));
         let squares = Matrix::from_fn(rows.cols(), 1, |j, _| dot(rows.col(j), rows.col(j)));

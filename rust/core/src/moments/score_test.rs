@@ -31,9 +31,9 @@ pub struct Released {
 }
 
 impl<T: Term> Solution<T> {
-    /// The state of `model` at `params`, which need not be its minimum. Inequalities that hold
-    /// with nothing to spare count as binding.
-    pub fn at(objective: &Groups<T>, model: &Model, params: &[f64]) -> Result<(Self, Matrix)> {
+    /// The state of `model` at `params`, which need not be its minimum, and its information of this
+    /// `kind`. Inequalities that hold with nothing to spare count as binding.
+    pub fn at(objective: &Groups<T>, model: &Model, params: &[f64], kind: Information) -> Result<(Self, Matrix)> {
         let (gradient, states) = objective.at(params)?;
         let binding = model.constraints.general().map(|(rule, _)| f64::from(rule.value(params).abs() < 1e-8));
         let minimum = Minimum {
@@ -44,7 +44,7 @@ impl<T: Term> Solution<T> {
             iterations: 0,
             converged: true,
         };
-        let information = objective.information(Information::Expected, &states);
+        let information = objective.information(kind, &states);
         let (tangent, inverse) = Tangent::new(&information, &model.constraints, &minimum)?;
         Ok((Self { minimum, states, tangent, inverse }, information))
     }
@@ -163,7 +163,7 @@ pub fn continuous(
     let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
     let (wider, params) = widen(&model.conditioned_on(&prepared.samples), params, cells);
     let objective = prepared.objective(&wider);
-    let state = Solution::at(&objective, &wider, &params)?;
+    let state = Solution::at(&objective, &wider, &params, Information::Expected)?;
     let analysis = Analysis { options, design, rows: &rows, prepared: &prepared };
     let solved = Solved { model: &wider, objective: &objective, solution: &state.0 };
     let meat = match robustness(options, source) {

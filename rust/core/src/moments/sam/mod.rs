@@ -194,7 +194,7 @@ pub fn fit(
 
     let model = problem.whole.conditioned_on(&steps.prepared.samples);
     let objective = steps.prepared.objective(&model);
-    let (mut solution, _) = Solution::at(&objective, &model, &steps.params)?;
+    let (mut solution, _) = Solution::at(&objective, &model, &steps.params, Information::Scoring)?;
     solution.minimum.iterations = steps.iterations;
     let has_influence = matches!(source, Source::Rows { .. }) && options.missing == Missing::Listwise;
     let robust = has_influence.then(|| problem.robust(&steps, weights.as_deref())).transpose()?;

@@ -55,7 +55,7 @@ impl Problem<'_> {
         let (mut first, mut held) = (Matrix::zeros(size, size), model.constraints.clone());
         for ((part, block), params) in self.measurement.iter().zip(&steps.blocks).zip(&steps.first) {
             let objective = block.objective(&part.model);
-            let Some(inverse) = Solution::at(&objective, &part.model, params)?.0.invert(&objective, kind)
+            let Some(inverse) = Solution::at(&objective, &part.model, params, Information::Scoring)?.0.invert(&objective, kind)
             else {
                 return Ok(None);
             };
@@ -80,7 +80,7 @@ impl Problem<'_> {
     pub(super) fn robust(&self, steps: &Steps, weights: Option<&[f64]>) -> Result<(Spread, Option<Matrix>)> {
         let (model, design, size) = (&self.structural.model, self.source.design(), self.whole.n_free);
         let objective = Groups::single(model, steps.criteria.iter().map(|one| one as &dyn Discrepancy));
-        let (second, _) = Solution::at(&objective, model, &steps.second)?;
+        let (second, _) = Solution::at(&objective, model, &steps.second, Information::Scoring)?;
         let implied = |group: usize| &second.states[group].1.0;
         let groups = || 0..model.blocks.len();
         let metrics = groups().map(|g| Metric::normal(&implied(g).cov, model.blocks[g].has_means()));
@@ -112,7 +112,7 @@ impl Problem<'_> {
         let parts = || self.measurement.iter().enumerate();
         let objectives: Vec<_> = parts().map(|(k, part)| steps.blocks[k].objective(&part.model)).collect();
         let solutions =
-            parts().map(|(k, part)| Ok(Solution::at(&objectives[k], &part.model, &steps.first[k])?.0));
+            parts().map(|(k, part)| Ok(Solution::at(&objectives[k], &part.model, &steps.first[k], Information::Scoring)?.0));
         let solutions = solutions.collect::<Result<Vec<_>>>()?;
         let scores = |k: usize| {
             let means = steps.blocks[k].samples.iter().map(|sample| &sample.mean[..]);

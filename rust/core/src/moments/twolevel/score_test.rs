@@ -9,7 +9,7 @@ use crate::inference::cross_product;
 use crate::moments::modification::Candidate;
 use crate::moments::options::{Errors, Options, TestKind};
 use crate::moments::score_test::{Released, widen};
-use crate::moments::{Model, Solution};
+use crate::moments::{Information, Model, Solution};
 
 /// For a model that was fitted at `params`.
 pub fn released(
@@ -24,7 +24,7 @@ pub fn released(
         Prepared::new(&model, nested, &options.places, control)?;
     let (wider, params) = widen(&model.with_total_means().conditioned_on(&samples), params, cells);
     let objective = objective(&wider, &summaries);
-    let state = Solution::at(&objective, &wider, &params)?;
+    let state = Solution::at(&objective, &wider, &params, Information::Expected)?;
     let scores = ClusterScores { objective: &objective, states: &state.0.states, clusters: &clusters };
     let robust = options.se == Errors::RobustHuberWhite || options.test == TestKind::YuanBentlerMplus;
     Released::new(
