@@ -177,6 +177,8 @@ def _set_scales(drafts: dict[Key, Draft], roles: Roles, conventions: Conventions
 
 def _set_composites(drafts: dict[Key, Draft], roles: Roles, conventions: Conventions) -> None:
     """The first weight is 1 and the indicators covary. The core computes the variance and intercept."""
+    if any(op == "|" for _, op, _ in drafts):
+        raise ModelError("a model with composites needs continuous variables. Pass ordered=[].")
     for composite, indicators in roles.composites.items():
         if not (first := drafts[composite, "<~", indicators[0]]).decided:
             first.row.value = 1.0

@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia import _core
 from latentia.arrays import Floats
+from latentia.errors import ModelError
 from latentia.results.sem.matrices import Ram
 from latentia.syntax.compiled import place, positions_in
 from latentia.syntax.table import Block
@@ -22,6 +23,8 @@ def bartlett_scores(
     The factors of one order are unknown constants, and so is each observed variable that is not
     an indicator. What they leave unexplained of the indicators is the error.
     """
+    if any(row.op == "|" for row in fit.parameters):
+        raise ModelError("Bartlett's scores need continuous indicators.")
     ram, size = Ram.of(fit, block), len(block.roles.observed)
     variances = np.abs(fitted["cov"].diagonal())
     sd = np.sqrt(np.where(variances > 0, variances, 1.0))

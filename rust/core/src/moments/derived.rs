@@ -94,8 +94,8 @@ impl Derivation {
                     *value += cell.free.map_or(0.0, &shift);
                 }
                 if self.computed {
- composites::complete(block, values)?;
-}
+                    composites::complete(block, values)?;
+                }
             }
             self.of_table(&table)
         };

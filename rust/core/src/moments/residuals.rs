@@ -173,8 +173,11 @@ pub fn empirical_spread<S: Scores>(groups: &[Fitted<S>], scales: &[f64], design:
     let group = |(Fitted { influence, jacobian }, scales): (&Fitted<S>, &Vec<f64>)| {
         let own = design.within(start..start + influence.n_units());
         start += influence.n_units();
-        let used = Vec::from_iter((0..jacobian.cols()).filter(|&j| jacobian.col(j).iter().any(|&value| value != 0.0)));
-        let (all, mut cross) = (Vec::from_iter(0..jacobian.rows()), Matrix::zeros(jacobian.rows(), jacobian.cols()));
+        let used = Vec::from_iter(
+            (0..jacobian.cols()).filter(|&j| jacobian.col(j).iter().any(|&value| value != 0.0)),
+        );
+        let (all, mut cross) =
+            (Vec::from_iter(0..jacobian.rows()), Matrix::zeros(jacobian.rows(), jacobian.cols()));
         let (diagonal, narrow) = spread_of(influence, scales, &own, &jacobian.select(&all, &used));
         cross.add_at(&all, &used, &narrow);
         (diagonal, cross)

@@ -33,7 +33,12 @@ pub struct Released {
 impl<T: Term> Solution<T> {
     /// The state of `model` at `params`, which need not be its minimum, and its information of this
     /// `kind`. Inequalities that hold with nothing to spare count as binding.
-    pub fn at(objective: &Groups<T>, model: &Model, params: &[f64], kind: Information) -> Result<(Self, Matrix)> {
+    pub fn at(
+        objective: &Groups<T>,
+        model: &Model,
+        params: &[f64],
+        kind: Information,
+    ) -> Result<(Self, Matrix)> {
         let (gradient, states) = objective.at(params)?;
         let binding = model.constraints.general().map(|(rule, _)| f64::from(rule.value(params).abs() < 1e-8));
         let minimum = Minimum {

@@ -55,7 +55,9 @@ impl Problem<'_> {
         let (mut first, mut held) = (Matrix::zeros(size, size), model.constraints.clone());
         for ((part, block), params) in self.measurement.iter().zip(&steps.blocks).zip(&steps.first) {
             let objective = block.objective(&part.model);
-            let Some(inverse) = Solution::at(&objective, &part.model, params, Information::Scoring)?.0.invert(&objective, kind)
+            let Some(inverse) = Solution::at(&objective, &part.model, params, Information::Scoring)?
+                .0
+                .invert(&objective, kind)
             else {
                 return Ok(None);
             };
@@ -111,8 +113,9 @@ impl Problem<'_> {
 
         let parts = || self.measurement.iter().enumerate();
         let objectives: Vec<_> = parts().map(|(k, part)| steps.blocks[k].objective(&part.model)).collect();
-        let solutions =
-            parts().map(|(k, part)| Ok(Solution::at(&objectives[k], &part.model, &steps.first[k], Information::Scoring)?.0));
+        let solutions = parts().map(|(k, part)| {
+            Ok(Solution::at(&objectives[k], &part.model, &steps.first[k], Information::Scoring)?.0)
+        });
         let solutions = solutions.collect::<Result<Vec<_>>>()?;
         let scores = |k: usize| {
             let means = steps.blocks[k].samples.iter().map(|sample| &sample.mean[..]);
