@@ -77,7 +77,12 @@ def random_options(rng, data):
     if estimator in ("ML", "MLR", "MLM") and rng.random() < 0.25:
         data["weight"], options["sampling_weights"] = rng.uniform(0.5, 2, len(data)), "weight"
         options["fixed_x"] &= not data.isna().any(axis=None)  # lavaan stops with an error otherwise.
-    if estimator in ("ML", "MLR", "MLM") and rng.random() < 0.25:
+    # lavaan refuses MLM with both weights and clusters.
+    if (
+        estimator in ("ML", "MLR", "MLM")
+        and rng.random() < 0.25
+        and not (estimator == "MLM" and "weight" in data)
+    ):
         data["room"], options["cluster"] = np.arange(len(data)) // 5, "room"
     return options
 

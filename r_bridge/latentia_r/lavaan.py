@@ -60,6 +60,7 @@ def _has_robust(fit: SemFit) -> bool:
     slow = (
         bool(fit.coverage)
         and not fit.table.blocks[0].level
+        and (fit.recipe.conventions.fixed_x or not fit.table.blocks[0].roles.covariates)
         and fit.recipe.method.information == "observed"
         and fit.converged
         and fit.identified
@@ -187,8 +188,11 @@ def _indices(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases) -> list[pd.Dat
 def _scores(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases) -> pd.DataFrame:
     """The worst difference in each factor's scores, in units of their standard deviation."""
     ours = fit.predict().iloc[fit.rows.select(np.arange(len(fit.rows.index)))]
-    gaps = [
-        np.abs(ours[name].to_numpy() - theirs[aliases[name]].to_numpy()).max() / (ours[name].std() or 1.0)
-        for name in ours
-    ]
+    gaps = ours.reset_index(drop=True) - theirs[[aliases[name] for name in ours]].to_numpy()
+    if not fit.recipe.conventions.meanstructure and any(row.op == "~" for row in fit.parameters):
+        # Without a mean structure, an observed outcome shifts lavaan's scores in each group by a constant.
+        gaps -= gaps.groupby(
+            np.repeat(np.arange(len(fit.group_sizes)), np.diff(fit.sample.offsets))
+        ).transform("mean")
+    gaps = gaps.abs().max(skipna=False) / ours.std().replace(0.0, 1.0)
     return differences.rows("scores", ours.columns, gaps, np.zeros(len(gaps)), differences.RELATIVE)
