@@ -154,3 +154,9 @@ def test_sam_has_no_score_tests():
     ):
         with pytest.raises(lt.ModelError, match="minimize one fit function"):
             ask()
+
+
+def test_too_many_estimated_covariances_of_composites_are_refused():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 91))).add_prefix("v")
+    with pytest.raises(lt.ModelError, match="4,095"):
+        lt.sem(f"C <~ {' + '.join(data.columns[1:])}\nv0 ~ C", data, estimator="MLR")

@@ -65,7 +65,7 @@ def draft_block(
     for draft in drafts.values() if roles.auxiliary else ():
         draft.row.auxiliary = draft.row.lhs in roles.auxiliary or draft.row.rhs in roles.auxiliary
     if roles.composites:
-        check_composites(source, terms, roles)
+        check_composites(source, terms, roles, conventions.fixed_composites)
         _set_composites(drafts, roles, conventions)
     _set_scales(drafts, roles, conventions, group)
     return list(drafts.values())

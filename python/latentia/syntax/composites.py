@@ -1,19 +1,28 @@
 """What a model may say about composites and their indicators."""
 
-from latentia.errors import quoted
+from latentia.errors import ModelError, quoted
 from latentia.syntax.roles import Roles
 from latentia.syntax.statements import Term
 from latentia.syntax.tokens import Source
 
 #: Their covariances are parameters, so the cost of a fit grows with the fourth power of their number.
 MAX_INDICATORS = 100
+#: Estimated covariances × (composites + 2) bounds the side of a matrix that a fit stores.
+MAX_DIRECTIONS = 10_000
 
 
-def check_composites(source: Source, terms: list[Term], roles: Roles) -> None:
+def check_composites(source: Source, terms: list[Term], roles: Roles, fixed: bool) -> None:
+    """`fixed` says that the indicators' covariances are not estimated."""
     owners = {name: composite for composite, names in roles.composites.items() for name in names}
     for term in sorted(terms, key=lambda term: term.op != "<~"):
         if problem := _problem(term, owners, roles):
             raise source.error(term.right, problem)
+    count = sum(len(names) * (len(names) + 1) // 2 for names in roles.composites.values())
+    if not fixed and count > (limit := MAX_DIRECTIONS // (len(roles.composites) + 2)):
+        raise ModelError(
+            f"this fit would estimate {count:,} (co)variances of the composites' indicators; the limit "
+            f"is {limit:,}. Plain ML on one complete group needs none, and allows se='bootstrap'."
+        )
 
 
 def _problem(term: Term, owners: dict[str, str], roles: Roles) -> str:
