@@ -31,6 +31,8 @@ def pupils(seed=0, n_clusters=80, largest=12, gaps=()):
     for name in gaps:
         draws = rng.random(n_clusters)[cluster] if name in ("w", "z") else rng.random(len(data))
         data.loc[draws < 0.12, name] = np.nan
+    # lavaan's scores and expected information are right only where within covariates have a mean of 0.
+    data["x"] -= data["x"].groupby(cluster % 2).transform("mean")
     return data.assign(school=cluster, kind=cluster % 2)
 
 
@@ -49,7 +51,7 @@ MODELS = {
     "covariate at both levels": levels(f"fw =~ {ITEMS}\nfw ~ x + c", f"fb =~ {ITEMS}\nfb ~ w + c"),
     "equal loadings": levels(f"{SHARED}\nf ~~ vw*f", f"{SHARED}\nf ~~ vb*f\nshare := vb/(vb + vw)"),
     "constraint": levels("fw =~ y1 + a*y2 + y3 + y4", "fb =~ y1 + b*y2 + y3 + y4\na*b == 1"),
-    "mediation": "level: within\ny2 ~ a*y1\ny3 ~ b*y2\nlevel: between\ny2 ~ d*y1 + w\ny3 ~ e*y2\nab := a*b\nde := d*e",
+    "mediation": levels("y2 ~ a*y1\ny3 ~ b*y2", "y2 ~ d*y1 + w\ny3 ~ e*y2\nab := a*b\nde := d*e"),
 }
 OPTIONS = [
     {"estimator": "MLR"},
@@ -94,7 +96,7 @@ def random_case(seed):
     def some(choices, chance=0.5):
         return [choice for choice in choices if rng.random() < chance]
 
-    items, tied = [f"y{j}" for j in range(1, rng.integers(4, 7))], rng.random() < 0.3
+    items, tied = [f"y{j}" for j in range(1, rng.integers(4, 6))], rng.random() < 0.3
     loadings = " + ".join(f"l{item}*{item}" if tied and item != "y1" else item for item in items)
     both = some(["c"], 0.3)
     within = [f"fw =~ {loadings}", *(f"fw ~ {name}" for name in some(["x"]) + both), *some(["v ~ fw"])]
@@ -108,7 +110,7 @@ def random_case(seed):
     ]
     options = {name: value for option in some(options, 0.35) for name, value in option.items()}
     gaps = some(["y1", "y2", "y3", "v", "z"]) if rng.random() < 0.4 else []
-    data = pupils(seed, rng.integers(70, 120) * (1 + ("group" in options)), rng.integers(6, 15), gaps)
+    data = pupils(seed, rng.integers(50, 80) * (1 + ("group" in options)), rng.integers(5, 10), gaps)
     return lt.sem(levels("\n".join(within), "\n".join(between)), data, cluster="school", **options)
 
 

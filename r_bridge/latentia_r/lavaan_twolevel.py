@@ -15,9 +15,7 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     aliases, formulas = Aliases(), fit.table.formulas
     ordinary = fit.converged and fit.identified
     has_indices = ordinary and fit.test["df"] > 0 and not (formulas.above or formulas.lower or formulas.upper)
-    # lavaan's indices count the gradient in fixed moments, which is not 0 for a covariate at both levels.
-    has_indices &= not fit._fixes_split_covariates()
-    # It cannot score several groups, and it takes a within model's means for differences between clusters.
+    # lavaan cannot score several groups, and it takes a within model's means for differences between clusters.
     between = fit.table.blocks[1].roles.observed
     means = [
         mean
@@ -28,7 +26,11 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     ]
     has_scores = ordinary and _has_scores(fit) and not (fit.group_labels or any(means))
     extras = ["r2", "icc", "robust"] + ["mi"] * has_indices + ["level_scores"] * has_scores
-    theirs = session.call("lavaan", "results", **lavaan_call(fit, aliases), extras=extras)
+    call = lavaan_call(fit, aliases)
+    if call["start"] is not None:
+        # Given a start, lavaan reports modification indices that differ from those of its own run.
+        call["start"] = call["start"].iloc[:0]
+    theirs = session.call("lavaan", "results", **call, extras=extras)
     measures = _measures(fit, theirs["measures"])
     tables = [
         # With two levels, lavaan's fmin is not measured from the unrestricted model.
@@ -45,7 +47,7 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
         tables.append(
             _scores(
                 fit,
-                theirs["level_scores"].set_axis([aliases[name] for name in fit.predict()], axis=1),
+                theirs["level_scores"].set_axis([aliases[name] for name in map(str, fit.predict())], axis=1),
                 aliases,
             )
         )

@@ -2,6 +2,7 @@
 
 use super::clusters::{Layout, Nested};
 use super::likelihood::{Point, evaluate};
+use super::means::{self, fitted_form};
 use super::prepared::Prepared;
 use super::resampling;
 use super::solve::{solve, solve_baseline, starting_moments};
@@ -11,7 +12,7 @@ use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::estimate::Settings;
 use crate::moments::continuous::Fit;
-use crate::moments::estimates::{Estimates, Table};
+use crate::moments::estimates::Estimates;
 use crate::moments::modification::{Candidate, modification_indices};
 use crate::moments::options::{Errors, Missing, Options, TestKind};
 use crate::moments::{Information, Model, Moments, Solution};
@@ -26,7 +27,7 @@ pub fn fit(model: Model, nested: &Nested, options: &Options, control: &Control) 
     let trace = (options.test == TestKind::YuanBentlerMplus).then(|| prepared.saturated_trace(&saturated));
     let unrestricted = (saturated.n_free, trace);
 
-    let model = template.conditioned_on(samples);
+    let (written, model) = (template.conditioned_on(samples), fitted_form(&template).conditioned_on(samples));
     let (function, moments) = (objective(&model, summaries), starting_moments(&model, summaries, samples));
     // Complete clusters of typical sizes identify the same parameters, if every pair has been seen.
     let unseen = prepared.coverage.iter().any(|counts| counts.as_slice().contains(&0.0));
@@ -45,12 +46,12 @@ pub fn fit(model: Model, nested: &Nested, options: &Options, control: &Control) 
         baseline.statistic = f64::NAN;
     }
 
-    let table = Table::new(&model, &solution.minimum.params)?;
+    let table = means::table(&written, &model, &solution.minimum.params)?;
     let draws = (options.se == Errors::Bootstrap && solution.minimum.converged)
         .then(|| resampling::run(&template, &prepared, (&function, &solution), &table, options, control))
         .transpose()?;
     let fit = Fit {
-        estimates: Estimates::new(&model, table, &solution, covariance),
+        estimates: Estimates::new(&written, table, &solution, covariance),
         loglik: Some(prepared.loglik - solution.minimum.value),
         saturated_loglik: Some(prepared.loglik),
         samples: samples.clone(),
@@ -75,7 +76,7 @@ pub fn modifications(
 ) -> Result<Matrix> {
     let Prepared { summaries, samples, .. } = Prepared::new(&model, nested, &options.places, control)?;
     let (model, stay) =
-        (model.with_total_means().conditioned_on(&samples), Settings { max_iter: 0, ..options.settings });
+        (fitted_form(&model.with_total_means()).conditioned_on(&samples), Settings { max_iter: 0, ..options.settings });
     let solution =
         Solution::from(&objective(&model, &summaries), &model, params, Information::Expected, stay, control)?;
     modification_indices(
@@ -97,7 +98,7 @@ pub fn reproduces(model: Model, samples: &[Moments], control: &Control) -> Resul
         let point = Point::new(layout, [&levels[0].cov, &levels[1].cov], [&levels[0].mean, &levels[1].mean])?;
         least += evaluate(layout, shapes, &point)?.0;
     }
-    let model = model.with_total_means().conditioned_on(samples);
+    let model = fitted_form(&model.with_total_means()).conditioned_on(samples);
     let (function, moments) = (objective(&model, &summaries), starting_moments(&model, &summaries, samples));
     let solution = solve(&function, &model, &moments, Information::Scoring, Settings::default(), control)?;
     Ok(solution.minimum.value - least < 5e-4)

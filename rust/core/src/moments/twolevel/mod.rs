@@ -8,6 +8,7 @@ pub mod factor_scores;
 pub mod fit;
 mod information;
 mod likelihood;
+mod means;
 mod prepared;
 mod resampling;
 mod saturated;

@@ -1,5 +1,6 @@
 //! Bootstrap draws of whole clusters, within each group.
 
+use super::means::{self, fitted_form};
 use super::prepared::Prepared;
 use super::saturated::saturate;
 use super::solve::starting_moments;
@@ -26,15 +27,15 @@ pub fn run<'a>(
     let groups: Vec<u32> =
         prepared.clusters.iter().zip(0..).flat_map(|(own, group)| vec![group; own.len()]).collect();
     let design = Design { groups: Some(&groups), ..Design::default() };
-    let resampler = Resampler::new(design, groups.len());
+    let (resampler, form) = (Resampler::new(design, groups.len()), fitted_form(template));
     let values = replicate(options.seed, 0..options.bootstrap, table.values.len(), control, |stream| {
         let (summaries, samples) = redraw(template, prepared, &resampler.weights(stream), control)?;
-        let model = template.conditioned_on(&samples);
+        let model = form.conditioned_on(&samples);
         let (function, moments) =
             (objective(&model, &summaries), starting_moments(&model, &summaries, &samples));
         let (params, _) =
             refit(&function, &model, &moments, &solution.minimum.params, options.settings, control)?;
-        Ok(Table::new(&model, &params)?.values)
+        Ok(means::table(&template.conditioned_on(&samples), &model, &params)?.values)
     })?;
     let inverse = solution.invert(function, Information::Observed);
     let directions = directions(table, inverse.as_ref().unwrap_or(&solution.inverse));
