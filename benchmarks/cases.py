@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import simulated
 
@@ -26,6 +27,12 @@ def _growth(n_rows: int, n_waves: int) -> Case:
     return Case("growth", lambda: simulated.trajectories(n_rows, n_waves), {"model": model})
 
 
+def _levels(n_clusters: int, largest: int, n_factors: int, n_each: int) -> Case:
+    block, sizes = simulated.factor_syntax(n_factors, n_each), 1 + np.arange(n_clusters) % largest
+    arguments = {"model": f"level: 1\n{block}\nlevel: 2\n{block}", "cluster": "cluster"}
+    return Case("sem", lambda: simulated.clustered(sizes, n_factors, n_each), arguments)
+
+
 def _classes(
     n_rows: int, n_classes: int, n_items: int, n_options: int, n_covariates: int = 0, n_starts: int = 20
 ) -> Case:
@@ -45,6 +52,9 @@ CASES = {
     "sem_million": _factors("sem", MILLION, n_factors=4, n_each=5),
     "growth_small": _growth(500, n_waves=6),
     "growth_million": _growth(MILLION, n_waves=6),
+    "twolevel_small": _levels(200, largest=39, n_factors=3, n_each=3),
+    "twolevel_wide": _levels(200, largest=39, n_factors=5, n_each=6),
+    "twolevel_tall": _levels(5_000, largest=39, n_factors=3, n_each=3),
     "lca_small": _classes(500, n_classes=3, n_items=8, n_options=2),
     "lca_wide": _classes(10_000, n_classes=5, n_items=25, n_options=4),
     "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),

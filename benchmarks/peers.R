@@ -2,9 +2,9 @@
 # the call to time, which fits with the package's defaults and gives the log-likelihood.
 
 with_lavaan <- function(fit_model) {
-  function(data, model) {
+  function(data, model, ...) {
     force(fit_model)
-    function() as.numeric(lavaan::logLik(fit_model(model, data = data)))
+    function() as.numeric(lavaan::logLik(fit_model(model, data = data, ...)))
   }
 }
 

@@ -49,3 +49,11 @@ def classes(n_rows: int, n_classes: int, n_items: int, n_options: int, n_covaria
     members = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
     answers = 1 + (rng.random((n_rows, n_items, 1)) > chances.cumsum(axis=2)[members, :, :-1]).sum(axis=2)
     return _frame(answers).assign(**{f"x{place + 1}": column for place, column in enumerate(covariates.T)})
+
+
+def clustered(sizes: np.ndarray, n_factors: int, n_each: int) -> pd.DataFrame:
+    """The same factors within and between clusters of these `sizes`."""
+    cluster = np.repeat(np.arange(len(sizes)), sizes)
+    parts = factors(len(cluster) + len(sizes), n_factors, n_each).to_numpy()
+    values = parts[: len(cluster)] + 0.5 * parts[len(cluster) :][cluster]
+    return _frame(values).assign(cluster=cluster)

@@ -52,10 +52,14 @@ def test_order_units_origins_and_threads_change_nothing(gaps):
         school=lambda rows: "s" + rows.school.astype(str),
     )
     first, second = (fit_of(FULL, rows, estimator="MLR") for rows in (data, moved))
-    one, two = (fit.estimates(standardized=True).query("op != '~1'")[["z", "std_all"]] for fit in (first, second))
+    one, two = (
+        fit.estimates(standardized=True).query("op != '~1'")[["z", "std_all"]] for fit in (first, second)
+    )
     pd.testing.assert_frame_equal(one, two, atol=1e-4)
     names = ["chisq", "chisq_scaled", "cfi", "srmr_within", "srmr_between"]
-    assert second.fit_measures()[names].to_numpy() == pytest.approx(first.fit_measures()[names].to_numpy(), rel=1e-4)
+    assert second.fit_measures()[names].to_numpy() == pytest.approx(
+        first.fit_measures()[names].to_numpy(), rel=1e-4
+    )
     assert np.array_equal(fit_of(FULL, data, estimator="MLR", n_jobs=1).se, first.se)
 
 
@@ -83,12 +87,18 @@ def test_scores_are_conditional_means_given_the_cluster():
         gain = cov @ seen.T @ np.linalg.inv(seen @ cov @ seen.T)
         posterior = mean + gain @ ([rows[name].iloc[row] for row, name in cells] - seen @ mean)
         spread = np.sqrt(np.abs(np.diag(cov - gain @ seen @ cov)))
-        expected = [[picker(row, name) @ part for part in (posterior, spread) for name in ("fw", "fb")] for row in range(len(rows))]
+        expected = [
+            [picker(row, name) @ part for part in (posterior, spread) for name in ("fw", "fb")]
+            for row in range(len(rows))
+        ]
         assert scores.loc[rows.index].to_numpy() == pytest.approx(np.array(expected), abs=1e-8)
     new = data[data["school"] < 4].iloc[::-1]
     pd.testing.assert_frame_equal(fit.predict(new, se=True), scores.loc[new.index])
     assert list(fit.predict(level=2)) == ["fb"]
-    assert list(fit_of(CFA.replace("fw", "f").replace("fb", "f"), data).predict()) == ["f_within", "f_between"]
+    assert list(fit_of(CFA.replace("fw", "f").replace("fb", "f"), data).predict()) == [
+        "f_within",
+        "f_between",
+    ]
 
 
 def test_intervals_cover_and_the_test_has_its_mean():
@@ -97,7 +107,9 @@ def test_intervals_cover_and_the_test_has_its_mean():
     for seed in range(100):
         fit = fit_of(FULL, pupils(seed, gaps=0.05, sizes=(2, 8)))
         table = fit.estimates().set_index(["op", "rhs", "level"]).loc[list(truth)]
-        covered.append((table["ci_lower"] < list(truth.values())) & (table["ci_upper"] > list(truth.values())))
+        covered.append(
+            (table["ci_lower"] < list(truth.values())) & (table["ci_upper"] > list(truth.values()))
+        )
         statistics.append(fit.test["statistic"] / fit.test["df"])
     assert 0.92 < np.mean(covered) < 0.98
     assert np.mean(statistics) == pytest.approx(1, abs=0.12)
@@ -116,11 +128,16 @@ def test_between_variances_of_zero(seed):
 def test_groups_are_separate_fits_until_they_are_tied():
     parts = {"a": pupils(1), "b": pupils(2, gaps=0.1).assign(school=lambda rows: rows.school + 100)}
     data = pd.concat([rows.assign(kind=kind) for kind, rows in parts.items()], ignore_index=True)
-    free, alone = fit_of(FULL, data, group="kind", estimator="MLR"), [fit_of(FULL, rows, estimator="MLR") for rows in parts.values()]
+    free, alone = (
+        fit_of(FULL, data, group="kind", estimator="MLR"),
+        [fit_of(FULL, rows, estimator="MLR") for rows in parts.values()],
+    )
     assert free.se == pytest.approx(np.concatenate([fit.se for fit in alone]), rel=1e-4)
     assert free.loglik == pytest.approx(sum(fit.loglik for fit in alone), abs=1e-6)
     assert free.icc()["b"].to_numpy() == pytest.approx(alone[1].icc().to_numpy())
-    assert free.predict(data).to_numpy() == pytest.approx(np.vstack([fit.predict() for fit in alone]), abs=1e-4)
+    assert free.predict(data).to_numpy() == pytest.approx(
+        np.vstack([fit.predict() for fit in alone]), abs=1e-4
+    )
     tied = fit_of(FULL, data, group="kind", group_equal=["loadings", "intercepts"], estimator="MLR")
     assert lt.compare(free, tied)["df_diff"].iloc[1] == 11
     assert "'fb ~ c(0, NA)*1'" in " ".join(tied._notes())
@@ -175,6 +192,8 @@ def test_results_by_level():
 @pytest.mark.parametrize("fixed_x", [True, False])
 def test_total_means_give_the_intercepts_as_written(fixed_x):
     """A bound that does not bind makes the fit estimate the intercept itself."""
-    fits = [fit_of(FULL + f"z ~ y2\ny1 ~ {bound}1", pupils(), fixed_x=fixed_x) for bound in ("", "lower(-50)*")]
+    fits = [
+        fit_of(FULL + f"z ~ y2\ny1 ~ {bound}1", pupils(), fixed_x=fixed_x) for bound in ("", "lower(-50)*")
+    ]
     assert fits[0].est == pytest.approx(fits[1].est, abs=1e-5)
     assert fits[0].vcov().to_numpy() == pytest.approx(fits[1].vcov().to_numpy(), abs=1e-6)

@@ -75,8 +75,10 @@ pub fn modifications(
     control: &Control,
 ) -> Result<Matrix> {
     let Prepared { summaries, samples, .. } = Prepared::new(&model, nested, &options.places, control)?;
-    let (model, stay) =
-        (fitted_form(&model.with_total_means()).conditioned_on(&samples), Settings { max_iter: 0, ..options.settings });
+    let (model, stay) = (
+        fitted_form(&model.with_total_means()).conditioned_on(&samples),
+        Settings { max_iter: 0, ..options.settings },
+    );
     let solution =
         Solution::from(&objective(&model, &summaries), &model, params, Information::Expected, stay, control)?;
     modification_indices(

@@ -23,7 +23,10 @@ pub fn fitted_form(written: &Model) -> Model {
         let free = |cell: &Cell| cell.kind == Kind::Mean;
         let settled = |cell: &Cell| cell.kind == Kind::Mean || (cell.free.is_none() && cell.value.is_none());
         let (within, between) = layout.shared();
-        let split = within.into_iter().zip(between).filter(|&(j, k)| is(0, j, |cell| cell.fixed() == Some(0.0)) && is(1, k, free));
+        let split = within
+            .into_iter()
+            .zip(between)
+            .filter(|&(j, k)| is(0, j, |cell| cell.fixed() == Some(0.0)) && is(1, k, free));
         let split: Vec<usize> = split.map(|(j, _)| j).collect();
         if (0..layout.n_within).all(|j| split.contains(&j) || is(0, j, settled))
             && (0..layout.n_between()).all(|k| is(1, k, settled))
@@ -43,15 +46,23 @@ pub fn table(written: &Model, fitted: &Model, params: &[f64]) -> Feasible<Table>
         let implied = structure.implied(params)?;
         for cell in blocks[1].cells.iter().filter(|cell| cell.kind == Kind::Mean) {
             let variable = layout.columns[cell.row];
-            let Some(param) = cell.free.filter(|_| variable < layout.n_within && is_centred(&fitted[0], variable)) else { continue };
+            let Some(param) =
+                cell.free.filter(|_| variable < layout.n_within && is_centred(&fitted[0], variable))
+            else {
+                continue;
+            };
             own[param] -= implied.mean[variable];
-            let slopes = structure.directions.iter().filter_map(|by| Some((by.param, -implied.basis[(variable, by.mean?)])));
+            let slopes = structure
+                .directions
+                .iter()
+                .filter_map(|by| Some((by.param, -implied.basis[(variable, by.mean?)])));
             moves[param] = slopes.filter(|&(_, slope)| slope != 0.0).collect();
         }
     }
     let mut table = Table::new(written, &own)?;
     for gradient in &mut table.gradients {
-        let chain = |&(param, outer): &(usize, f64)| moves[param].iter().map(move |&(by, inner)| (by, outer * inner));
+        let chain =
+            |&(param, outer): &(usize, f64)| moves[param].iter().map(move |&(by, inner)| (by, outer * inner));
         let through: Sparse = gradient.iter().flat_map(chain).collect();
         gradient.extend(through);
     }
