@@ -121,8 +121,11 @@ def test_between_variances_of_zero(seed):
     data["y4"] = np.random.default_rng(seed).normal(size=len(data))
     fit = fit_of(CFA + "".join(f"{name} ~~ 0*{name}\n" for name in ITEMS), data, estimator="MLR")
     measures = fit.fit_measures()
-    assert fit.converged and fit.on_boundary and 0 <= fit.icc()["y4"] < 0.03
-    assert measures["unrestricted_logl"] > fit.loglik and measures["cfi"] > 0.99
+    assert fit.converged
+    assert fit.on_boundary
+    assert 0 <= fit.icc()["y4"] < 0.03
+    assert measures["unrestricted_logl"] > fit.loglik
+    assert measures["cfi"] > 0.99
 
 
 def test_groups_are_separate_fits_until_they_are_tied():
@@ -175,14 +178,17 @@ def test_a_pair_that_is_never_in_one_row_costs_one_moment():
     data = pupils(n_clusters=200)
     data.loc[::2, "y1"] = data.loc[1::2, "y2"] = np.nan
     fit = fit_of(CFA, data, estimator="MLR")
-    assert fit.fit_measures()["df"] == 3 and fit.fit_measures()["chisq_scaling_factor"] > 0
+    assert fit.fit_measures()["df"] == 3
+    assert fit.fit_measures()["chisq_scaling_factor"] > 0
     assert "never observed together at level 1: 'y1 with y2'" in fit.warnings[0]
 
 
 def test_results_by_level():
     fit = fit_of(FULL, pupils())
-    assert "Intraclass Correlations" in str(fit) and "Latent Variables [between]" in str(fit)
-    assert "fb" in fit.to_dot(level=2) and "fb" not in fit.to_dot(level=1)
+    assert "Intraclass Correlations" in str(fit)
+    assert "Latent Variables [between]" in str(fit)
+    assert "fb" in fit.to_dot(level=2)
+    assert "fb" not in fit.to_dot(level=1)
     assert fit.plot(level=2).axes
     assert fit.r_squared()[2, "z"] == pytest.approx(0.5, abs=0.15)
     assert fit.residuals(means=True).abs().max() < 0.05

@@ -62,7 +62,8 @@ def test_rows_that_are_left_out_keep_their_place():
     data = DATA.assign(x=DATA["x"].where(DATA.index != 4), w=DATA["w"].where(DATA["school"] != 9))
     fit = fit_of(FULL, data)
     lacking = data[["x", "w"]].isna().any(axis=1)
-    assert fit.rows.dropped == {"a missing covariate": lacking.sum()} and fit.n_clusters == 99
+    assert fit.rows.dropped == {"a missing covariate": lacking.sum()}
+    assert fit.n_clusters == 99
     assert fit.predict()["fb"].isna().equals(lacking)
     assert fit_of(FULL, data, fixed_x=False).n_obs == len(data)
     with pytest.raises(lt.DataError, match="varies within a cluster"):

@@ -23,7 +23,6 @@ fn model() -> (Model, Vec<f64>) {
         Block {
             names: names.map(String::from).to_vec(),
             n_variables: 5,
-            n_auxiliary: 0,
             covariates: Vec::new(),
             fixed_x: false,
             n_auxiliary: 0,
