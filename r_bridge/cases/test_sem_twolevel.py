@@ -72,7 +72,7 @@ def test_models(agrees, name):
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_options(agrees, options):
-    agrees(lt.sem(FULL, pupils(n_clusters=160), cluster="school", **options))
+    agrees(lt.sem(CFA if "group" in options else FULL, pupils(n_clusters=160), cluster="school", **options))
 
 
 @pytest.mark.parametrize("options", [{}, {"estimator": "MLR"}, {"missing": "listwise"}], ids=str)
@@ -109,6 +109,11 @@ def random_case(seed):
         {"group": "kind", "group_equal": "loadings"},
     ]
     options = {name: value for option in some(options, 0.35) for name, value in option.items()}
+    # These keep clear of the differences that docs/two-level.md lists.
+    if "group" in options:
+        within, between, options["std_lv"] = within[:1], between[:1], False
+    if "estimator" in options and "fw ~ x" in within:
+        options.pop("fixed_x", None)
     gaps = some(["y1", "y2", "y3", "v", "z"]) if rng.random() < 0.4 else []
     data = pupils(seed, rng.integers(50, 80) * (1 + ("group" in options)), rng.integers(5, 10), gaps)
     return lt.sem(levels("\n".join(within), "\n".join(between)), data, cluster="school", **options)

@@ -15,6 +15,8 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     aliases, formulas = Aliases(), fit.table.formulas
     ordinary = fit.converged and fit.identified
     has_indices = ordinary and fit.test["df"] > 0 and not (formulas.above or formulas.lower or formulas.upper)
+    # lavaan's indices ignore equalities across groups.
+    has_indices &= not fit.recipe.conventions.group_equal
     # lavaan cannot score several groups, and it takes within means for differences between clusters.
     between = fit.table.blocks[1].roles.observed
     means = [
