@@ -4,6 +4,8 @@ from latentia import datasets
 from latentia._core import __version__
 from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelError
 from latentia.models.lca import lca
+from latentia.models.lpa import lpa
+from latentia.models.mixture import mixture
 from latentia.models.sem import cfa, growth, sem
 from latentia.models.sem.sam import sam
 from latentia.results.compare import compare
@@ -20,6 +22,8 @@ __all__ = [
     "datasets",
     "growth",
     "lca",
+    "lpa",
+    "mixture",
     "pool",
     "sam",
     "sem",

@@ -1,6 +1,8 @@
 """Names for the array types that pass between the layers. Matrices are column-major."""
 
 import numpy as np
+
+from latentia import _core
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -8,3 +10,8 @@ Flags = NDArray[np.bool_]
 Codes = NDArray[np.uint8]
 Labels = NDArray[np.uint32]
 Positions = NDArray[np.intp]
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    """``left @ right``, with the same rounding for any number of threads."""
+    return _core.matrix_product(np.asfortranarray(left), np.asfortranarray(right))

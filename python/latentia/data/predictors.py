@@ -14,10 +14,11 @@ from latentia.data.categorical import MAX_CATEGORIES, match_labels, read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import LARGEST, distinct_values, read_numeric, screen
+from latentia.data.polynomials import Polynomials
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.syntax.expression import Node
-from latentia.syntax.formula import Formula, Term
+from latentia.syntax.formula import Formula, Term, Variable
 
 MAX_COLUMNS = 500
 #: A column is collinear if the earlier ones leave less than this share of its size, which is rounding error.
@@ -35,17 +36,19 @@ class Predictors:
     #: The levels of each categorical variable, by its position. The first is the reference.
     levels: dict[int, list[Any]] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)
+    #: The recurrence of each orthogonal polynomial, by its position.
+    polynomials: dict[int, Polynomials] = field(default_factory=dict)
 
     @classmethod
     def of(cls, formula: Formula, frame: Frame, codes: MissingCodes) -> "Predictors":
         """Find which variables are categorical. Then call `missing`, drop rows, and call `learn`."""
-        for token in formula.columns():
-            if token.text not in frame:
-                problem = f"uses {quoted(token.text)}, which is not a column of the data."
-                raise formula.source.error(token, problem, frame.hint(token.text))
+        require_columns(formula.variables, frame)
         predictors = cls(formula)
         frame.require(predictors.columns)
-        for position, (_, node) in enumerate(formula.variables):
+        for position, variable in enumerate(formula.variables):
+            node = variable.node
+            if variable.degree or position in formula.offsets:
+                continue
             if _is_factor(node.token.text, frame, codes) if node.is_name else node.token.text == "factor":
                 predictors.levels[position] = []
         return predictors
@@ -66,13 +69,13 @@ class Predictors:
         for position in self.levels:
             name = self._factor_column(position)
             missing |= read_labels(name, frame.column(name), codes)[0] < 0
-        for name in self._numeric_columns():
+        for name in self.numeric_columns():
             missing |= np.isnan(read_numeric(frame, [name], codes)[:, 0])
         return missing
 
     def learn(self, frame: Frame, rows: Rows, codes: MissingCodes) -> None:
         """Check the rows in use, and take the levels and column names from them."""
-        for name in self._numeric_columns():
+        for name in self.numeric_columns():
             screen(rows.select(read_numeric(frame, [name], codes)), [name], codes)
         for position in self.levels:
             name = self._factor_column(position)
@@ -89,45 +92,62 @@ class Predictors:
             raise ModelError(
                 f"{self.formula.source.what} makes {count:,} columns; the limit is {MAX_COLUMNS}."
             )
-        self.names = [
-            ":".join(
-                self.formula.variables[position].label
-                + ("" if code is None else str(self.levels[position][code]))
-                for position, code in column
-            )
-            for column in self._layout()
-        ]
+        for position, variable in enumerate(self.formula.variables):
+            if variable.degree and not variable.raw:
+                values = evaluate(variable, frame, rows, codes)
+                self.polynomials[position] = Polynomials.of(values, variable.degree, variable.label)
+        self.names = [":".join(self._name(*part) for part in column) for column in self._layout()]
 
     def matrix(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
         """The rows in use × `names`."""
         values, mask = np.ones((rows.n_used, len(self.names)), order="F"), rows.mask()
         layout = [dict(column) for column in self._layout()]
-        for position, (_, node) in enumerate(self.formula.variables):
+        for position, variable in enumerate(self.formula.variables):
             with np.errstate(all="ignore"):
                 if position in self.levels:
                     name = self._factor_column(position)
-                    variable = match_labels(frame, name, self.levels[position], codes, mask)
-                    if mask is not None:  # The rows in use may be in another order than the caller's.
-                        variable = variable[rows.select(np.cumsum(mask) - 1)]
+                    found = rows.in_order(match_labels(frame, name, self.levels[position], codes, mask))
                 else:
-                    variable = _evaluate(node, frame, rows, codes)
+                    found = _evaluate(variable.node, frame, rows, codes)
                 for target, column in zip(values.T, layout, strict=True):
                     if position in column:
-                        target *= variable if column[position] is None else variable == column[position]
+                        target *= self._coded(position, column[position], found)
         for name, target in zip(self.names, values.T, strict=True):
-            if not (valid := np.abs(target) <= LARGEST).all():
-                first = int(np.argmin(valid))
-                row = frame.row(int(rows.select(np.arange(frame.n_rows))[first]))
-                raise DataError(
-                    f"{self.formula.source.what} term {quoted(name)} is {target[first]:g} in row {row}. "
-                    "Change the term, or drop such rows."
-                )
+            _check_finite(target, f"{self.formula.source.what} term {quoted(name)}", frame, rows)
         return values
+
+    def offset(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
+        """The sum of the offsets of each row in use."""
+        parts = (evaluate(self.formula.variables[j], frame, rows, codes) for j in self.formula.offsets)
+        return sum(parts, np.zeros(rows.n_used))
+
+    def column_terms(self) -> list[Term]:
+        """The term behind each of `names`."""
+        return [tuple(position for position, _ in column) for column in self._layout()]
+
+    def notes(self) -> list[str]:
+        """For a summary."""
+        labels = [(self.formula.variables[position].label, levels[0]) for position, levels in self.levels.items()]
+        return [f"The reference level of {label} is {level!r}." for label, level in labels]
+
+    def _name(self, position: int, code: int | None) -> str:
+        variable = self.formula.variables[position]
+        if code is None or variable.degree == 1:
+            return variable.label
+        return variable.label + str(code if variable.degree else self.levels[position][code])
+
+    def _coded(self, position: int, code: int | None, values: Any) -> Any:
+        """One column of a variable. `code` is a level or a degree."""
+        if code is None:
+            return values
+        if position in self.polynomials:
+            return self.polynomials[position].column(values, code)
+        return values == code if position in self.levels else values**code
 
     def _factor_column(self, position: int) -> str:
         return self.formula.variables[position].columns()[0].text
 
-    def _numeric_columns(self) -> list[str]:
+    def numeric_columns(self) -> list[str]:
         numeric = (variable for j, variable in enumerate(self.formula.variables) if j not in self.levels)
         return list(dict.fromkeys(token.text for variable in numeric for token in variable.columns()))
 
@@ -136,10 +156,12 @@ class Predictors:
         earlier = self.formula.terms[: self.formula.terms.index(term)] + [()] * self.formula.intercept
 
         def levels(position: int) -> list[int | None]:
+            if position not in self.levels:
+                return [*range(1, self.formula.variables[position].degree + 1)] or [None]
             covered = any({*term} - {position} <= {*other} for other in earlier)
             return list(range(covered, len(self.levels[position])))
 
-        return [levels(position) if position in self.levels else [None] for position in term]
+        return [levels(position) for position in term]
 
     def _layout(self) -> list[list[tuple[int, int | None]]]:
         """For each column, its variables and their levels. A term's first variable varies fastest."""
@@ -148,6 +170,29 @@ class Predictors:
             for term in self.formula.terms
             for choice in itertools.product(*reversed(self._choices(term)))
         ]
+
+
+def require_columns(variables: list[Variable], frame: Frame) -> None:
+    for variable in variables:
+        for token in variable.columns():
+            if token.text not in frame:
+                problem = f"uses {quoted(token.text)}, which is not a column of the data."
+                raise variable.source.error(token, problem, frame.hint(token.text))
+
+
+def evaluate(variable: Variable, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
+    """A numeric variable in the rows in use, where it must be finite."""
+    with np.errstate(all="ignore"):
+        values: Floats = _evaluate(variable.node, frame, rows, codes) + np.zeros(rows.n_used)
+    _check_finite(values, f"{variable.source.what} term {quoted(variable.label)}", frame, rows)
+    return values
+
+
+def _check_finite(values: Floats, what: str, frame: Frame, rows: Rows) -> None:
+    if not (valid := np.abs(values) <= LARGEST).all():
+        first = int(np.argmin(valid))
+        row = frame.row(int(rows.select(np.arange(frame.n_rows))[first]))
+        raise DataError(f"{what} is {values[first]:g} in row {row}. Change the term, or drop such rows.")
 
 
 def _is_factor(name: str, frame: Frame, codes: MissingCodes) -> bool:
@@ -187,14 +232,17 @@ class Basis:
     triangle: Floats
 
     @classmethod
-    def whiten(cls, values: Floats, names: list[str]) -> "Basis":
-        """Orthogonalize `values` in place, by Gram and Schmidt's method applied twice."""
+    def whiten(cls, values: Floats, names: list[str], centre: bool = True) -> "Basis":
+        """Orthogonalize `values` in place, by Gram and Schmidt's method applied twice.
+
+        Without `centre` there is no implicit intercept, and the columns get a mean square of 1.
+        """
         n_rows, triangle = len(values), np.eye(len(names) + 1)
         for position, column in enumerate(values.T):
             earlier, entries = values[:, :position], triangle[:, position + 1]
             size = _root_mean_square(column)
             for _ in range(2):
-                mean = column.mean()
+                mean = column.mean() if centre else 0.0
                 column -= mean
                 # einsum, unlike BLAS, starts no threads, whose number would change the rounding.
                 shares = np.einsum("ij,i->j", earlier, column) / n_rows

@@ -34,6 +34,10 @@ class Rows:
         """From one value for each of the caller's rows to one for each row in use."""
         return values if self.used is None else values[self.used]
 
+    def in_order(self, masked: Any) -> Any:
+        """From one value for each row of `mask`, in the caller's order, to the fit's order."""
+        return masked if self.used is None else masked[np.argsort(np.argsort(self.used))]
+
     def drop(self, unusable: Flags, reason: str) -> None:
         """Leave out the rows flagged in `unusable`, which has one entry for each of the caller's rows."""
         unusable = self.select(unusable)

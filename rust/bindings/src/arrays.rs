@@ -55,6 +55,15 @@ impl Array<f64> {
     }
 }
 
+/// `left · right`. Unlike NumPy's, it starts no threads, whose number would change the rounding.
+#[pyfunction]
+pub fn matrix_product(py: Python<'_>, left: Array<f64>, right: Array<f64>) -> PyResult<Py<PyAny>> {
+    if left.cols != right.rows {
+        return Err(PyValueError::new_err("the matrices do not conform"));
+    }
+    crate::export::Export::export(py.detach(|| left.to_matrix().dot(&right.to_matrix())), py)
+}
+
 /// The attributes of `latentia.data.design.Design`.
 #[derive(FromPyObject)]
 pub struct DesignArrays {

@@ -1,0 +1,98 @@
+"""The outcome of a regression: numbers, counts, or successes out of trials."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.arrays import Flags, Floats
+from latentia.data.categorical import match_labels, read_labels
+from latentia.data.frame import Frame
+from latentia.data.missing import MissingCodes
+from latentia.data.numeric import read_numeric, screen
+from latentia.data.predictors import evaluate, require_columns
+from latentia.data.rows import Rows
+from latentia.errors import DataError, ModelError, listing, quoted
+from latentia.syntax.formula import Response
+
+MAX_COUNT = 1e9
+#: Text whose direction is not a guess, in sorted order.
+_DIRECTED = (["no", "yes"], ["false", "true"])
+
+
+@dataclass
+class Outcome:
+    """Call `missing`, drop rows, and call `learn`; then `read` serves these rows and new ones."""
+
+    response: Response
+    family: str
+    #: The values of a binary column, and the one that counts as a success.
+    levels: list[Any] = field(default_factory=list)
+    success: Any = None
+
+    def __post_init__(self) -> None:
+        parts = self.response.parts
+        if self.family != "binomial" and (len(parts) > 1 or self.response.level is not None):
+            raise ModelError(f"an outcome with cbind() or == needs family='binomial', not {self.family!r}.")
+        self.columns = list(dict.fromkeys(token.text for part in parts for token in part.columns()))
+        self._has_labels = self.family == "binomial" and len(parts) == 1 and parts[0].node.is_name
+
+    def missing(self, frame: Frame, codes: MissingCodes) -> Flags:
+        """Whether each row lacks its outcome."""
+        require_columns(self.response.parts, frame)
+        frame.require(self.columns)
+        if self._has_labels:
+            return read_labels(self.columns[0], frame.column(self.columns[0]), codes)[0] < 0
+        return np.asarray(np.isnan(read_numeric(frame, self.columns, codes)).any(axis=1))
+
+    def learn(self, frame: Frame, rows: Rows, codes: MissingCodes) -> None:
+        """Check the rows in use, and find which value of a binary column is modelled."""
+        if self._has_labels:
+            self._learn_levels(frame.column(self.columns[0]), rows, codes)
+        else:
+            screen(rows.select(read_numeric(frame, self.columns, codes)), self.columns, codes, varying=False)
+        values, trials = self.read(frame, rows, codes)
+        shares = values[trials > 0] / trials[trials > 0]
+        screen(shares[:, None], [self.response.label], MissingCodes([]))
+
+    def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> tuple[Floats, Floats]:
+        """The value and the number of trials of each row in use."""
+        ones = np.ones(rows.n_used)
+        if self._has_labels:
+            found = match_labels(frame, self.columns[0], self.levels, codes, rows.mask())
+            return ones * (rows.in_order(found) == self.levels.index(self.success)), ones
+        parts = [evaluate(part, frame, rows, codes) for part in self.response.parts]
+        most = 1 if self.family == "binomial" and len(parts) == 1 else MAX_COUNT
+        for part, values in zip(self.response.parts, parts if self.family != "gaussian" else [], strict=False):
+            if (bad := (values < 0) | (values > most) | (values % 1 != 0)).any():
+                row = frame.row(int(rows.select(np.arange(frame.n_rows))[bad.argmax()]))
+                raise DataError(
+                    f"a {self.family} outcome has whole numbers from 0 to {most:,.0f}, but {quoted(part.label)} is {values[bad.argmax()]:g} in row {row}."
+                )
+        return parts[0], parts[0] + parts[1] if len(parts) > 1 else ones
+
+    def _learn_levels(self, column: "pd.Series[Any]", rows: Rows, codes: MissingCodes) -> None:
+        name, wanted = self.columns[0], self.response.level
+        positions, levels = read_labels(name, column, codes)
+        self.levels = levels = [levels[code] for code in np.flatnonzero(np.bincount(rows.select(positions)))]
+        if wanted is not None:
+            if not (found := [level for level in levels if _is_written(level, wanted)]):
+                raise DataError(f"column {quoted(name)} never holds {quoted(wanted)}. Its values are {listing(levels)}.")
+            self.success = found[0]
+            return
+        if len(levels) != 2:
+            raise DataError(
+                f"a binary outcome has two values, but {quoted(name)} has {len(levels):,} ({listing(levels, 5)}). "
+                f"Write cbind(successes, failures) for counts, or compare: {name} == {quoted(levels[-1])}."
+            )
+        is_directed = not isinstance(levels[0], str) or isinstance(column.dtype, pd.CategoricalDtype)
+        if not is_directed and [level.casefold() for level in levels] not in _DIRECTED:
+            raise DataError(
+                f"say which value of {quoted(name)} to model, as in \"{name} == {quoted(levels[1])} ~ ...\", or make it a categorical."
+            )
+        self.success = levels[1]
+
+
+def _is_written(level: Any, text: str) -> bool:
+    return str(level) == text or (not isinstance(level, str) and pd.to_numeric(text, errors="coerce") == level)
