@@ -44,6 +44,16 @@ def _classes(
     )
 
 
+def _profiles(n_rows: int, n_classes: int, n_items: int, covariance: str) -> Case:
+    arguments = {"n_classes": n_classes, "covariance": covariance, "n_starts": 5}
+    return Case("lpa", lambda: simulated.profiles(n_rows, n_classes, n_items), arguments)
+
+
+def _class_growth(n_subjects: int, formula: str, family: str) -> Case:
+    arguments = {"formula": formula, "n_classes": 3, "family": family, "subject": "id", "n_starts": 5}
+    return Case("mixture", lambda: simulated.visits(n_subjects), arguments)
+
+
 CASES = {
     "cfa_small": _factors("cfa", 300, n_factors=3, n_each=3),
     "cfa_wide": _factors("cfa", 3_000, n_factors=10, n_each=10),
@@ -59,4 +69,8 @@ CASES = {
     "lca_wide": _classes(10_000, n_classes=5, n_items=25, n_options=4),
     "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),
     "lca_million": _classes(MILLION, n_classes=3, n_items=15, n_options=3, n_starts=3),
+    "lpa_small": _profiles(1_000, n_classes=3, n_items=6, covariance="EEI"),
+    "lpa_large": _profiles(20_000, n_classes=4, n_items=8, covariance="VVV"),
+    "mixture_normal": _class_growth(2_000, "y ~ time", "gaussian"),
+    "mixture_counts": _class_growth(2_000, "count ~ time", "poisson"),
 }

@@ -23,6 +23,26 @@ lca <- function(data, n_classes, n_starts, membership = "1") {
   }
 }
 
+lpa <- function(data, n_classes, covariance, n_starts) {
+  suppressPackageStartupMessages(library(mclust))
+  function() {
+    set.seed(1)
+    max(replicate(n_starts, {
+      start <- list(subset = sample(nrow(data), 500))
+      Mclust(data, n_classes, covariance, initialization = start, verbose = FALSE)$loglik
+    }))
+  }
+}
+
+mixture <- function(data, formula, n_classes, family, subject, n_starts) {
+  model <- flexmix::FLXMRglm(family = family)
+  formula <- as.formula(paste(formula, "|", subject))
+  function() {
+    set.seed(1)
+    max(replicate(n_starts, flexmix::flexmix(formula, data, k = n_classes, model = model)@logLik))
+  }
+}
+
 prepared <- new.env()
 
 prepare <- function(name, ...) {

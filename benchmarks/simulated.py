@@ -57,3 +57,21 @@ def clustered(sizes: np.ndarray, n_factors: int, n_each: int) -> pd.DataFrame:
     parts = factors(len(cluster) + len(sizes), n_factors, n_each).to_numpy()
     values = parts[: len(cluster)] + 0.5 * parts[len(cluster) :][cluster]
     return _frame(values).assign(cluster=cluster)
+
+
+def profiles(n_rows: int, n_classes: int, n_items: int) -> pd.DataFrame:
+    """Overlapping normal classes, each with its own covariance matrix."""
+    rng = np.random.default_rng(4)
+    roots = np.eye(n_items) + rng.normal(0, 0.15, (n_classes, n_items, n_items))
+    members = rng.integers(n_classes, size=n_rows)
+    noise = np.einsum("iab,ib->ia", roots[members], rng.normal(size=(n_rows, n_items)))
+    return _frame(rng.normal(size=(n_classes, n_items))[members] + noise)
+
+
+def visits(n_subjects: int) -> pd.DataFrame:
+    """Five visits at each subject's own times, along one of three lines: a normal outcome and a count."""
+    rng = np.random.default_rng(5)
+    subject, time = np.repeat(np.arange(n_subjects), 5), rng.uniform(0, 2, 5 * n_subjects)
+    intercept, slope = np.array([[0, 0], [0.5, 0.8], [2, -0.5]])[rng.integers(3, size=n_subjects)[subject]].T
+    line = intercept + slope * time
+    return pd.DataFrame({"id": subject, "time": time, "y": rng.normal(line), "count": rng.poisson(np.exp(line))})

@@ -14,7 +14,7 @@ CASES = {
     "normal": ("NPreg", "flexmix", "yn ~ poly(x, 2)", 2, {}),
     "growth": ("ChickWeight", "datasets", "weight ~ Time", 2, {"subject": "Chick", "class_equal": "residuals"}),
     "trials": ("betablocker", "flexmix", "cbind(Deaths, Total - Deaths) ~ 1", 3, {"family": "binomial", "subject": "Center", "common": "Treatment"}),
-    "binary": ("bacteria", "MASS", "y ~ 1", 2, {"family": "binomial", "subject": "ID", "common": "week"}),
+    "binary": ("bacteria", "MASS", "y == 'y' ~ 1", 2, {"family": "binomial", "subject": "ID", "common": "week"}),
     "offset": ("seizure", "flexmix", "Seizures ~ Treatment * log(Day) + offset(log(Hours))", 2, {"family": "poisson"}),
     "membership": ("patent", "flexmix", "Patents ~ lgRD", 3, {"family": "poisson", "membership": "RDS"}),
 }
@@ -26,7 +26,6 @@ def load(name, package):
 
 def arguments(case):
     name, package, formula, n_classes, options = CASES[case]
-    formula = formula.replace("y ~", "y == 'y' ~") if name == "bacteria" else formula
     return {"formula": formula, "data": load(name, package), "n_classes": n_classes, "na_values": [], **options}
 
 

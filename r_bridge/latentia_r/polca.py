@@ -7,16 +7,21 @@ import pandas as pd
 
 from latentia import ModelError
 from latentia.data.categorical import MISSING
+from latentia.models.lca.categorical import Categorical
 from latentia.results.mixture import MixtureFit
 from latentia_r import differences, session
-from latentia_r.dispatch import cross_check
+from latentia_r.classes import compare_classes
 
 #: poLCA starts this far from our estimates, towards equal probabilities, so it must converge by itself.
 NUDGE = 0.02
 MAX_ROWS = 1_000_000
 
 
-@cross_check.register
+@compare_classes.register
+def _compare(model: Categorical, fit: MixtureFit) -> pd.DataFrame:
+    return compare_polca(fit)
+
+
 def compare_polca(fit: MixtureFit, n_starts: int = 2) -> pd.DataFrame:
     """Refit in poLCA from near the estimates, and from `n_starts` random starts that must do no better.
 
