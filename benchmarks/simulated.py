@@ -74,4 +74,6 @@ def visits(n_subjects: int) -> pd.DataFrame:
     subject, time = np.repeat(np.arange(n_subjects), 5), rng.uniform(0, 2, 5 * n_subjects)
     intercept, slope = np.array([[0, 0], [0.5, 0.8], [2, -0.5]])[rng.integers(3, size=n_subjects)[subject]].T
     line = intercept + slope * time
-    return pd.DataFrame({"id": subject, "time": time, "y": rng.normal(line), "count": rng.poisson(np.exp(line))})
+    return pd.DataFrame(
+        {"id": subject, "time": time, "y": rng.normal(line), "count": rng.poisson(np.exp(line))}
+    )

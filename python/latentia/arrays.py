@@ -1,9 +1,9 @@
 """Names for the array types that pass between the layers. Matrices are column-major."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from latentia import _core
-from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

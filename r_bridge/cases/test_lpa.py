@@ -45,5 +45,7 @@ def test_the_spurious_maximum_of_iris_never_wins():
 @pytest.mark.parametrize("covariance", STRUCTURES[:14])
 @pytest.mark.parametrize("name", SETS)
 def test_default_starts_reach_the_best_maximum(name, covariance):
-    found = np.array([lt.lpa(*load(name), covariance=covariance, seed=seed, se="none").loglik for seed in range(100)])
+    found = np.array(
+        [lt.lpa(*load(name), covariance=covariance, seed=seed, se="none").loglik for seed in range(100)]
+    )
     assert (found > found.max() - 1e-4).sum() >= 99

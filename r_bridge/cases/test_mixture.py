@@ -12,10 +12,34 @@ SCRIPT = Path(__file__).with_name("mixtures.R")
 #: The data set, its package, the formula, the number of classes and the options.
 CASES = {
     "normal": ("NPreg", "flexmix", "yn ~ poly(x, 2)", 2, {}),
-    "growth": ("ChickWeight", "datasets", "weight ~ Time", 2, {"subject": "Chick", "class_equal": "residuals"}),
-    "trials": ("betablocker", "flexmix", "cbind(Deaths, Total - Deaths) ~ 1", 3, {"family": "binomial", "subject": "Center", "common": "Treatment"}),
-    "binary": ("bacteria", "MASS", "y == 'y' ~ 1", 2, {"family": "binomial", "subject": "ID", "common": "week"}),
-    "offset": ("seizure", "flexmix", "Seizures ~ Treatment * log(Day) + offset(log(Hours))", 2, {"family": "poisson"}),
+    "growth": (
+        "ChickWeight",
+        "datasets",
+        "weight ~ Time",
+        2,
+        {"subject": "Chick", "class_equal": "residuals"},
+    ),
+    "trials": (
+        "betablocker",
+        "flexmix",
+        "cbind(Deaths, Total - Deaths) ~ 1",
+        3,
+        {"family": "binomial", "subject": "Center", "common": "Treatment"},
+    ),
+    "binary": (
+        "epil",
+        "MASS",
+        "y == 0 ~ 1",
+        2,
+        {"family": "binomial", "subject": "subject", "common": "period"},
+    ),
+    "offset": (
+        "seizure",
+        "flexmix",
+        "Seizures ~ Treatment * log(Day) + offset(log(Hours))",
+        2,
+        {"family": "poisson"},
+    ),
     "membership": ("patent", "flexmix", "Patents ~ lgRD", 3, {"family": "poisson", "membership": "RDS"}),
 }
 
@@ -26,7 +50,13 @@ def load(name, package):
 
 def arguments(case):
     name, package, formula, n_classes, options = CASES[case]
-    return {"formula": formula, "data": load(name, package), "n_classes": n_classes, "na_values": [], **options}
+    return {
+        "formula": formula,
+        "data": load(name, package),
+        "n_classes": n_classes,
+        "na_values": [],
+        **options,
+    }
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -36,7 +66,9 @@ def test_real_data(agrees, case):
 
 def test_riesby(agrees, published):
     """The reference is OpenMx's maximum."""
-    fit = lt.mixture("hamdep ~ week", published("riesby_location_scale")[1], 2, subject="id", class_equal="residuals")
+    fit = lt.mixture(
+        "hamdep ~ week", published("riesby_location_scale")[1], 2, subject="id", class_equal="residuals"
+    )
     assert fit.loglik == pytest.approx(-1136.9591, abs=1e-4)
     agrees(fit)
 

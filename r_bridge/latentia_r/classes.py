@@ -45,4 +45,6 @@ def estimates(fit: MixtureFit, part: slice, theirs: Any) -> pd.DataFrame:
 
 
 def largest_gap(ours: Floats, theirs: Floats) -> pd.DataFrame:
-    return differences.rows("posterior", ["largest difference"], np.abs(ours - theirs).max(), 0, differences.RELATIVE)
+    return differences.rows(
+        "posterior", ["largest difference"], np.abs(ours - theirs).max(), 0, differences.RELATIVE
+    )

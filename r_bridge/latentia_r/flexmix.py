@@ -23,7 +23,8 @@ def _compare(model: Regression, fit: MixtureFit) -> pd.DataFrame:
         raise ModelError("flexmix has no negative binomial family with a free dispersion.")
     posterior, reading, data = classes.posterior(fit), model.reading, _data(model, fit)
     theirs = session.call(
-        "flexmix", "fit_flexmix",
+        "flexmix",
+        "fit_flexmix",
         **{name: data[name] for name in ("outcome", "offset", "unit")},
         trials=fit.responses.values[:, 1],
         varying=data["design"][:, : reading.n_varying],
@@ -38,9 +39,21 @@ def _compare(model: Regression, fit: MixtureFit) -> pd.DataFrame:
     assert fit.loglik is not None
     if model.family == "gaussian":
         near = classes.estimates(fit, fit.layout.within, np.vstack([within, theirs["variances"]]).T)
-        tables.append(differences.rows("est", near["name"], near["latentia"], near["r"], BESIDE * fit.se[fit.layout.within]))
+        tables.append(
+            differences.rows(
+                "est", near["name"], near["latentia"], near["r"], BESIDE * fit.se[fit.layout.within]
+            )
+        )
         names, heights = ["logl", "after optim", "best with flexmix"], _polish(model, fit, data)
-        tables.append(differences.rows("loglik", names, [fit.loglik] * 3, [*heights, max(heights[0], theirs["loglik"][0])], differences.ABSOLUTE))
+        tables.append(
+            differences.rows(
+                "loglik",
+                names,
+                [fit.loglik] * 3,
+                [*heights, max(heights[0], theirs["loglik"][0])],
+                differences.ABSOLUTE,
+            )
+        )
     else:
         tables.append(differences.loglik(fit.loglik, theirs["loglik"][0]))
         tables.append(classes.estimates(fit, fit.layout.within, within.T))
@@ -69,6 +82,12 @@ def _polish(model: Regression, fit: MixtureFit, data: dict[str, Any]) -> Any:
     places = 1 + layout.n_logits + model.places.T
     logits = np.append(np.zeros(layout.n_terms), 1 + np.arange(layout.n_logits)).reshape(fit.n_classes, -1).T
     return session.call(
-        "flexmix", "polish_normal", **data,
-        covariates=fit.responses.covariates, params=params, coefficients=places[:-1], variances=places[-1:], logits=logits,
+        "flexmix",
+        "polish_normal",
+        **data,
+        covariates=fit.responses.covariates,
+        params=params,
+        coefficients=places[:-1],
+        variances=places[-1:],
+        logits=logits,
     )

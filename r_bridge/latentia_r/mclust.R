@@ -14,3 +14,16 @@ fit_mclust <- function(values, code, start) {
     posterior = fit$z
   )
 }
+
+# mclust's E-step at given VVE parameters. It takes one orientation, so it also checks the structure.
+evaluate_vve <- function(values, sizes, means, covariances) {
+  axes <- eigen(covariances[[1]], symmetric = TRUE)$vectors
+  spreads <- sapply(covariances, function(covariance) diag(t(axes) %*% covariance %*% axes))
+  volumes <- exp(colMeans(log(spreads)))
+  variance <- list(
+    modelName = "VVE", d = ncol(values), G = length(sizes),
+    scale = volumes, shape = sweep(spreads, 2, volumes, "/"), orientation = axes
+  )
+  fit <- mclust::estepVVE(values, parameters = list(pro = sizes, mean = means, variance = variance))
+  list(loglik = fit$loglik, posterior = fit$z)
+}

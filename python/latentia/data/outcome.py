@@ -64,11 +64,14 @@ class Outcome:
             return ones * (rows.in_order(found) == self.levels.index(self.success)), ones
         parts = [evaluate(part, frame, rows, codes) for part in self.response.parts]
         most = 1 if self.family == "binomial" and len(parts) == 1 else MAX_COUNT
-        for part, values in zip(self.response.parts, parts if self.family != "gaussian" else [], strict=False):
+        for part, values in zip(
+            self.response.parts, parts if self.family != "gaussian" else [], strict=False
+        ):
             if (bad := (values < 0) | (values > most) | (values % 1 != 0)).any():
                 row = frame.row(int(rows.select(np.arange(frame.n_rows))[bad.argmax()]))
                 raise DataError(
-                    f"a {self.family} outcome has whole numbers from 0 to {most:,.0f}, but {quoted(part.label)} is {values[bad.argmax()]:g} in row {row}."
+                    f"a {self.family} outcome has whole numbers from 0 to {most:,.0f}, but "
+                    f"{quoted(part.label)} is {values[bad.argmax()]:g} in row {row}."
                 )
         return parts[0], parts[0] + parts[1] if len(parts) > 1 else ones
 
@@ -78,21 +81,27 @@ class Outcome:
         self.levels = levels = [levels[code] for code in np.flatnonzero(np.bincount(rows.select(positions)))]
         if wanted is not None:
             if not (found := [level for level in levels if _is_written(level, wanted)]):
-                raise DataError(f"column {quoted(name)} never holds {quoted(wanted)}. Its values are {listing(levels)}.")
+                raise DataError(
+                    f"column {quoted(name)} never holds {quoted(wanted)}. Its values are {listing(levels)}."
+                )
             self.success = found[0]
             return
         if len(levels) != 2:
             raise DataError(
-                f"a binary outcome has two values, but {quoted(name)} has {len(levels):,} ({listing(levels, 5)}). "
-                f"Write cbind(successes, failures) for counts, or compare: {name} == {quoted(levels[-1])}."
+                f"a binary outcome has two values, but {quoted(name)} has {len(levels):,} "
+                f"({listing(levels, 5)}). Write cbind(successes, failures) for counts, or compare: {name} == "
+                f"{quoted(levels[-1])}."
             )
         is_directed = not isinstance(levels[0], str) or isinstance(column.dtype, pd.CategoricalDtype)
         if not is_directed and [level.casefold() for level in levels] not in _DIRECTED:
             raise DataError(
-                f"say which value of {quoted(name)} to model, as in \"{name} == {quoted(levels[1])} ~ ...\", or make it a categorical."
+                f"say which value of {quoted(name)} to model, as in "
+                f'"{name} == {quoted(levels[1])} ~ ...", or make it a categorical.'
             )
         self.success = levels[1]
 
 
 def _is_written(level: Any, text: str) -> bool:
-    return str(level) == text or (not isinstance(level, str) and pd.to_numeric(text, errors="coerce") == level)
+    return str(level) == text or (
+        not isinstance(level, str) and pd.to_numeric(text, errors="coerce") == level
+    )

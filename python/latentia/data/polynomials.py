@@ -20,7 +20,9 @@ class Polynomials:
     @classmethod
     def of(cls, values: Floats, degree: int, label: str) -> "Polynomials":
         if (count := len(np.unique(values))) <= degree:
-            raise DataError(f"{quoted(label)} needs more than {degree} distinct values, and the rows used have {count}.")
+            raise DataError(
+                f"{quoted(label)} needs more than {degree} distinct values, and the rows used have {count}."
+            )
         found = cls(float(values.mean()), [], [len(values) ** 0.5])
         for k in range(degree):
             found.shifts.append(float(((values - found.centre) * found.column(values, k) ** 2).sum()))
@@ -32,5 +34,8 @@ class Polynomials:
         centred = values - self.centre
         before, current = np.zeros_like(centred), np.full_like(centred, 1 / self.lengths[0])
         for k in range(degree):
-            before, current = current, ((centred - self.shifts[k]) * current - self.lengths[k] * before) / self.lengths[k + 1]
+            before, current = (
+                current,
+                ((centred - self.shifts[k]) * current - self.lengths[k] * before) / self.lengths[k + 1],
+            )
         return current

@@ -127,7 +127,9 @@ class Predictors:
 
     def notes(self) -> list[str]:
         """For a summary."""
-        labels = [(self.formula.variables[position].label, levels[0]) for position, levels in self.levels.items()]
+        labels = [
+            (self.formula.variables[position].label, levels[0]) for position, levels in self.levels.items()
+        ]
         return [f"The reference level of {label} is {level!r}." for label, level in labels]
 
     def _name(self, position: int, code: int | None) -> str:

@@ -1,6 +1,9 @@
 """What all figures share."""
 
+from collections.abc import Sequence
+
 import matplotlib.pyplot as plt
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -20,3 +23,10 @@ def canvas(ax: Axes | None, width: float, height: float) -> tuple[Figure, Axes]:
 def plain(text: object) -> str:
     """A user's text, safe from being read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def class_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    """A light grid, and a legend to the right of the axes."""
+    ax.grid(axis="y", alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(handles, map(plain, labels), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

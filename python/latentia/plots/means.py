@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentia import options
-from latentia.plots.profiles import chosen_items, draw_lines, sized_labels
+from latentia.plots.canvas import COLORS, canvas, class_legend, plain
+from latentia.plots.profiles import chosen_items
 
 if TYPE_CHECKING:
     from latentia.models.lpa.profiles import Profiles
@@ -15,7 +16,13 @@ if TYPE_CHECKING:
 
 
 def plot_means(
-    fit: "MixtureFit", model: "Profiles", *, items: options.Names | None = None, standardized: bool | None = None, ax: Axes | None = None, **unknown: object
+    fit: "MixtureFit",
+    model: "Profiles",
+    *,
+    items: options.Names | None = None,
+    standardized: bool | None = None,
+    ax: Axes | None = None,
+    **unknown: object,
 ) -> Figure:
     """One line of means for each class, with 95% intervals.
 
@@ -32,6 +39,18 @@ def plot_means(
     values = table[model.profile_rows()[1][chosen].T]
     if options.flag("standardized", standardized):
         values = (values - centres[:, None]) / scales[:, None]
-    figure, ax = draw_lines(values, names, sized_labels(fit), ax)
-    ax.set(ylabel="Mean, in standard deviations from the overall mean" if standardized else "Mean")
+    (figure, ax), lines = canvas(ax, min(max(6.5, 2.5 + 0.45 * len(names)), 30), 4.2), []
+    for k, (means, lower, upper) in enumerate(values.transpose(0, 2, 1)):
+        places, color = (
+            np.arange(len(names)) + 0.25 * ((k + 0.5) / len(values) - 0.5),
+            COLORS[k % len(COLORS)],
+        )
+        ax.vlines(places, lower, upper, color=color, alpha=0.45)
+        lines += ax.plot(places, means, color=color, marker="o")
+    slanted = max(map(len, names)) > 4
+    ax.set_xticks(
+        range(len(names)), map(plain, names), rotation=40 * slanted, ha="right" if slanted else "center"
+    )
+    class_legend(ax, lines, [f"{name} ({size:.0%})" for name, size in fit.class_sizes.items()])
+    ax.set(ylabel="Standardized mean" if standardized else "Mean")
     return figure

@@ -21,6 +21,16 @@ MAX_ITEMS = 200
 _MARKERS = "osD^vPX"
 
 
+def chosen_items(items: options.Names | None, known: list[str]) -> list[str]:
+    names = known if items is None else options.names("items", items)
+    for name in names:
+        if name not in known:
+            raise ModelError(f"{quoted(name)} is not an item of this fit.{suggestion(name, known)}")
+    if not 0 < len(names) <= MAX_ITEMS:
+        raise ModelError(f"a profile plot shows from 1 to {MAX_ITEMS} items. Choose them with items=[...].")
+    return names
+
+
 def plot_profiles(
     fit: "MixtureFit",
     known: dict[str, list[Any]],
@@ -34,12 +44,7 @@ def plot_profiles(
     `items` chooses the items and their order.
     """
     options.refuse_unknown("plot", unknown, ["items", "ax"])
-    names = list(known) if items is None else options.names("items", items)
-    for name in names:
-        if name not in known:
-            raise ModelError(f"{quoted(name)} is not an item of this fit.{suggestion(name, known)}")
-    if not 0 < len(names) <= MAX_ITEMS:
-        raise ModelError(f"a profile plot shows from 1 to {MAX_ITEMS} items. Choose them with items=[...].")
+    names = chosen_items(items, list(known))
     levels = {name: [str(level) for level in known[name]] for name in names}
     table = fit.estimates().iloc[fit.layout.within].set_index(["latent_class", "lhs", "rhs"])
     classes = [f"Class {k} ({size:.0%})" for k, size in enumerate(fit.class_sizes, 1)]

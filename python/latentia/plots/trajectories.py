@@ -27,7 +27,13 @@ MOST_CURVES, MOST_DOTS = 150, 3000
 
 
 def plot_trajectories(
-    fit: "MixtureFit", model: "Regression", *, x: str | None = None, observed: bool = True, ax: Axes | None = None, **unknown: object
+    fit: "MixtureFit",
+    model: "Regression",
+    *,
+    x: str | None = None,
+    observed: bool = True,
+    ax: Axes | None = None,
+    **unknown: object,
 ) -> Figure:
     """The means with 95% bands along the column `x`, by default the formula's first numeric one.
 
@@ -53,35 +59,53 @@ def plot_trajectories(
         ax.set_xticks(places, map(plain, grid[x]))
     label = model.label if model.family != "binomial" else f"Probability of {model.label}"
     label += f" = {reading.outcome.success}" if reading.outcome.levels else ""
-    ax.set(xlabel=plain(x), ylabel=plain(label + ", at an offset of 0" * bool(reading.predictors.formula.offsets)))
-    class_legend(ax, lines, [f"{name} ({size:.0%})" for name, size in zip(fit.class_labels, fit.class_sizes, strict=True)])
+    ax.set(
+        xlabel=plain(x),
+        ylabel=plain(label + ", at an offset of 0" * bool(reading.predictors.formula.offsets)),
+    )
+    class_legend(ax, lines, [f"{name} ({size:.0%})" for name, size in fit.class_sizes.items()])
     return figure
 
 
 def _grid(reading: Reading, x: str | None) -> tuple[str, pd.DataFrame, bool]:
     """The column to move, rows in which only it moves, and whether it is categorical."""
     formula = reading.predictors.formula
-    factors = {formula.variables[j].columns()[0].text: levels for j, levels in reading.predictors.levels.items()}
+    factors = {
+        formula.variables[j].columns()[0].text: levels for j, levels in reading.predictors.levels.items()
+    }
     terms = sorted(formula.terms, key=lambda term: term in formula.common)
     used = [token.text for term in terms for j in term for token in formula.variables[j].columns()]
     choices = sorted(dict.fromkeys(used), key=lambda name: name in factors)
     if not choices:
         raise ModelError("the formula has no covariate to draw the classes along.")
     if x is not None and x not in choices:
-        raise ModelError(f"x={quoted(x)} is not a covariate of the formula. The choices are {listing(choices)}.")
+        raise ModelError(
+            f"x={quoted(x)} is not a covariate of the formula. The choices are {listing(choices)}."
+        )
     x = choices[0] if x is None else x
-    fixed = {name: span[1] for name, span in reading.ranges.items()} | {name: levels[0] for name, levels in factors.items()}
-    moving: Any = factors[x] if x in factors else np.linspace(reading.ranges[x][0], reading.ranges[x][2], POINTS)
+    fixed = {name: span[1] for name, span in reading.ranges.items()} | {
+        name: levels[0] for name, levels in factors.items()
+    }
+    moving: Any = (
+        factors[x] if x in factors else np.linspace(reading.ranges[x][0], reading.ranges[x][2], POINTS)
+    )
     return x, pd.DataFrame(fixed | {x: moving}), x in factors
 
 
 def _curve(fit: "MixtureFit", model: "Regression", k: int, whitened: Floats) -> Floats:
     """The lower limit, the mean and the upper limit. The limits are NaN without standard errors."""
     places, errors = fit.layout.n_logits + model.places[k, : model.size], np.full(len(whitened), np.nan)
-    if fit.core_covariance is not None and np.isfinite(fit.se[fit.layout.within][model.profile_rows()[1][:, k]]).all():
-        errors = np.sqrt(np.einsum("ia,ab,ib->i", whitened, fit.core_covariance[np.ix_(places, places)], whitened))
+    if (
+        fit.core_covariance is not None
+        and np.isfinite(fit.se[fit.layout.within][model.profile_rows()[1][:, k]]).all()
+    ):
+        errors = np.sqrt(
+            np.einsum("ia,ab,ib->i", whitened, fit.core_covariance[np.ix_(places, places)], whitened)
+        )
     middle, margin = whitened @ fit.core_params[places], _core.normal_quantile(0.975) * errors
-    predictors: Floats = model.reading.centre + model.reading.scale * np.array([middle - margin, middle, middle + margin])
+    predictors: Floats = model.reading.centre + model.reading.scale * np.array(
+        [middle - margin, middle, middle + margin]
+    )
     if model.family == "binomial":
         return 0.5 + 0.5 * np.tanh(predictors / 2)
     return predictors if model.family == "gaussian" else np.exp(predictors.clip(max=300))
@@ -101,7 +125,9 @@ def _recover(fit: "MixtureFit", reading: Reading, x: str, places: Floats, design
 
 def _draw_data(ax: Axes, fit: "MixtureFit", reading: Reading, along: Floats) -> None:
     values, bounds = fit.responses.values, fit.responses.bounds
-    outcomes = (values[:, 0] * reading.scale + reading.centre) / np.where(values[:, 1] > 0, values[:, 1], np.nan)
+    outcomes = (values[:, 0] * reading.scale + reading.centre) / np.where(
+        values[:, 1] > 0, values[:, 1], np.nan
+    )
     colors = np.array(COLORS)[fit.rows.select(fit.predict().to_numpy()).argmax(axis=1) % len(COLORS)]
     if bounds is None:
         shown = slice(None, None, len(along) // MOST_DOTS + 1)
@@ -110,4 +136,6 @@ def _draw_data(ax: Axes, fit: "MixtureFit", reading: Reading, along: Floats) -> 
     units = np.arange(0, len(bounds) - 1, len(bounds) // MOST_CURVES + 1)
     rows = [bounds[unit] + np.argsort(along[bounds[unit] : bounds[unit + 1]]) for unit in units]
     curves = [np.column_stack([along[own], outcomes[own]]) for own in rows]
-    ax.add_collection(LineCollection(curves, colors=colors[bounds[units]], alpha=0.18, linewidths=0.7, zorder=1))
+    ax.add_collection(
+        LineCollection(curves, colors=colors[bounds[units]], alpha=0.18, linewidths=0.7, zorder=1)
+    )

@@ -13,7 +13,9 @@ MAX_DEGREE = 20
 #: Functions of one numeric argument, by their names in both R and NumPy.
 FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
 
-_SUPPORTED = "A formula may use + - * : and parentheses, I(), factor(), poly(), " + "(), ".join(FUNCTIONS) + "()."
+_SUPPORTED = (
+    "A formula may use + - * : and parentheses, I(), factor(), poly(), " + "(), ".join(FUNCTIONS) + "()."
+)
 
 #: The positions of its variables, ascending. The intercept has none.
 Term = tuple[int, ...]
@@ -84,7 +86,9 @@ def parse_regression(text: object, common: object = None) -> tuple[Response, For
         shared = expander.right_side(others)
     for term in (term for term in shared if term in terms):
         label = ":".join(expander.variables[position].label for position in term)
-        raise ModelError(f"{quoted(label)} is in both the formula, whose terms vary by class, and common. Keep one.")
+        raise ModelError(
+            f"{quoted(label)} is in both the formula, whose terms vary by class, and common. Keep one."
+        )
     ordered = sorted(terms + shared, key=len)
     if expander.intercept and not intercept:
         intercept, shared = True, [(), *shared]
@@ -149,7 +153,9 @@ class _Expander:
             return self.expand(node.operands[0], sign)
         if node.kind == "call" and node.token.text == "offset":
             if sign != 1 or len(node.operands) > 1:
-                raise self.source.error(node.token, "can only add offset(), with one argument, as a term of its own.")
+                raise self.source.error(
+                    node.token, "can only add offset(), with one argument, as a term of its own."
+                )
             inner = node.operands[0]
             position = self._place(Variable(f"offset({self.label(inner)})", inner, self.source), False)
             self.offsets += [] if position in self.offsets else [position]
@@ -196,11 +202,21 @@ class _Expander:
 
     def _polynomial(self, node: Node) -> Variable:
         inner, *rest = node.operands
-        given = {part.token.text if part.kind == "keyword" else "": part.operands[0] if part.kind == "keyword" else part for part in rest}
+        given = {
+            part.token.text if part.kind == "keyword" else "": part.operands[0]
+            if part.kind == "keyword"
+            else part
+            for part in rest
+        }
         texts = {key: "?" if part.operands else part.token.text for key, part in given.items()}
         shown = [f"{key} = {text}" if key else text for key, text in texts.items()]
         degree, raw = texts.pop("", None) or texts.pop("degree", "1"), texts.pop("raw", "FALSE").upper()
-        if texts or len(given) < len(rest) or raw not in ("TRUE", "T", "FALSE", "F") or degree not in map(str, range(1, MAX_DEGREE + 1)):
+        if (
+            texts
+            or len(given) < len(rest)
+            or raw not in ("TRUE", "T", "FALSE", "F")
+            or degree not in map(str, range(1, MAX_DEGREE + 1))
+        ):
             advice = f"Write poly(x, 2) or poly(x, 2, raw = TRUE), with a degree from 1 to {MAX_DEGREE}."
             raise self.source.error(node.token, "has arguments of poly() that are not supported.", advice)
         label = f"poly({', '.join([self.label(inner), *shown])})"

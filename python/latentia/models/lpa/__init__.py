@@ -64,15 +64,25 @@ def lpa(
     if not codes:
         raise ModelError("covariance lists no structure.")
     readers: dict[str, Reader] = {code: partial(_read, items, code) for code in codes}
-    return announce(fit_or_compare(data, n_classes, readers if is_list(covariance) else readers[codes[0]], common))
+    return announce(
+        fit_or_compare(data, n_classes, readers if is_list(covariance) else readers[codes[0]], common)
+    )
 
 
-def _read(items: options.Names | None, code: str, source: Source, n_classes: int) -> tuple[Profiles, Responses]:
+def _read(
+    items: options.Names | None, code: str, source: Source, n_classes: int
+) -> tuple[Profiles, Responses]:
     names = source.items(items)
     if len(code) == 1 and len(names) > 1:
-        raise ModelError(f"covariance={code!r} is for one variable. For {len(names)}, use {code * 2 + 'I'!r} or another three-letter code.")
+        raise ModelError(
+            f"covariance={code!r} is for one variable. For {len(names)}, use {code * 2 + 'I'!r} or another "
+            "three-letter code."
+        )
     if not code.endswith("I") and len(names) > MAX_CORRELATED:
-        raise ModelError(f"covariance={code!r} is limited to {MAX_CORRELATED} variables, and there are {len(names):,}. Use a code that ends in I.")
+        raise ModelError(
+            f"covariance={code!r} is limited to {MAX_CORRELATED} variables, and there are {len(names):,}. "
+            "Use a code that ends in I."
+        )
     values = read_numeric(source.frame, names, source.codes)
     source.rows.drop(count_observed(values, range(len(names))) == 0, "no value of any item")
     if source.rows.used is not None:

@@ -29,14 +29,16 @@ def check_variables(values: Floats, names: list[str], correlated: bool, where: s
 def _check_coverage(values: Floats, names: list[str], where: str) -> None:
     if len(values) <= len(names):
         raise DataError(
-            f"the covariances of {len(names)} variables need more than {len(values)} rows{where}. Use a covariance code that ends in I."
+            f"the covariances of {len(names)} variables need more than {len(values)} rows{where}. Use a "
+            "covariance code that ends in I."
         )
     if (gaps := np.isnan(values)).any(axis=1).all():
         seen = (~gaps).astype(np.float64)
         for first, second in np.argwhere(product(seen.T, seen) == 0):
             raise DataError(
-                f"columns {quoted(names[first])} and {quoted(names[second])} are never observed together{where}, so their "
-                "covariance is unknown. Leave one out, or use a covariance code that ends in I."
+                f"columns {quoted(names[first])} and {quoted(names[second])} are never observed "
+                f"together{where}, so their covariance is unknown. Leave one out, or use a covariance code "
+                "that ends in I."
             )
 
 

@@ -27,7 +27,24 @@ if TYPE_CHECKING:
 
     from latentia.results.mixture import MixtureFit
 
-STRUCTURES = ["EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV", "E", "V"]
+STRUCTURES = [
+    "EII",
+    "VII",
+    "EEI",
+    "VEI",
+    "EVI",
+    "VVI",
+    "EEE",
+    "VEE",
+    "EVE",
+    "VVE",
+    "EEV",
+    "VEV",
+    "EVV",
+    "VVV",
+    "E",
+    "V",
+]
 #: Rescaling one variable changes the classes of these.
 UNIT_DEPENDENT = ("EII", "VII", "EVE", "VVE", "EEV", "VEV")
 
@@ -49,10 +66,14 @@ class Profiles(Measurement):
         self.title, self.columns, size = "latent profile model", self.items, len(self.items)
         self._letters = self.covariance.ljust(3, "I")
         copies = [{"I": 0, "E": 1, "V": self.n_classes}[letter] for letter in self._letters]
-        self.n_core = self.n_free = self.n_classes * size + int(np.dot(copies, [1, size - 1, size * (size - 1) // 2]))
+        self.n_core = self.n_free = self.n_classes * size + int(
+            np.dot(copies, [1, size - 1, size * (size - 1) // 2])
+        )
         #: The two variables of each variance and covariance.
         self.pairs = np.hstack([np.diag_indices(size), np.triu_indices(size if copies[2] else 0, 1)])
-        self._units = np.tile(np.append(self.scales, self.scales[self.pairs].prod(axis=0)), self.n_classes)[:, None]
+        self._units = np.tile(np.append(self.scales, self.scales[self.pairs].prod(axis=0)), self.n_classes)[
+            :, None
+        ]
         #: Moments × classes: the position of each among the rows.
         self._positions = np.arange(len(self._units)).reshape(self.n_classes, -1).T
 
@@ -101,7 +122,9 @@ class Profiles(Measurement):
         return [
             class_table("Means by class", ["Item"], index, means, columns, classes),
             class_table("Variances by class", ["Item"], index, means + size, columns, classes),
-            class_table("Covariances by class", ["Item", "With"], pairs, self._positions[2 * size :], columns, classes),
+            class_table(
+                "Covariances by class", ["Item", "With"], pairs, self._positions[2 * size :], columns, classes
+            ),
         ]
 
     def notes(self) -> list[str]:
@@ -111,7 +134,9 @@ class Profiles(Measurement):
         described = ", ".join(words) if len(self.items) > 1 else f"{_WORDS[self.covariance]} variances"
         notes = [f"The covariance structure is {self.covariance}: {described}."]
         if self.covariance in UNIT_DEPENDENT:
-            notes.append("This structure depends on the units of the variables: rescaling one changes the classes.")
+            notes.append(
+                "This structure depends on the units of the variables: rescaling one changes the classes."
+            )
         if max(len(self.items), self.pairs.shape[1] - len(self.items)) > MOST_LINES:
             notes.append(f"Tables show their first {MOST_LINES} lines; estimates() has all.")
         return notes
@@ -136,4 +161,6 @@ class Profiles(Measurement):
         return sorted(self.items), np.concatenate([self.centres[order], self.scales[order], sums])
 
     def _from_core(self, function: Callable[..., Floats], params: Floats) -> Floats:
-        return function(json.dumps(self.spec()["profiles"]), self.n_classes, np.asfortranarray(params), options.Runtime(1))
+        return function(
+            json.dumps(self.spec()["profiles"]), self.n_classes, np.asfortranarray(params), options.Runtime(1)
+        )

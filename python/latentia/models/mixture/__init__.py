@@ -91,7 +91,9 @@ def mixture(
     if subject is not None and not isinstance(subject, str):
         raise ModelError("subject must be the name of one column.")
     response, terms = parse_regression(formula, common)
-    request = _Request(response, terms, family, subject, _equal_parts(class_varying, class_equal, family, terms))
+    request = _Request(
+        response, terms, family, subject, _equal_parts(class_varying, class_equal, family, terms)
+    )
     return announce(fit_or_compare(data, n_classes, partial(_read, request), others))
 
 
@@ -112,17 +114,37 @@ def _equal_parts(class_varying: object, class_equal: object, family: str, formul
 
 def _read(request: _Request, source: Source, n_classes: int) -> tuple[Regression, Responses]:
     frame, rows, codes = source.frame, source.rows, source.codes
-    outcome, predictors = Outcome(request.response, request.family), Predictors.of(request.formula, frame, codes)
+    outcome, predictors = (
+        Outcome(request.response, request.family),
+        Predictors.of(request.formula, frame, codes),
+    )
     others = [*predictors.columns, *source.taken, request.subject]
     if request.response.parts[0].node.is_name and outcome.columns[0] in others:
-        raise ModelError(f"{listing(outcome.columns[:1])} cannot be the outcome and also a covariate or part of the design.")
-    reading, responses = Reading.learn(outcome, predictors, request.subject, request.equal, frame, rows, codes)
+        raise ModelError(
+            f"{listing(outcome.columns[:1])} cannot be the outcome and also a covariate or part of the "
+            "design."
+        )
+    reading, responses = Reading.learn(
+        outcome, predictors, request.subject, request.equal, frame, rows, codes
+    )
     regression = Regression(reading, "residuals" not in request.equal, n_classes)
-    if n_classes > 1 and not (reading.n_varying or (regression.has_dispersion and regression.dispersion_varies)):
-        raise ModelError("nothing differs between the classes. Move a term from common to the formula, or shorten class_equal.")
+    if n_classes > 1 and not (
+        reading.n_varying or (regression.has_dispersion and regression.dispersion_varies)
+    ):
+        raise ModelError(
+            "nothing differs between the classes. Move a term from common to the formula, or shorten "
+            "class_equal."
+        )
     if regression.n_coefficients > MAX_COEFFICIENTS:
-        raise ModelError(f"the classes have {regression.n_coefficients:,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")
-    if n_classes > 1 and request.family == "binomial" and responses.bounds is None and responses.values[:, 1].max() == 1:
+        raise ModelError(
+            f"the classes have {regression.n_coefficients:,} coefficients; the limit is {MAX_COEFFICIENTS:,}."
+        )
+    if (
+        n_classes > 1
+        and request.family == "binomial"
+        and responses.bounds is None
+        and responses.values[:, 1].max() == 1
+    ):
         source.warnings.append(
             "with one binary outcome per unit, only the shape of the logistic curve tells the classes apart. "
             "If rows belong together, pass subject."

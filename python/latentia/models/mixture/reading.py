@@ -43,7 +43,14 @@ class Reading:
 
     @classmethod
     def learn(
-        cls, outcome: Outcome, predictors: Predictors, subject: str | None, equal: list[str], frame: Frame, rows: Rows, codes: MissingCodes
+        cls,
+        outcome: Outcome,
+        predictors: Predictors,
+        subject: str | None,
+        equal: list[str],
+        frame: Frame,
+        rows: Rows,
+        codes: MissingCodes,
     ) -> tuple["Reading", Responses]:
         """Drop the rows that cannot be used, and take the coding from the rest."""
         rows.drop(outcome.missing(frame, codes), "no outcome")
@@ -54,7 +61,10 @@ class Reading:
         outcome.learn(frame, rows, codes)
         predictors.learn(frame, rows, codes)
         terms = [()] * predictors.formula.intercept + predictors.column_terms()
-        varies = [term not in predictors.formula.common and ("regressions" if term else "intercepts") not in equal for term in terms]
+        varies = [
+            term not in predictors.formula.common and ("regressions" if term else "intercepts") not in equal
+            for term in terms
+        ]
         reading = cls(outcome, predictors, subject, np.array(varies, dtype=bool))
         values = reading._unscaled(frame, rows, codes)
         reading._learn_scales(values)
@@ -94,7 +104,10 @@ class Reading:
     def _unscaled(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
         values = np.empty((rows.n_used, LEADING + len(self.varies)), order="F")
         values[:, 0], values[:, 1] = self.outcome.read(frame, rows, codes)
-        values[:, 2], values[:, LEADING:] = self.predictors.offset(frame, rows, codes), self.design(frame, rows, codes)
+        values[:, 2], values[:, LEADING:] = (
+            self.predictors.offset(frame, rows, codes),
+            self.design(frame, rows, codes),
+        )
         return values
 
     def _learn_scales(self, values: Floats) -> None:
@@ -110,7 +123,10 @@ class Reading:
             terms, net = values[:, LEADING:], net - self.centre
             left = net - np.einsum("ij,j->i", terms, np.einsum("ij,i->j", terms, net) / len(net))
             if not np.abs(left).max() > 1e-6 * self.scale > 0:
-                raise DataError(f"the terms fit {quoted(self.outcome.response.label)} exactly, so it has no residual variance.")
+                raise DataError(
+                    f"the terms fit {quoted(self.outcome.response.label)} exactly, so it has no residual "
+                    "variance."
+                )
 
     def _scaled(self, values: Floats) -> Floats:
         values[:, 0] = (values[:, 0] - self.centre) / self.scale

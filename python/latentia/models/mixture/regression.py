@@ -42,18 +42,26 @@ class Regression(Measurement):
 
     def __post_init__(self) -> None:
         reading, classes = self.reading, np.arange(self.n_classes)[:, None]
-        self.family, self.label, self.size = reading.outcome.family, reading.outcome.response.label, len(reading.names)
+        self.family, self.label, self.size = (
+            reading.outcome.family,
+            reading.outcome.response.label,
+            len(reading.names),
+        )
         self.title = "mixture regression" if reading.subject is None else "latent class growth model"
         self.columns = reading.outcome.columns + reading.predictors.columns
         self.has_dispersion = self.family in ("gaussian", "negative_binomial")
         self.n_coefficients = (self.n_classes - 1) * reading.n_varying + self.size
         own = np.arange(self.size)
-        coefficients = own + reading.n_varying * np.where(own < reading.n_varying, classes, self.n_classes - 1)
+        coefficients = own + reading.n_varying * np.where(
+            own < reading.n_varying, classes, self.n_classes - 1
+        )
         dispersions = self.n_coefficients + classes * self.dispersion_varies
         #: Classes × the core's parameters of each: whitened coefficients, then any log dispersion.
         self.places = np.hstack([coefficients, dispersions][: 1 + self.has_dispersion])
         self.n_core = self.n_free = int(self.places.max(initial=-1)) + 1
-        self._least = math.log(LEAST_EXCESS / max(reading.mean, 1)) if self.family == "negative_binomial" else None
+        self._least = (
+            math.log(LEAST_EXCESS / max(reading.mean, 1)) if self.family == "negative_binomial" else None
+        )
         self._unsorted = np.argsort(reading.order)
         self._is_dispersion = np.tile(np.arange(self.places.shape[1]) == self.size, self.n_classes)
         #: The linear part of `values`.
@@ -76,12 +84,16 @@ class Regression(Measurement):
 
     def parameters(self) -> list[Parameter]:
         label, predictors = self.label, self.reading.predictors
-        names = [(label, "~1", "")] * predictors.formula.intercept + [(label, "~", name) for name in predictors.names]
+        names = [(label, "~1", "")] * predictors.formula.intercept + [
+            (label, "~", name) for name in predictors.names
+        ]
         last = (label, "~~", label) if self.family == "gaussian" else (f"{label}.dispersion", "~1", "")
         return [
             Parameter(*name, free=int(free), latent_class=k + 1)
             for k, places in enumerate(self.places)
-            for name, free in zip([*names, last], [*places[self._unsorted], *places[self.size :]], strict=False)
+            for name, free in zip(
+                [*names, last], [*places[self._unsorted], *places[self.size :]], strict=False
+            )
         ]
 
     def values(self, params: Floats) -> Floats:
@@ -109,18 +121,25 @@ class Regression(Measurement):
         last = ["Residual variance" if self.family == "gaussian" else "Dispersion"] * self.has_dispersion
         names, varies = self.reading.names + last, [*self.reading.varies, self.dispersion_varies]
         lines = []
-        for k, heading, wanted in [*((k, name, True) for k, name in enumerate(classes)), (0, "All classes", False)]:
+        for k, heading, wanted in [
+            *((k, name, True) for k, name in enumerate(classes)),
+            (0, "All classes", False),
+        ]:
             chosen = [(name, k * len(names) + j) for j, name in enumerate(names) if varies[j] == wanted]
             lines += [[heading]] if chosen else []
             for name, row in chosen:
                 test = [number(columns["z"][row]), number(columns["pvalue"][row])]
                 lines.append([name, *estimate_cells(columns["est"][row], columns["se"][row]), *test])
-        return [Table(f"Regression of {self.label}", lines, ["", "Estimate", "Std.Err", "z-value", "P(>|z|)"])]
+        return [
+            Table(f"Regression of {self.label}", lines, ["", "Estimate", "Std.Err", "z-value", "P(>|z|)"])
+        ]
 
     def notes(self) -> list[str]:
         notes = [f"The family is {self.family.replace('_', ' ')}, with the {_LINKS[self.family]} link."]
         if self.reading.outcome.levels:
-            notes.append(f"The model gives the probability that {self.label} is {self.reading.outcome.success!r}.")
+            notes.append(
+                f"The model gives the probability that {self.label} is {self.reading.outcome.success!r}."
+            )
         if self.family == "negative_binomial":
             notes.append("The variance is mean + dispersion × mean², so a dispersion of 0 is the Poisson.")
         if self.reading.subject is not None:
@@ -146,7 +165,10 @@ class Regression(Measurement):
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
         values = responses.values[:, 0] * self.reading.scale + self.reading.centre
         weight, spread = None if weights is None else responses.per_row(weights), values.std()
-        moments = [np.average(((values - values.mean()) / (spread or 1)) ** power, weights=weight) for power in (1, 2, 3)]
+        moments = [
+            np.average(((values - values.mean()) / (spread or 1)) ** power, weights=weight)
+            for power in (1, 2, 3)
+        ]
         # A density and a probability cannot be compared, nor can BICs that count different units.
         kind = [self.family == "gaussian", len(responses.covariates)]
         return [self.label], np.array([values.mean(), spread, *moments, *kind], dtype=np.float64)

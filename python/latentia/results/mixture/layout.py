@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia.arrays import Flags, Floats
+from latentia.arrays import Flags, Floats, product
 from latentia.data.responses import Coding
 from latentia.parameters import Parameter
 from latentia.results.mixture.measurement import Measurement
@@ -64,7 +64,7 @@ class Layout:
         """The derivatives of the table's rows along each column of `directions` in the core's parameters."""
         logits, within = directions[self.logits], directions[self.n_logits :]
         if (jacobian := self.measurement.jacobian(found["params"][self.n_logits :])) is not None:
-            within = np.einsum("ab,bj->aj", jacobian, within)
+            within = product(jacobian, within)
         sizes = np.einsum("ka,aj->kj", found["uncertainty"]["size_slopes"], logits)
         return np.concatenate([self._in_user_units(logits), within, sizes])
 
@@ -84,9 +84,24 @@ class Layout:
                 lengths = np.tile(np.linalg.norm(self._inverse, axis=1), self.n_classes - 1)
                 moves = np.linalg.norm(self._in_user_units(local["diverging"]), axis=1)
                 diverging[self.logits] = moves > 1e-4 * lengths
-        variances = np.nan if covariance is None else self.covariance(found, covariance).diagonal()
+        diverging[self.within] |= self._diverging_within(found)
+        variances = np.nan if covariance is None else self._variances(found, covariance)
         se = np.sqrt(np.where(held | unidentified | diverging, np.nan, np.maximum(variances, 0)))
         return Estimates(est, se, held, unidentified, diverging)
+
+    def _variances(self, found: dict[str, Any], covariance: Floats) -> Floats:
+        """The diagonal of `covariance`, which has many more entries where classes repeat shared rows."""
+        slopes = self.changes(found, np.eye(self.n_core))
+        return np.asarray(np.einsum("ij,ij->i", self.changes(found, covariance), slopes))
+
+    def _diverging_within(self, found: dict[str, Any]) -> Flags | bool:
+        """Which rows of the measurement model move along a direction of separation."""
+        if found["uncertainty"] is None or not (directions := found["uncertainty"]["diverging_within"]).size:
+            return False
+        slopes = self.changes(found, np.eye(self.n_core))[self.within, self.n_logits :]
+        return np.asarray(
+            np.linalg.norm(product(slopes, directions), axis=1) > 1e-4 * np.linalg.norm(slopes, axis=1)
+        )
 
     def _in_user_units(self, logits: Floats) -> Floats:
         blocks = logits.reshape(self.n_classes - 1, self.n_terms, logits.shape[1])

@@ -61,7 +61,12 @@ def warnings(fit: "MixtureFit") -> list[str]:
             f"the model is not identified: it has {fit.n_params} parameters for a table of {n_cells} "
             "cells. Fit fewer classes, or add items."
         )
-    if table.diverging.any():
+    if table.diverging.any() and not table.diverging[fit.layout.logits].any():
+        found.append(
+            f"some outcomes are certain within a class: {_named(fit, table.diverging)} would grow without "
+            "limit, so their sizes mean nothing and they have no standard errors."
+        )
+    elif table.diverging.any():
         found.append(
             f"the covariates separate the classes: {_named(fit, table.diverging)} would grow without limit, "
             "so their sizes mean nothing and they have no standard errors. Merge rare levels, or drop a "

@@ -1,5 +1,7 @@
 """Latent profiles: estimates, standard errors, units, degenerate classes and bad input."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +19,9 @@ def data():
     second = rng.random(400) < 1 / (1 + np.exp(0.8 - x))
     first = rng.normal(size=(400, 3)) @ [[1, 0.5, 0.2], [0, 1, 0.4], [0, 0, 0.7]]
     other = rng.normal(size=(400, 3)) @ [[0.6, 0, 0], [-0.5, 1.5, 0], [0.3, 0, 1]] + [4, 3, -3]
-    return pd.DataFrame(np.where(second[:, None], other, first), columns=ITEMS).assign(x=x, g=np.arange(400) % 2)
+    return pd.DataFrame(np.where(second[:, None], other, first), columns=ITEMS).assign(
+        x=x, g=np.arange(400) % 2
+    )
 
 
 @pytest.fixture(scope="module")
@@ -88,12 +92,17 @@ def test_free_groups_are_separate_fits(data):
 
 def test_a_comparison_finds_the_truth(data):
     table = lt.lpa(data[ITEMS], [1, 2], covariance=["EEI", "VVV"], bootstrap=19)
-    assert min([(k, code) for k in (1, 2) for code in ("EEI", "VVV")], key=lambda key: table[key].bic) == (2, "VVV")
+    assert min([(k, code) for k in (1, 2) for code in ("EEI", "VVV")], key=lambda key: table[key].bic) == (
+        2,
+        "VVV",
+    )
 
 
 def test_a_collapsed_class_never_wins():
-    values = np.append(np.random.default_rng(3).normal(size=100), [1.5, 1.5001, 1.5002])
-    fit = lt.lpa(pd.DataFrame({"y": values}), 2, covariance="V", n_starts=300)
+    values = np.append(np.random.default_rng(3).normal(size=100), [3, 3.0001, 3.0002])
+    with warnings.catch_warnings(action="ignore", category=lt.LatentiaWarning):
+        fit = lt.lpa(pd.DataFrame({"y": values}), 2, covariance="V", n_starts=300)
+    assert np.isnan(fit.start_logliks).any()
     assert fit.estimates().query("op == '~~'")["est"].min() > 1e-3
     with pytest.raises(lt.ModelError, match="collapsed"):
         lt.lpa(pd.DataFrame({"y": [0.0, 1.0] * 20}), 2, covariance="V")

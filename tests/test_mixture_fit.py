@@ -6,7 +6,12 @@ import pytest
 
 import latentia as lt
 
-OUTCOMES = {"gaussian": "y", "binomial": "cbind(hits, 6 - hits)", "poisson": "count", "negative_binomial": "spread"}
+OUTCOMES = {
+    "gaussian": "y",
+    "binomial": "cbind(hits, 6 - hits)",
+    "poisson": "count",
+    "negative_binomial": "spread",
+}
 
 
 @pytest.fixture(scope="module")
@@ -24,13 +29,17 @@ def data():
         "count": rng.poisson(np.exp(predictor)),
         "spread": rng.poisson(np.exp(predictor) * rng.gamma(2, 0.5, n)),
     }
-    return pd.DataFrame(columns).assign(id=subject, age=age[subject], time=time, days=days, arm=np.array(["a", "b"])[arm])
+    return pd.DataFrame(columns).assign(
+        id=subject, age=age[subject], time=time, days=days, arm=np.array(["a", "b"])[arm]
+    )
 
 
 @pytest.mark.parametrize("family", OUTCOMES)
 def test_the_truth_is_recovered(data, family):
     formula = f"{OUTCOMES[family]} ~ time + offset(log(days))"
-    fit = lt.mixture(formula, data, 2, family=family, subject="id", common="arm", membership="age", na_values=[])
+    fit = lt.mixture(
+        formula, data, 2, family=family, subject="id", common="arm", membership="age", na_values=[]
+    )
     last = [0.5] * (family in ("gaussian", "negative_binomial"))
     truth = [-0.8, 1, -0.5, 0.5, 0.3, *last, 2, -0.5, 0.3, *last]
     assert np.abs((fit.est[:-2] - truth) / fit.se[:-2]).max() < 3.3
@@ -45,9 +54,15 @@ def test_the_truth_is_recovered(data, family):
 def test_one_class_is_least_squares_in_any_units(data):
     moved = data.assign(y=1e5 * data["y"] + 1e9, time=data["time"] + 2000)
     fit = lt.mixture("y ~ time * arm", moved, 1)
-    plain = lt.sem("y ~ time + b + both", data.assign(b=1.0 * (data["arm"] == "b"), both=lambda d: d.b * d.time), meanstructure=True)
+    plain = lt.sem(
+        "y ~ time + b + both",
+        data.assign(b=1.0 * (data["arm"] == "b"), both=lambda d: d.b * d.time),
+        meanstructure=True,
+    )
     assert fit.loglik + len(data) * np.log(1e5) == pytest.approx(plain.loglik)
-    np.testing.assert_allclose([fit.est[[1, 3]] / 1e5, fit.se[[1, 3]] / 1e5], [plain.est[[0, 2]], plain.se[[0, 2]]], rtol=1e-5)
+    np.testing.assert_allclose(
+        [fit.est[[1, 3]] / 1e5, fit.se[[1, 3]] / 1e5], [plain.est[[0, 2]], plain.se[[0, 2]]], rtol=1e-5
+    )
 
 
 def test_ways_to_write_one_model(data):
@@ -63,7 +78,10 @@ def test_ways_to_write_one_model(data):
 def test_binary_codes_are_labels(data):
     high = data["hits"] > 3
     coded = data.assign(b=high, n=high + 1, t=np.where(high, "yes", "no"), s=np.where(high, "dead", "well"))
-    fits = [lt.mixture(f"{left} ~ time", coded, 2, family="binomial", subject="id") for left in ["b", "n", "t", "s == 'dead'", "n == 2"]]
+    fits = [
+        lt.mixture(f"{left} ~ time", coded, 2, family="binomial", subject="id")
+        for left in ["b", "n", "t", "s == 'dead'", "n == 2"]
+    ]
     np.testing.assert_allclose([fit.est for fit in fits], [fits[0].est] * 5)
     assert "s is 'dead'" in fits[3].summary()
     with pytest.raises(lt.DataError, match="which value of 's'"):
@@ -92,7 +110,10 @@ def test_free_groups_and_comparisons(data):
 
 
 def test_a_dispersion_of_zero_is_held(data):
-    held, poisson = (lt.mixture("hits ~ time", data, 2, family=family, subject="id") for family in ("negative_binomial", "poisson"))
+    held, poisson = (
+        lt.mixture("hits ~ time", data, 2, family=family, subject="id")
+        for family in ("negative_binomial", "poisson")
+    )
     assert held.converged
     assert held.loglik == pytest.approx(poisson.loglik, abs=1e-5)
     dispersions = held.estimates().query("lhs == 'hits.dispersion'")
