@@ -71,7 +71,7 @@ def test_polars_codes_and_values_from_r(data):
         ({"membership": ""}, "needs a name"),
         ({"membership": "x^2"}, "outside I"),
         ({"membership": "g / x"}, "outside I"),
-        ({"membership": "poly(x, 2)"}, r"poly\(\)"),
+        ({"membership": "ns(x, 2)"}, r"ns\(\)"),
         ({"membership": "I(__import__('os'))"}, r"__import__\(\)"),
         ({"membership": "x + (1 | g)"}, r"'\|'"),
         ({"membership": "log(x)"}, r"'log\(x\)' is nan in row 'r"),

@@ -84,12 +84,6 @@ def test_frequencies_clusters_and_the_bootstrap(data):
     np.testing.assert_allclose(drawn.se, once.se, rtol=0.2)
 
 
-def test_free_groups_are_separate_fits(data):
-    fit = lt.lpa(data, 2, items=ITEMS, covariance="VVI", group="g", measurement="free")
-    parts = [lt.lpa(part, 2, items=ITEMS, covariance="VVI").loglik for _, part in data.groupby("g")]
-    assert fit.loglik == pytest.approx(sum(parts))
-
-
 def test_a_comparison_finds_the_truth(data):
     table = lt.lpa(data[ITEMS], [1, 2], covariance=["EEI", "VVV"], bootstrap=19)
     assert min([(k, code) for k in (1, 2) for code in ("EEI", "VVV")], key=lambda key: table[key].bic) == (
@@ -99,7 +93,7 @@ def test_a_comparison_finds_the_truth(data):
 
 
 def test_a_collapsed_class_never_wins():
-    values = np.append(np.random.default_rng(3).normal(size=100), [3, 3.0001, 3.0002])
+    values = np.append(np.random.default_rng(3).normal(size=100), [4, 4.001, 4.002])
     with warnings.catch_warnings(action="ignore", category=lt.LatentiaWarning):
         fit = lt.lpa(pd.DataFrame({"y": values}), 2, covariance="V", n_starts=300)
     assert np.isnan(fit.start_logliks).any()

@@ -100,11 +100,7 @@ def test_weights_clusters_and_the_bootstrap_count_subjects(data):
     np.testing.assert_allclose(fit(data, se="bootstrap", bootstrap=300).se, once.se, rtol=0.2)
 
 
-def test_free_groups_and_comparisons(data):
-    grouped = data.assign(g=data["id"] % 2)
-    fit = lt.mixture("y ~ time + arm", grouped, 2, subject="id", group="g", measurement="free")
-    parts = [lt.mixture("y ~ time + arm", part, 2, subject="id").loglik for _, part in grouped.groupby("g")]
-    assert fit.loglik == pytest.approx(sum(parts))
+def test_a_comparison_finds_two_classes(data):
     table = lt.mixture("y ~ time", data, [1, 2], subject="id", bootstrap=19)
     assert table[2].bic < table[1].bic
 

@@ -25,6 +25,9 @@ def load(name):
     return session.call(SCRIPT, "package_data", name=name, package=package).iloc[:, columns], n_classes
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:fewer than 5 observations")
+
+
 @pytest.mark.parametrize("covariance", STRUCTURES[:14])
 @pytest.mark.parametrize("name", ["faithful", "iris", pytest.param("thyroid", marks=pytest.mark.full)])
 def test_every_structure(agrees, name, covariance):

@@ -13,7 +13,8 @@ from latentia_r import differences
 from latentia_r.dispatch import cross_check
 
 #: R starts this far from our posterior, towards equal probabilities, so it must converge by itself.
-NUDGE = 0.02
+#: More would swamp a tight class with the outliers of a wide one.
+NUDGE = 0.001
 
 
 @singledispatch
@@ -36,7 +37,7 @@ def posterior(fit: MixtureFit) -> Floats:
 
 
 def nudged(shares: Floats) -> Floats:
-    return (1 - NUDGE) * shares + NUDGE / shares.shape[1]
+    return np.asarray((1 - NUDGE) * shares + NUDGE / shares.shape[1])
 
 
 def estimates(fit: MixtureFit, part: slice, theirs: Any) -> pd.DataFrame:

@@ -98,6 +98,7 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
     n_classes = options.whole("n_classes", n_classes, 1, MAX_CLASSES)
     starts, runtime = _starts(common), options.Runtime.of(common.get("n_jobs"))
     layout, responses, source, design = _read(data, n_classes, read, common)
+    starts["n_starts"] = starts["n_starts"] or layout.measurement.n_starts
     _check_size(layout, design.n_obs(len(responses.covariates)), common.get("se"))
     errors = _standard_errors(common.get("se"), common.get("information", "observed"), design)
     n_draws, progress = _count_draws(common.get("bootstrap"), errors, layout), common.get("progress")

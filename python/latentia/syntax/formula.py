@@ -99,7 +99,7 @@ def _parser(text: object, what: str) -> Parser:
     source = Source(text, what)
     tokens = source.tokens()
     for bar in (token for token in tokens if (token.kind, token.text) == ("operator", "|")):
-        raise source.error(bar, "has a random effect, which is not supported there.")
+        raise source.error(bar, "has '|' for a random effect, which is not supported there.")
     return Parser(source, [token for token in tokens[:-1] if token.text not in ("\n", "\r")] + tokens[-1:])
 
 

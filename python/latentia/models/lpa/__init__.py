@@ -19,6 +19,9 @@ from latentia.results.mixture import MixtureFit
 
 #: The most variables of a structure with covariances.
 MAX_CORRELATED = 100
+#: Classes that turn a shared shape have close maxima in small samples, and the one that most starts
+#: agree on need not be the highest. Up to this many values, they get this many starts.
+RUGGED_VALUES, RUGGED_STARTS = 2000, 1000
 
 
 def lpa(
@@ -90,6 +93,8 @@ def _read(
     screen(values, names, source.codes)
     centres, scales = np.array([(np.nanmean(column), np.nanstd(column)) for column in values.T]).T
     profiles = Profiles(names, code[0] if len(names) == 1 else code, centres, scales, n_classes)
+    if profiles.covariance in ("EEV", "VEV") and n_classes > 1 and values.size <= RUGGED_VALUES:
+        profiles.n_starts = RUGGED_STARTS
     responses = Responses.of(source.rows, values=profiles.standardize(values))
     source.warnings += profiles.check_group(responses, "")
     return profiles, responses

@@ -97,18 +97,18 @@ class Profiles(Measurement):
             firsts[size:] = firsts[size:, :1]
         free = np.unique(firsts.T.ravel(), return_inverse=True)[1].reshape(self.n_classes, -1).tolist()
         return [
-            Parameter(*name, free=position, latent_class=k + 1)
+            Parameter(lhs, op, rhs, free=position, latent_class=k + 1)
             for k in range(self.n_classes)
-            for name, position in zip(names, free[k], strict=True)
+            for (lhs, op, rhs), position in zip(names, free[k], strict=True)
         ]
 
     def values(self, params: Floats) -> Floats:
-        values = self._from_core(_core.profile_moments, params) * self._units
+        values: Floats = self._from_core(_core.profile_moments, params) * self._units
         values[self._positions[: len(self.items)]] += self.centres[:, None, None]
         return values
 
     def jacobian(self, params: Floats) -> Floats:
-        return self._from_core(_core.profile_jacobian, params) * self._units
+        return np.asarray(self._from_core(_core.profile_jacobian, params) * self._units)
 
     def positives(self) -> Flags:
         return np.tile(np.arange(len(self._positions)) // len(self.items) == 1, self.n_classes)

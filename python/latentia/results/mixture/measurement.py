@@ -42,6 +42,8 @@ class Measurement(ABC):
     n_free: int
     #: The number of possible patterns of answers, if it is finite.
     n_cells: int | None = None
+    #: The default number of starts, where stopping once they agree would miss the best maximum.
+    n_starts: int | None = None
     #: The columns that are read.
     columns: list[str]
 
