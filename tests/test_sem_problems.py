@@ -194,3 +194,55 @@ def test_names_stay_text():
     figure = fit.plot()
     assert any("<b>" in text.get_text() for text in figure.axes[0].texts)
     plt.close(figure)
+
+
+def test_a_group_needs_two_clusters_and_few_clusters_are_named():
+    with pytest.raises(lt.DataError, match="single cluster for the whole group"):
+        lt.cfa(TWO, DATA.assign(room=(DATA["sex"] - 1) * DATA["id"]), group="sex", cluster="room")
+    with pytest.warns(lt.LatentiaWarning, match="only 6 clusters"):
+        lt.cfa(TWO, DATA, cluster="ageyr")
+
+
+@pytest.mark.parametrize(
+    ("larger", "smaller", "what"),
+    [
+        ({"group": "sex"}, {"group": "half", "group_equal": "loadings"}, "groups"),
+        ({"estimator": "MLR"}, {"cluster": "agemo", "orthogonal": True}, "clusters"),
+    ],
+)
+def test_fits_with_other_groups_or_clusters_are_not_tested(larger, smaller, what):
+    data = DATA.assign(half=DATA["sex"].to_numpy()[::-1])
+    with pytest.warns(lt.LatentiaWarning, match=f"different {what}"):
+        lt.compare([lt.cfa(TWO, data, meanstructure=True, **options) for options in (larger, smaller)])
+
+
+def test_a_mean_structure_in_one_fit_only_is_refused():
+    with pytest.raises(lt.ModelError, match="a mean structure"):
+        lt.compare(lt.cfa(TWO, DATA, meanstructure=True), lt.cfa(TWO, DATA, orthogonal=True))
+
+
+@pytest.mark.parametrize("extra", [[99] * 5 + [96] * 2, [-99] * 5 + [-55] * 2, [99] * 5 + [55]], ids=str)
+def test_a_stray_value_does_not_hide_a_code(extra):
+    rated = DATA.assign(x1=np.r_[extra, np.arange(301 - len(extra)) % 5 + 1])
+    with pytest.raises(lt.DataError, match="na_values"):
+        lt.cfa(TWO, rated)
+
+
+def test_a_code_is_not_a_group():
+    coded = DATA.assign(sex=DATA["sex"].mask(DATA.index < 30, -99))
+    with pytest.raises(lt.DataError, match="'sex' holds -99"):
+        lt.cfa(TWO, coded, group="sex")
+    fit = lt.cfa(TWO, coded, group="sex", na_values=[-99])
+    assert fit.rows.dropped == {"a missing group": 30}
+    assert fit.predict(coded)["f"].isna().sum() == 30
+
+
+@pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+def test_a_factor_keeps_its_direction_over_draws_and_imputations():
+    data = DATA.iloc[:120].assign(noise=np.random.default_rng(2).normal(size=120))
+    models = [f"f =~ {first} + x5 + x6\ng =~ x1 + x2 + x3\ng ~ f" for first in ("noise + x4", "x4 + noise")]
+    weak, strong = (lt.cfa(model, data, std_lv=True, se="bootstrap", bootstrap=300) for model in models)
+    assert weak.se[2] == pytest.approx(strong.se[2], rel=0.1)
+    with pytest.raises(lt.ModelError, match="points the other way"):
+        lt.pool([lt.cfa(models[0], data.assign(noise=sign * data["noise"]), std_lv=True) for sign in (1, -1)])
+    assert np.isnan(lt.sem("x1 ~ a*x7 + x2\na > 0.2", DATA, se="bootstrap", bootstrap=50).se[0])

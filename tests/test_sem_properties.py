@@ -154,6 +154,9 @@ def test_auxiliary_variables_restore_coverage():
         rows = [table[(table["lhs"] == "b") & (table["op"] == "~1")].iloc[0] for table in tables]
         hits.append([row["ci_lower"] < 0 < row["ci_upper"] for row in rows])
     assert len(tables[0]) == len(tables[1])
+    fit = lt.cfa("f =~ a + b + c + d", data, aux="helper")
+    pd.testing.assert_frame_equal(fit.predict(data.drop(columns="helper")), fit.predict())
+    assert fit.predict(data.drop(columns="helper"), method="bartlett").equals(fit.predict(method="bartlett"))
     with_helper, without = np.mean(hits, axis=0)
     assert 0.92 < with_helper < 0.98
     assert without < 0.2
@@ -166,3 +169,28 @@ def test_bollen_stine_p_values_are_uniform_with_gaps():
         for _ in range(80)
     )
     assert np.mean([fit.fit_measures()["pvalue_bollen_stine"] for fit in fits]) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+def test_just_identified_loops_fit_exactly():
+    rng = np.random.default_rng(4)
+    for one, other, first, second in (rng.permutation(ITEMS)[:4] for _ in range(60)):
+        fit = lt.sem(f"{one} ~ {other} + {first}\n{other} ~ {one} + {second}\n{one} ~~ {other}", DATA)
+        assert fit.fit_measures()["chisq"] < 1e-6, fit.recipe.syntax
+
+
+@pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+def test_one_factor_finds_the_best_of_three_clusters_of_items():
+    rng, model = np.random.default_rng(5), "f =~ " + " + ".join(ITEMS)
+    for _ in range(40):
+        factors = rng.standard_normal((200, 3)) + 0.3 * rng.standard_normal((200, 1))
+        data = pd.DataFrame(
+            np.repeat(factors, 3, axis=1) + rng.uniform(0.5, 1.2, 9) * rng.standard_normal((200, 9)),
+            columns=ITEMS,
+        )
+        aimed = [
+            " + ".join(f"start({0.8 if k // 3 == cluster else 0.1})*{item}" for k, item in enumerate(ITEMS))
+            for cluster in range(3)
+        ]
+        best = max(lt.cfa(f"f =~ {terms}", data, std_lv=True, n_starts=1).loglik for terms in aimed)
+        assert lt.cfa(model, data).loglik > best - 1e-5

@@ -7,7 +7,7 @@ import numpy as np
 from latentia.arrays import Floats
 
 R_INTEGER_NA = -(2**31)
-_LARGE = [66, 77, 88, 97, 98, 99, 666, 777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999]
+_LARGE = [66, 77, 88, 96, 97, 98, 99, 666, 777, 888, 996, 997, 998, 999, 7777, 8888, 9996, 9997, 9998, 9999]
 _LARGE += [10**digits - step for digits in range(5, 10) for step in (1, 2)]
 #: Values that survey files commonly use for a missing answer.
 COMMON_CODES = frozenset([9, -9, R_INTEGER_NA, *_LARGE, *(-code for code in _LARGE)])
@@ -21,8 +21,8 @@ def find_codes(distinct: Floats, counts: Any) -> list[float]:
     is_large = np.isin(distinct, list(COMMON_CODES - {9, -9}))
     found = []
     if not is_large.all():
-        others = distinct[~is_large]
-        for beyond in (distinct < others[0], distinct > others[-1]):
+        others = _bulk(distinct[~is_large], counts[~is_large], counts[is_large].max(initial=0))
+        for beyond in (is_large & (distinct < others[0]), is_large & (distinct > others[-1])):
             found += _large_codes(distinct[beyond], counts[beyond], others)
     kept = ~np.isin(distinct, found)
     distinct, counts = distinct[kept], counts[kept]
@@ -44,6 +44,18 @@ def is_ordinary(code: float, others: Floats) -> bool:
     if abs(code) == 9:
         return bool(low < -7 or high > 7)
     return bool(max(low - code, code - high) <= high - low)
+
+
+def _bulk(values: Floats, counts: Any, code_count: int) -> Floats:
+    """`values` without one rare stray at either end, such as a typo, which would hide a commoner code."""
+    if len(values) < 4 or code_count < 3:
+        return values
+    reach = 3 * (values[-2] - values[1])
+    low, high = (
+        int(abs(values[end] - values[next_]) > reach and counts[end] < code_count)
+        for end, next_ in ((0, 1), (-1, -2))
+    )
+    return values[low : len(values) - high]
 
 
 def _large_codes(candidates: Floats, counts: Any, others: Floats) -> list[float]:
@@ -77,11 +89,18 @@ def _nine_is_code(distinct: Floats, counts: Any) -> bool:
         return bool(9 - high > 0.75 * (high - low) and high < 6)
     if low < -7 or empty_steps < 1 or (len(others) > 1 and np.diff(others).min() > 1):
         return False
-    if empty_steps >= 3 and (high <= 3 or low >= 1):
+    # Uneven values that are all about as common as the 9 are a design, such as doses or weeks.
+    if (low > 1 or len(others) < high - low + 1) and counts[-1] > 0.8 * counts[: len(others)].mean():
+        return False
+    if empty_steps >= 3 and (high <= 3 or low >= 1 or counts[-1] > 2):
         return True
     # A rating scale ends abruptly and codes pile up, whereas counts thin out.
     crowd = max(counts[len(others) - 1], counts[-1])
-    return bool(crowd >= 10 or (empty_steps >= 4 and crowd >= counts.sum() / 10))
+    return bool(
+        crowd >= 10
+        or (low == 1 and counts[-1] > 2 and counts.sum() >= 150)
+        or (empty_steps >= 4 and crowd >= counts.sum() / 10)
+    )
 
 
 def _are_whole(values: Floats) -> bool:

@@ -14,6 +14,8 @@ from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
 
 MAX_FREQUENCY = 1e12
+#: With fewer degrees of freedom between clusters, a fit warns.
+FEW_CLUSTERS = 10
 
 
 @dataclass
@@ -38,6 +40,20 @@ class Design:
         if self.sampling is None or self.frequency is None:
             return self.frequency if self.sampling is None else self.sampling
         return self.sampling * self.frequency
+
+    def warnings(self) -> list[str]:
+        if self.cluster is None:
+            return []
+        n_clusters, n_strata = (
+            int(self.cluster.max()) + 1,
+            1 if self.strata is None else int(self.strata.max()) + 1,
+        )
+        if n_clusters - n_strata >= FEW_CLUSTERS:
+            return []
+        return [
+            f"with only {n_clusters} clusters, the standard errors and tests are unreliable, and often too "
+            "optimistic."
+        ]
 
     def n_obs(self, n_rows: int) -> int:
         return n_rows if self.frequency is None else int(self.frequency.sum())
@@ -91,7 +107,11 @@ class DesignColumns:
                 raise DataError(f"cluster column {quoted(self.names['cluster'])} has a single cluster.")
             if groups is not None:
                 pairs = np.unique(groups * n_clusters + design.cluster)
-                if len(pairs) > n_clusters or np.bincount(pairs // n_clusters).min() < 2:
+                for alone in np.flatnonzero(np.bincount(pairs // n_clusters) == 1)[:1]:
+                    self._refuse(
+                        "cluster", groups == alone, "has a single cluster for the whole group of the unit"
+                    )
+                if len(pairs) > n_clusters:
                     design.groups = None
         if strata is not None:
             self._check_strata(strata, design)

@@ -51,7 +51,11 @@ def read_groups(frame: Frame, rows: Rows, name: object, wanted: object, codes: M
         raise ModelError(f"group must be the name of one column, not {quoted(name)}.")
     frame.require([name])
     column = frame.column(name)
-    positions, labels = read_labels(name, column, codes.only_by_column())
+    positions, labels = read_labels(name, column, codes)
+    if wanted is None and labels and not isinstance(labels[0], str):
+        found = codes.undeclared(name, np.array(labels, dtype=float), np.bincount(positions[positions >= 0]))
+        if found := [code for code in found if code != 9]:
+            raise DataError(codes.question(name, found))
     rows.drop(positions < 0, "a missing group")
     if wanted is None:
         if len(labels) > MAX_GROUPS:
@@ -124,7 +128,7 @@ def labelled_matrix(cov: Any) -> Frame:
 
 def read_moments(frame: Frame, mean: Any, nobs: Any, names: Sequence[str]) -> tuple[float, Floats, Floats]:
     """The moments of `names`. The matrix has the divisor n − 1, and may be just one triangle."""
-    count = options.whole("sample_nobs", nobs, 2, 10**12)
+    count = options.whole("sample_nobs", nobs, len(names) + 1, 10**12)
     labels = [str(label) for label in frame.index]
     if not set(names) <= set(labels):
         # Rows without names are in the order of the columns.

@@ -87,7 +87,7 @@ def _check_comparable(fits: dict[Any, Fit]) -> None:
         own_variables, own_statistics = fit._fingerprint()
         if differing := sorted(set(variables) ^ set(own_variables)):
             raise ModelError(
-                f"{pair} do not model the same variables: they differ in {listing(differing)}. To leave a "
+                f"{pair} do not model the same things: they differ in {listing(differing)}. To leave a "
                 "variable's effect out of a model, keep the variable and fix its path with 0*."
             )
         same = statistics.shape == own_statistics.shape and np.allclose(

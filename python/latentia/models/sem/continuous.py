@@ -36,7 +36,13 @@ def fit_rows(reader: RowReader) -> SemFit:
     reader.read(is_conditional(reader.request))
     method = choose_method(reader.request, has_gaps=reader.loaded.has_gaps)
     loaded = reader.finish(listwise=method.missing == "listwise")
-    return _fit(reader.request, reader.syntax, method, loaded, reader.codes.settled(reader.names))
+    return _fit(
+        reader.request,
+        reader.syntax,
+        method,
+        loaded,
+        reader.codes.settled([*reader.names, reader.request.group or ""]),
+    )
 
 
 def prepare(

@@ -29,6 +29,11 @@ _TESTS = [
 ]
 _FROM_MOMENTS = ("robust_sem", "satorra_bentler", "scaled_shifted")
 _FROM_SCORES = ("robust_huber_white", "yuan_bentler_mplus", "first_order")
+_ERROR_ALIASES = {
+    "boot": "bootstrap",
+    "robust_cluster": "robust_huber_white",
+    "robust_cluster_sem": "robust_sem",
+}
 _MISSING_ALIASES = {"ml": "fiml", "direct": "fiml"}
 MAX_DRAWS = 1_000_000
 
@@ -66,7 +71,7 @@ def choose_method(request: Request, *, has_gaps: bool) -> Method:
             "test", request.test, _TESTS, {"bootstrap": "bollen_stine", "boot": "bollen_stine"}
         )
     if request.se is not None:
-        se = options.choice("se", request.se, _ERRORS, {"boot": "bootstrap"})
+        se = options.choice("se", request.se, _ERRORS, _ERROR_ALIASES)
     if request.missing is not None:
         missing = options.choice(
             "missing", request.missing, ["fiml", "listwise", "pairwise"], _MISSING_ALIASES
@@ -93,8 +98,8 @@ def choose_method(request: Request, *, has_gaps: bool) -> Method:
     return method
 
 
-def resampling(request: Request, se: str, test: str) -> tuple[int, int, int]:
-    """The number of draws, the seed and the limit on iterations."""
+def resampling(request: Request, se: str, test: str) -> tuple[int, int, int, int | None]:
+    """The number of draws, the seed, the limit on iterations and the number of starts."""
     wanted = se == "bootstrap" or test == "bollen_stine"
     if request.bootstrap is not None and not wanted:
         raise ModelError(
@@ -105,6 +110,7 @@ def resampling(request: Request, se: str, test: str) -> tuple[int, int, int]:
         draws if wanted else 0,
         options.seed(request.seed),
         options.whole("max_iter", request.max_iter, 0, 10**7),
+        None if request.n_starts is None else options.whole("n_starts", request.n_starts, 1, 10_000),
     )
 
 

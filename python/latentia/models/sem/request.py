@@ -60,6 +60,8 @@ class Request:
         The columns of the survey design.
     na_values : list or dict, optional
         Codes that mean missing, for all columns or by column.
+    n_starts : int, optional
+        The exact number of starts. By default one, and up to 12 if it ends badly or fits poorly.
     max_iter : int, default 1000
     seed : int, default 0
         For the bootstrap.
@@ -101,6 +103,7 @@ class Request:
     cluster: str | None = None
     strata: str | None = None
     na_values: NaValues = None
+    n_starts: int | None = None
     max_iter: int = 1000
     seed: int = 0
     n_jobs: int | None = None

@@ -37,6 +37,8 @@ def fields_of(
         + problems_of(estimates, table, test["df"], places, has_errors=analytic)
         + problems_of_gaps(result, table, places)
     )
+    if method.se != "none" and not table.blocks[0].level:
+        warnings += sample.design.warnings()
     se, covariance, draws = estimates["se"], estimates["covariance"], None
     if method.se == "bootstrap" and result["draws"]:
         draws = Draws.of(result["draws"]["values"], result["draws"]["acceleration"])
@@ -83,5 +85,6 @@ def _from_draws(draws: Draws, estimates: dict[str, Any], table: Table) -> tuple[
     se = draws.standard_errors()
     se[[row.exogenous for row in table.parameters]] = 0.0
     se[estimates["unidentified"]] = np.nan
+    se[[row.free in estimates["held"] for row in table.parameters]] = np.nan
     free = draws.values[table.free_rows()]
     return se, np.atleast_2d(np.cov(free)) if free.shape[1] > 1 and len(free) else estimates["covariance"]

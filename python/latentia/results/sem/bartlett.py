@@ -29,15 +29,17 @@ def bartlett_scores(
     variances = np.abs(fitted["cov"].diagonal())
     sd = np.sqrt(np.where(variances > 0, variances, 1.0))
     result = np.full((2, span[1] - span[0], len(block.roles.latent)), np.nan)
+    used = size - len(block.roles.auxiliary)
     for unknown, scored in _orders(fit, block):
+        unknown[used:size] = False
         paths = np.where(unknown[:, None], 0.0, ram.paths + ram.weights) * sd / sd[:, None]
         total = np.linalg.inv(np.eye(len(sd)) - paths)
-        reach, random = sd[:size, None] * total[:size], ~unknown & ~ram.weights.any(axis=1)
+        reach, random = sd[:used, None] * total[:used], ~unknown & ~ram.weights.any(axis=1)
         errors = (reach / sd)[:, random] @ ram.cov[np.ix_(random, random)] @ (reach / sd)[:, random].T
         scores, se = _core.sem_bartlett_scores(
             values,
             span,
-            fitted["mean"][:size],
+            fitted["mean"][:used],
             np.asfortranarray(reach[:, unknown]),
             np.asfortranarray(errors),
             fit.recipe.runtime,

@@ -374,6 +374,6 @@ class SemFit(Toolbox):
             if self.recipe.conventions.fixed_x
         }
         names = sorted({name for block in self.table.blocks for name in block.roles.observed})
-        return [f"{name} as a covariate" if name in given else name for name in names], scores.fingerprint(
-            self, names
-        )
+        modelled = [f"{name} as a covariate" if name in given else name for name in names]
+        modelled += ["a mean structure"] * self.recipe.conventions.meanstructure
+        return modelled, scores.fingerprint(self, names)

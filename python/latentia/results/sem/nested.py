@@ -21,8 +21,12 @@ def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | 
     ]
     if methods[0] != methods[1]:
         return "they use different estimators or tests"
-    if list(full.group_labels) != list(restricted.group_labels):
-        return "they have different groups"
+    partitions = zip(
+        _partitions(full), _partitions(restricted), ("groups", "clusters", "strata"), strict=True
+    )
+    for own, other, name in partitions:
+        if own.shape != other.shape or not np.allclose(own, other, rtol=1e-8, atol=0):
+            return f"they have different {name}"
     if not (full.identified and restricted.identified):
         return "one of them is not identified"
     larger, smaller = full.test, restricted.test
@@ -38,6 +42,24 @@ def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | 
     if not statistic > -1e-6:
         return "the difference or its scaling factor is negative (a small sample, or a local minimum)"
     return {"chisq_diff": max(statistic, 0.0), "df_diff": df, "pvalue": _core.chisq_sf(statistic, df)}
+
+
+def _partitions(fit: "SemFit") -> list[Any]:
+    """Numbers that differ between two ways to split the same rows into groups, clusters or strata."""
+    groups = np.array([sample["count"] for sample in fit.samples], dtype=float)
+    if fit.sample.values is not None and fit.group_labels:
+        first = [
+            block.roles.observed.index(min(block.roles.observed))
+            for block in fit.table.blocks
+            if not block.level
+        ]
+        sums = [
+            np.nansum(np.abs(fit.sample.of_group(group, column + 1)[:, column]))
+            for group, column in enumerate(first)
+        ]
+        groups = np.concatenate([groups, sums])
+    labels = (fit.design.cluster, fit.design.strata)
+    return [groups, *(np.empty(0) if own is None else np.sort(np.bincount(own)) for own in labels)]
 
 
 def _scaled(larger: dict[str, Any], smaller: dict[str, Any], statistic: float) -> float:

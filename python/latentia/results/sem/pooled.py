@@ -43,19 +43,34 @@ def pool(fits: Sequence[SemFit]) -> "PooledFit":
     first = fits[0]
 
     def outline(fit: SemFit) -> tuple[Any, ...]:
+        method, design = fit.recipe.method, [part is None for part in vars(fit.design).values()]
         return (
             fit.recipe.model,
-            fit.recipe.method.name,
-            fit.recipe.method.test,
+            method.name,
+            method.test,
+            method.se,
+            design,
             list(fit.group_labels),
             fit.n_obs,
         )
 
+    def is_mirrored(fit: SemFit) -> bool:
+        agreement: dict[tuple[Any, ...], float] = {}
+        for row, own, other in zip(
+            fit.parameters, fit._standardize(fit.est, "std_all"), reference, strict=True
+        ):
+            if row.op == "=~":
+                key = row.lhs, row.group, row.level
+                agreement[key] = agreement.get(key, 0.0) + own * other
+        return any(value < 0 for value in agreement.values())
+
+    reference = first._standardize(first.est, "std_all")
     checks: dict[str, Callable[[SemFit], bool]] = {
         "differs from the first in its model, options, groups or number of rows": lambda fit: (
             outline(fit) != outline(first)
         ),
         "did not converge or is not identified": lambda fit: not (fit.converged and fit.identified),
+        "has a factor that points the other way. Put a strong indicator first": is_mirrored,
         "has no standard errors": lambda fit: fit.recipe.method.se == "none",
     }
     for problem, fails in checks.items():

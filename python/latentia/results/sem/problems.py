@@ -21,7 +21,8 @@ def problems_of(
             f"the fit did not converge (iterations: {estimates['iterations']}), so it has no standard errors "
             f"or tests. Check that the model suits the data{constraints}."
         )
-    if unidentified := estimates["unidentified"]:
+    # Where a fit runs off to infinity the information is singular, however well the model is identified.
+    if unidentified := estimates["unidentified"] if estimates["converged"] or df < 0 else []:
         counted = f" It has {-df} more free parameters than the data have moments." if df < 0 else ""
         found.append(
             "the model is not identified: the data cannot determine "

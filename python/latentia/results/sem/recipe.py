@@ -23,12 +23,13 @@ class Method:
     bootstrap: int
     seed: int
     max_iter: int
+    n_starts: int | None = None
 
     def for_core(self, has_gaps: bool, places: list[str]) -> str:
         """The JSON form of the core's `Options`."""
         extras = {
             "missing": self.missing if has_gaps else "listwise",
-            "settings": {"max_iter": self.max_iter},
+            "settings": {"max_iter": self.max_iter, "n_starts": self.n_starts},
             "places": places,
         }
         return json.dumps(vars(self) | extras)

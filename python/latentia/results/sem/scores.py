@@ -39,11 +39,14 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str) -> pd.DataFra
     for block, fitted, (rows, values, span) in zip(
         fit.table.blocks, fit.fitted, _rows(fit, frame), strict=True
     ):
-        size, mean = len(block.roles.observed), fitted["mean"]
+        # Auxiliary variables serve the estimates only: the model says nothing of how they measure a factor.
+        size = len(block.roles.observed) - len(block.roles.auxiliary)
+        kept = np.r_[:size, len(block.roles.observed) : len(block.roles.variables)]
         if method == "bartlett":
             parts = bartlett_scores(fit, block, fitted, values, span)
         else:
-            parts = _core.sem_factor_scores(values, span, mean, fitted["cov"], size, fit.recipe.runtime)
+            cov = np.asfortranarray(fitted["cov"][np.ix_(kept, kept)])
+            parts = _core.sem_factor_scores(values, span, fitted["mean"][kept], cov, size, fit.recipe.runtime)
         for half, part in enumerate(parts[: 1 + se]):
             for own, name in enumerate(block.roles.latent):
                 result[rows, half * len(latent) + latent.index(name)] = part[:, own]
@@ -71,10 +74,11 @@ def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[i
                 "the groups came from sample_cov, so there is no column that says which group a row is in."
             )
         frame.require([recipe.group])
-        groups = match_labels(frame, recipe.group, fit.group_labels, recipe.codes.only_by_column())
+        groups = match_labels(frame, recipe.group, fit.group_labels, recipe.codes)
     result, read = [], dict[tuple[str, ...], Floats]()
     for block in fit.table.blocks:
-        rows, names = np.flatnonzero(groups == block.group), tuple(block.roles.observed)
+        rows = np.flatnonzero(groups == block.group)
+        names = tuple(name for name in block.roles.observed if name not in block.roles.auxiliary)
         if names not in read:
             read[names] = read_variables(frame, names, recipe.products, recipe.codes)
         values = read[names] if len(rows) == frame.n_rows else np.asfortranarray(read[names][rows])

@@ -24,11 +24,13 @@ pub struct Settings {
     pub max_iter: usize,
     /// On the Newton decrement `dᵀHd`: the squared length of the next step in standard errors.
     pub tolerance: f64,
+    /// For callers that restart: the exact number of starts, in place of their own rule.
+    pub n_starts: Option<usize>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { max_iter: 1000, tolerance: 1e-11 }
+        Self { max_iter: 1000, tolerance: 1e-11, n_starts: None }
     }
 }
 

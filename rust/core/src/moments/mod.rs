@@ -25,6 +25,7 @@ mod sample;
 mod saturated;
 pub mod score_test;
 mod scores;
+mod signs;
 mod solve;
 pub mod standardize;
 mod starts;

@@ -1,14 +1,16 @@
 //! Minimizing a fit function, with further starts when the first does not end well.
 
 use super::starts::starts;
-use super::{Groups, Information, Model, Moments, States, Term};
+use super::{Groups, Information, Kind, Model, Moments, States, Term};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::estimate::{Minimum, Objective, Settings, minimize};
 use crate::inference::Tangent;
 use crate::numeric::Matrix;
 
-const ATTEMPTS: usize = 8;
+const ATTEMPTS: usize = 12;
+/// With an RMSEA above this, a factor may have settled on the wrong cluster of its indicators.
+const POOR_FIT: f64 = 0.1;
 
 pub struct Solution<T: Term> {
     pub minimum: Minimum,
@@ -39,7 +41,7 @@ impl<T: Term> Solution<T> {
     ///
     /// A marker with the wrong sign sends a factor's variance to 0 or below it, or a loading to
     /// infinity. So unless a run ends converged, identified and without negative variances, others
-    /// follow until two agree, and the lowest wins.
+    /// follow until two agree, and the lowest wins. A factor model that fits poorly tries them all.
     pub fn find(
         objective: &Groups<T>,
         model: &Model,
@@ -49,7 +51,17 @@ impl<T: Term> Solution<T> {
         control: &Control,
     ) -> Result<Self> {
         let (mut best, mut failure) = (None::<Self>, None);
-        for attempt in 0..ATTEMPTS {
+        let df = model
+            .blocks
+            .iter()
+            .map(|block| block.n_moments())
+            .sum::<usize>()
+            .saturating_sub(model.n_free)
+            .max(1) as f64;
+        let count = samples.iter().map(|sample| sample.count).sum::<f64>() / samples.len() as f64;
+        let has_loadings = model.cells().any(|cell| cell.kind == Kind::Loading && cell.free.is_some());
+        let is_poor = |value: f64| has_loadings && 2.0 * value > 3.0 + df * (1.0 + count * POOR_FIT.powi(2));
+        for attempt in 0..settings.n_starts.unwrap_or(ATTEMPTS) {
             let found = match Self::from(
                 objective,
                 model,
@@ -73,8 +85,8 @@ impl<T: Term> Solution<T> {
             let sound = *converged && !negative && found.tangent.deficiency() == 0;
             // A short limit on iterations is the user's wish, not a failure to get round.
             let cut_short = !converged && *iterations >= settings.max_iter && settings.max_iter < 100;
-            let done =
-                cut_short || (sound && gain > -1e-6) || (*converged && attempt > 2 && gain.abs() < 1e-6);
+            let settled = (sound && gain > -1e-6) || (*converged && attempt > 2 && gain.abs() < 1e-6);
+            let done = settings.n_starts.is_none() && (cut_short || (settled && !is_poor(*value)));
             if gain > 1e-6
                 || (*converged && gain > -1e-6 && best.as_ref().is_some_and(|best| !best.minimum.converged))
             {

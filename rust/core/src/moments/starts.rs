@@ -10,23 +10,24 @@ use super::{Block, Cell, Kind, Model, Moments, Structure, composites};
 use crate::numeric::{Cholesky, Matrix, add_scaled, dot, random};
 
 /// The starts to try in turn. Attempt 0 is the informed one; attempt 1 sets regressions and
-/// covariances to 0; later ones scatter around that, with ever larger variances.
+/// covariances to 0. After those, even attempts build each factor round one of its indicators, and
+/// odd ones scatter the loadings and raise the variances.
 pub fn starts(model: &Model, samples: &[Moments], attempt: usize) -> Vec<f64> {
     let (mut params, mut uses) = (vec![0.0; model.n_free], vec![0.0; model.n_free]);
     let mut stream = random::stream(0, attempt);
     for (block, sample) in model.blocks.iter().zip(samples) {
-        let proxies = Proxies::new(block, sample);
+        let proxies =
+            Proxies::new(block, sample, (attempt > 0 && attempt.is_multiple_of(2)).then_some(attempt / 2));
         for (cell, guess) in block.cells.iter().zip(proxies.values(block, attempt == 0)) {
             let Some(param) = cell.free else { continue };
             let guess = match cell.kind {
-                _ if attempt < 2 => guess,
-                Kind::Loading if attempt.is_multiple_of(2) => guess * stream.random_range(0.3..1.7),
+                _ if attempt < 2 || attempt.is_multiple_of(2) => guess,
                 Kind::Loading => guess * stream.random_range(-1.0..1.7),
                 Kind::Regression => {
                     stream.random_range(-0.3..0.3) * proxies.sd(cell.row) / proxies.sd(cell.col)
                 }
                 _ if cell.is_variance() => {
-                    guess * stream.random_range(0.5..1.5) * (attempt - 1).pow(2) as f64
+                    guess * stream.random_range(0.5..1.5) * (attempt.min(11) / 2).pow(2) as f64
                 }
                 _ => guess,
             };
@@ -57,7 +58,7 @@ struct Proxies {
 }
 
 impl Proxies {
-    fn new(block: &Block, sample: &Moments) -> Self {
+    fn new(block: &Block, sample: &Moments, turn: Option<usize>) -> Self {
         let (size, observed) = (block.n_variables, (0..block.n_observed()).collect::<Vec<_>>());
         let (mut incoming, mut measures) = (vec![Vec::new(); size], vec![Vec::new(); size]);
         for (index, cell) in
@@ -81,7 +82,7 @@ impl Proxies {
             let factor = waiting
                 .remove(waiting.iter().position(|&factor| measures[factor].iter().all(known)).unwrap_or(0));
             let cells: Vec<usize> = measures[factor].iter().copied().filter(known).collect();
-            proxies.add_factor(block, factor, &cells);
+            proxies.add_factor(block, factor, &cells, turn);
         }
         proxies
     }
@@ -109,11 +110,16 @@ impl Proxies {
         }
     }
 
-    fn add_factor(&mut self, block: &Block, factor: usize, cells: &[usize]) {
+    /// `turn` counts the attempts that are built round one indicator.
+    fn add_factor(&mut self, block: &Block, factor: usize, cells: &[usize], turn: Option<usize>) {
         let indicators: Vec<usize> = cells.iter().map(|&index| block.cells[index].row).collect();
         let among = self.cov.select(&indicators, &indicators);
         let scales = among.unit_scales();
-        let standardized = principal_axis(among.rescaled(&scales));
+        let correlations = among.rescaled(&scales);
+        let standardized = match turn {
+            Some(turn) if !cells.is_empty() => anchored(&correlations, turn),
+            _ => principal_axis(correlations),
+        };
         // An indicator of several factors shares its common variance among them.
         let n_factors = |variable: usize| {
             self.incoming[variable].iter().filter(|&&index| block.cells[index].kind == Kind::Loading).count()
@@ -152,24 +158,23 @@ impl Proxies {
         let mut values = self.loadings.clone();
         let mut residual = self.cov.diagonal();
         let looping = self.on_loops(block);
+        // For a variable on a loop, its residual as a weighted sum of all variables.
+        let mut disturbances = vec![None::<Vec<f64>>; block.n_variables];
         for (variable, incoming) in self.incoming.iter().enumerate() {
             let (loadings, slopes): (Vec<usize>, Vec<usize>) =
                 incoming.iter().partition(|&&index| block.cells[index].kind == Kind::Loading);
             let mut explained: f64 =
                 loadings.iter().map(|&index| (values[index] * self.sd(block.cells[index].col)).powi(2)).sum();
-            let slopes: Vec<usize> = slopes
-                .into_iter()
-                .filter(|&index| !(looping[variable] && looping[block.cells[index].col]))
-                .collect();
             if informed && loadings.is_empty() && !slopes.is_empty() {
                 let predictors: Vec<usize> = slopes.iter().map(|&index| block.cells[index].col).collect();
-                let mut among = self.cov.select(&predictors, &predictors);
-                (0..predictors.len()).for_each(|i| among[(i, i)] *= 1.01);
-                if let Ok(factor) = Cholesky::new(among) {
-                    let with = self.cov.select(&predictors, &[variable]).into_vec();
-                    let solved = factor.solve(&with);
-                    explained = dot(&solved, &with);
-                    slopes.iter().zip(solved).for_each(|(&index, slope)| values[index] = slope);
+                if let Some(solved) = self.regress(variable, &predictors, looping[variable]) {
+                    let mut weights = vec![0.0; block.n_variables];
+                    weights[variable] = 1.0;
+                    for ((&index, &predictor), slope) in slopes.iter().zip(&predictors).zip(solved) {
+                        (values[index], weights[predictor]) = (slope, -slope);
+                    }
+                    explained = residual[variable] - dot(&weights, &self.cov.apply(&weights));
+                    disturbances[variable] = looping[variable].then_some(weights);
                 }
             }
             residual[variable] = (residual[variable] - explained).max(0.1 * residual[variable]);
@@ -183,11 +188,33 @@ impl Proxies {
                 *value = residual[cell.row];
             } else if owners[cell.row].is_some() {
                 *value = self.cov[(cell.row, cell.col)];
+            } else if let (Some(first), Some(second)) = (&disturbances[cell.row], &disturbances[cell.col]) {
+                *value = 0.999 * dot(first, &self.cov.apply(second));
             } else if informed && plain(cell.row) && plain(cell.col) && !self.share_indicators(block, cell) {
                 *value = 0.9 * self.cov[(cell.row, cell.col)];
             }
         }
         values
+    }
+
+    /// Least squares or, on a loop, two-stage least squares with the variables that have no causes
+    /// as instruments. `None` if the slopes are not determined.
+    fn regress(&self, outcome: usize, predictors: &[usize], on_loop: bool) -> Option<Vec<f64>> {
+        let (mut among, mut with) =
+            (self.cov.select(predictors, predictors), self.cov.select(predictors, &[outcome]));
+        if on_loop {
+            let instruments: Vec<usize> =
+                (0..self.incoming.len()).filter(|&variable| self.incoming[variable].is_empty()).collect();
+            let whitener = Cholesky::new(self.cov.select(&instruments, &instruments)).ok()?.whitener();
+            let predicted = whitener.dot(&self.cov.select(&instruments, predictors));
+            (among, with) = (
+                predicted.gram(),
+                predicted.t_dot(&whitener.dot(&self.cov.select(&instruments, &[outcome]))),
+            );
+        } else {
+            (0..predictors.len()).for_each(|i| among[(i, i)] *= 1.01);
+        }
+        Some(Cholesky::with_margin(among, 1e-8).ok()?.solve(with.as_slice()))
     }
 
     /// The covariance of two stand-ins that share most of their indicators says nothing.
@@ -201,7 +228,7 @@ impl Proxies {
         pair.row.min(pair.col) >= block.n_observed() && both.count() > 1
     }
 
-    /// The variables on or between feedback loops, where least squares would mislead: those left
+    /// The variables on or between feedback loops: those left
     /// when variables without causes, or without effects, are removed again and again.
     fn on_loops(&self, block: &Block) -> Vec<bool> {
         let mut left = vec![true; block.n_variables];
@@ -223,6 +250,19 @@ impl Proxies {
             }
         }
     }
+}
+
+/// Standardized loadings on a factor that is nearly one indicator; successive turns spread over them.
+/// A weak first indicator may belong on either side of 0, so every other turn changes its side.
+fn anchored(correlations: &Matrix, turn: usize) -> Vec<f64> {
+    let anchor = ((turn as f64 * 0.618).fract() * correlations.rows() as f64) as usize;
+    let mut loadings: Vec<f64> =
+        correlations.col(anchor).iter().map(|value| value.abs().clamp(0.05, 0.8).copysign(*value)).collect();
+    if loadings[0].abs() < 0.3 && turn.is_multiple_of(2) {
+        loadings[0] = -loadings[0];
+    }
+    let sign = loadings[0].signum();
+    loadings.iter().map(|loading| loading * sign).collect()
 }
 
 /// Standardized loadings on one factor, the first of them positive, and none near 0 or 1.
