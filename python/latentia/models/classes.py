@@ -16,12 +16,14 @@ from latentia.arrays import Flags
 from latentia.data.design import Design, DesignColumns
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes, NaValues
-from latentia.data.predictors import Predictors
+from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Coding, Responses
 from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
-from latentia.errors import DataError, ModelError, listing
+from latentia.data.sample import read_groups
+from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.results.mixture import MixtureFit
+from latentia.results.mixture.groups import PerGroup
 from latentia.results.mixture.layout import Layout
 from latentia.results.mixture.measurement import Measurement
 from latentia.syntax.formula import parse_formula
@@ -40,6 +42,8 @@ class CommonOptions(TypedDict, total=False):
     """The options of every class model. `latentia.lca` describes them."""
 
     membership: str | None
+    group: str | None
+    measurement: str
     n_starts: int | None
     max_iter: int
     seed: int
@@ -106,6 +110,7 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
         {
             "n_classes": n_classes,
             "model": layout.measurement.spec(),
+            "per_group": isinstance(layout.measurement, PerGroup),
             "starts": starts,
             "variance": errors if errors in ("first_order", "sandwich") else "observed",
         }
@@ -143,9 +148,44 @@ def _read(
     source = Source(frame, rows, codes, [*survey.names.values(), *(predictors.columns if predictors else [])])
     if predictors:
         rows.drop(predictors.missing(frame, codes), "a missing covariate")
+    if (group := common.get("group")) is not None:
+        read_groups(frame, rows, group, None, codes)
+        if predictors and group in predictors.columns:
+            raise ModelError(
+                f"{quoted(group)} is the group, so membership depends on it already. Leave it out there."
+            )
+        source.taken.append(group)
+    elif "measurement" in common:
+        raise ModelError("measurement says whether groups share their parameters, so it needs group.")
+    is_free = options.choice("measurement", common.get("measurement", "equal"), ["equal", "free"]) == "free"
     measurement, responses = read(source, n_classes)
-    coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns)
-    return Layout(coding, measurement), responses, source, responses.design(survey.design(), survey.names)
+    coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns, group)
+    source.warnings += _check_groups(coding, measurement if is_free else None, responses)
+    layout = Layout(coding, PerGroup(measurement, coding.group_labels) if is_free else measurement)
+    design = responses.design(survey.design(), survey.names)
+    if design.cluster is None:
+        design.groups = responses.groups  # The bootstrap keeps the size of each group.
+    return layout, responses, source, design
+
+
+def _check_groups(coding: Coding, free: Measurement | None, responses: Responses) -> list[str]:
+    """Each group must be able to determine its own parameters. Returns warnings."""
+    warnings = []
+    for group, label in enumerate(coding.group_labels if free or coding.covariates else []):
+        own, where = (
+            responses.take(np.flatnonzero(responses.groups == group))[0],
+            f" in group {quoted(label)}",
+        )
+        try:
+            Basis.whiten(np.asfortranarray(coding.basis.original(own.covariates)), coding.covariates)
+        except DataError as error:
+            raise DataError(f"every group has its own membership coefficients, but{where}, {error}") from None
+        if free and len(own.covariates) < free.n_classes:
+            raise DataError(
+                f"{free.n_classes} classes cannot be fitted to {len(own.covariates)} row(s){where}."
+            )
+        warnings += free.check_group(own, where) if free else []
+    return warnings
 
 
 def _membership(text: str | None, frame: Frame, codes: MissingCodes) -> Predictors | None:

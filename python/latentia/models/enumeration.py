@@ -182,18 +182,6 @@ def _expanded(fit: MixtureFit) -> Responses:
     responses, frequency = fit.responses, fit.design.frequency
     if frequency is None:
         return responses
-    rows = units = np.repeat(np.arange(len(frequency)), frequency.astype(np.intp))
-    bounds = None
-    if responses.bounds is not None:
-        lengths = np.diff(responses.bounds)[units].astype(np.intp)
-        ends = lengths.cumsum()
-        rows = np.arange(ends[-1]) + np.repeat(responses.bounds[units] - (ends - lengths), lengths)
-        bounds = np.append(0, ends).astype(np.uint32)
-    return replace(
-        responses,
-        codes=np.asfortranarray(responses.codes[rows]),
-        values=np.asfortranarray(responses.values[rows]),
-        bounds=bounds,
-        covariates=np.asfortranarray(responses.covariates[units]),
-        groups=None if responses.groups is None else responses.groups[units],
-    )
+    units = np.repeat(np.arange(len(frequency)), frequency.astype(np.intp))
+    groups = None if responses.groups is None else responses.groups[units]
+    return replace(responses.take(units)[0], groups=groups, n_groups=responses.n_groups)

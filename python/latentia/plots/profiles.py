@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from latentia import options
 from latentia.errors import ModelError, quoted, suggestion
-from latentia.plots.canvas import COLORS, canvas, plain
+from latentia.plots.canvas import COLORS, canvas, class_legend, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +47,7 @@ def plot_profiles(
     names = chosen_items(items, list(known))
     levels = {name: [str(level) for level in known[name]] for name in names}
     table = fit.estimates().iloc[fit.layout.within].set_index(["latent_class", "lhs", "rhs"])
-    classes = [f"Class {k} ({size:.0%})" for k, size in enumerate(fit.class_sizes, 1)]
+    classes = [f"{label} ({size:.0%})" for label, size in zip(fit.class_labels, fit.class_sizes, strict=True)]
     draw = _lines if all(len(found) == 2 for found in levels.values()) else _bars
     return draw(table, levels, classes, ax)
 
@@ -56,12 +56,13 @@ def _lines(
     table: "pd.DataFrame", levels: dict[str, list[str]], classes: list[str], ax: Axes | None
 ) -> Figure:
     figure, ax = canvas(ax, min(max(6.5, 2.5 + 0.45 * len(levels)), 30), 4.2)
-    for k, label in enumerate(classes):
+    lines = []
+    for k in range(len(classes)):
         rows = table.loc[[(k + 1, item, found[1]) for item, found in levels.items()]]
         places = np.arange(len(levels)) + 0.25 * ((k + 0.5) / len(classes) - 0.5)
         color = COLORS[k % len(COLORS)]
         ax.vlines(places, rows["ci_lower"], rows["ci_upper"], color=color, alpha=0.45)
-        ax.plot(places, rows["est"], color=color, marker=_MARKERS[k % len(_MARKERS)], label=label)
+        lines += ax.plot(places, rows["est"], color=color, marker=_MARKERS[k % len(_MARKERS)])
     shown = {found[1] for found in levels.values()}
     labels = [plain(item if len(shown) == 1 else f"{item} = {found[1]}") for item, found in levels.items()]
     slanted = max(map(len, labels)) > 4
@@ -70,9 +71,7 @@ def _lines(
         ylim=(-0.03, 1.03),
         ylabel=f"Probability of answer {plain(*shown)}" if len(shown) == 1 else "Probability",
     )
-    ax.grid(axis="y", alpha=0.25)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    class_legend(ax, lines, classes)
     return figure
 
 
@@ -98,7 +97,7 @@ def _bars(table: "pd.DataFrame", levels: dict[str, list[str]], classes: list[str
         ax.legend(
             handles, map(plain, found), title="Answer", frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
         )
-    ax.set_xticks(1.08 * np.arange(len(classes)) + 0.5, classes)
+    ax.set_xticks(1.08 * np.arange(len(classes)) + 0.5, map(plain, classes))
     ax.set_yticks(range(len(levels)), map(plain, levels))
     ax.set(ylim=(len(levels) - 0.5, -0.5), xlabel="Probability of each answer (a full bar is 1)")
     ax.tick_params(length=0, labeltop=True, labelbottom=False)

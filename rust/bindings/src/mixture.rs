@@ -1,8 +1,8 @@
 //! Class models of every kind.
 
-use latentia_core::estimate::multistart::Record;
-use latentia_core::marginal::driver::{Fit, Fitted, Predict, Resample};
-use latentia_core::marginal::{Data, Spec, Uncertainty};
+use latentia_core::estimate::multistart::{Record, Summit};
+use latentia_core::marginal::driver::{Accelerate, Fit, Fitted, Predict, Reorder, Resample};
+use latentia_core::marginal::{Data, Groups, Spec, Uncertainty};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, DesignArrays};
@@ -15,6 +15,7 @@ export_fields!(Fitted {
     iterations,
     converged,
     class_sizes,
+    group_sizes,
     entropy,
     table_fit,
     record,
@@ -24,6 +25,7 @@ export_fields!(Record { logliks, n_best });
 export_fields!(Uncertainty {
     covariance,
     size_slopes,
+    group_slopes,
     diverging,
     diverging_within,
     unidentified,
@@ -38,6 +40,7 @@ pub struct Responses {
     bounds: Option<Array<u32>>,
     covariates: Array<f64>,
     groups: Option<Array<u32>>,
+    n_groups: usize,
 }
 
 impl Responses {
@@ -47,7 +50,10 @@ impl Responses {
             values: self.values.columns(),
             bounds: self.bounds.as_ref().map(Array::as_slice),
             covariates: self.covariates.columns(),
-            groups: self.groups.as_ref().map(Array::as_slice),
+            groups: self
+                .groups
+                .as_ref()
+                .map(|groups| Groups { of_unit: groups.as_slice(), count: self.n_groups }),
         }
     }
 }
@@ -109,10 +115,62 @@ fn resample_mixture(
     })
 }
 
+/// The entries of a fit's dict that say where it ended.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Found {
+    params: Vec<f64>,
+    loglik: f64,
+    iterations: usize,
+    converged: bool,
+    draws: Option<Array<f64>>,
+}
+
+#[pyfunction]
+fn reorder_mixture(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    design: DesignArrays,
+    found: Found,
+    order: Vec<usize>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let (spec, Found { params, loglik, iterations, converged, draws }): (Spec, _) =
+        (job::parse(spec)?, found);
+    job::run(py, runtime, move |control| {
+        spec.run(Reorder {
+            fit: Fit { data: responses.data(), design: design.design(), control },
+            summit: Summit { params, loglik, iterations, converged },
+            draws: draws.as_ref().map(Array::to_matrix),
+            order: &order,
+        })
+    })
+}
+
+#[pyfunction]
+fn accelerate_mixture(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    design: DesignArrays,
+    params: Vec<f64>,
+    slopes: Array<f64>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let spec: Spec = job::parse(spec)?;
+    job::run(py, runtime, move |control| {
+        let fit = Fit { data: responses.data(), design: design.design(), control };
+        spec.run(Accelerate { fit, params: &params, slopes: &slopes.to_matrix() })
+    })
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("HELD_PROBABILITY", latentia_core::marginal::ZERO)?;
     module.add("MOST_FOR_NEWTON", latentia_core::marginal::MOST_FOR_NEWTON)?;
     module.add_function(wrap_pyfunction!(fit_mixture, module)?)?;
+    module.add_function(wrap_pyfunction!(reorder_mixture, module)?)?;
+    module.add_function(wrap_pyfunction!(accelerate_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(predict_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(resample_mixture, module)?)
 }

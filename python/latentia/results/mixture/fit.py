@@ -1,8 +1,10 @@
 """The result of a class model."""
 
+import json
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,10 +20,12 @@ from latentia.data.snapshot import Snapshot
 from latentia.errors import ModelError
 from latentia.models.three_step import three_step
 from latentia.results.diagnostic import diagnostic_accuracy
+from latentia.parameters import Parameter
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
-from latentia.results.mixture import text
+from latentia.results.mixture import classification, labels, text
+from latentia.results.mixture.groups import PerGroup, found_in_group
 from latentia.results.mixture.layout import Estimates, Layout
 from latentia.results.mixture.measurement import Measurement
 
@@ -61,7 +65,14 @@ class MixtureFit(Fit):
     core_covariance: Floats | None
     runtime: options.Runtime
     snapshot: Snapshot = field(default_factory=Snapshot)
+    #: The classes' names, if `rename` gave them any.
+    names: Sequence[str] = ()
 
+    rename = labels.rename
+    reorder = labels.reorder
+    classification_table = classification.classification_table
+    average_posteriors = classification.average_posteriors
+    predict_membership = classification.predict_membership
     three_step = three_step
     diagnostic_accuracy = diagnostic_accuracy
 
@@ -82,7 +93,7 @@ class MixtureFit(Fit):
         covariance, draws = None if standard_errors in ("none", "bootstrap") else local["covariance"], None
         table = layout.estimates(found, covariance)
         if found["draws"] is not None:
-            draws, in_core = Draws.of(layout.values(found["draws"])), Draws.of(found["draws"]).values
+            draws, in_core = Draws.of(layout.values(found["draws"][:-1])), Draws.of(found["draws"]).values
             table.se = np.where(
                 table.held | table.unidentified | table.diverging, np.nan, draws.standard_errors()
             )
@@ -102,6 +113,7 @@ class MixtureFit(Fit):
             rows=rows,
             design=design,
             draws=draws,
+            group_labels=layout.coding.group_labels,
             start_logliks=found["record"]["logliks"],
             n_replicated=found["record"]["n_best"],
             iterations=found["iterations"],
@@ -136,7 +148,7 @@ class MixtureFit(Fit):
 
     @property
     def is_identified(self) -> bool:
-        is_too_large = self.layout.n_terms == 1 and self.n_params >= (self.measurement.n_cells or math.inf)
+        is_too_large = self.layout.width == 1 and self.n_params > max(self.layout.n_groups, 1) * ((self.measurement.n_cells or math.inf) - 1)
         return not (self.deficiency or is_too_large)
 
     @property
@@ -145,12 +157,27 @@ class MixtureFit(Fit):
 
     @property
     def class_names(self) -> list[str]:
-        return [f"class_{k + 1}" for k in range(self.n_classes)]
+        """As in the columns of tables."""
+        return list(self.names) or [f"class_{k + 1}" for k in range(self.n_classes)]
+
+    @property
+    def class_labels(self) -> list[str]:
+        """As in the summary and in plots."""
+        return list(self.names) or [f"Class {k + 1}" for k in range(self.n_classes)]
 
     @property
     def class_sizes(self) -> "pd.Series[float]":
         """The share of each class in the population, averaged over any covariates."""
         return pd.Series(self.est[self.layout.sizes], index=self.class_names, name="size", copy=True)
+
+    @property
+    def group_class_sizes(self) -> pd.DataFrame:
+        """The share of each class (a column) in each group (a row)."""
+        if not self.group_labels:
+            raise ModelError("this fit has no groups. See class_sizes.")
+        sizes = self.est[self.layout.group_sizes].reshape(-1, self.n_classes)
+        index = pd.Index(self.group_labels, name=self.layout.coding.group, dtype=object)
+        return pd.DataFrame(sizes, index=index, columns=self.class_names, copy=True)
 
     def profiles(self, *, se: bool = False) -> pd.DataFrame:
         """What sets the classes apart, such as the probability of each answer: one column per class.
@@ -208,9 +235,11 @@ class MixtureFit(Fit):
 
     def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
         """Bounded rows get Wald intervals from the logit or log scale, and no test against their bound."""
+        if str(interval).lower() == "bca" and self.draws is not None and self.draws.acceleration is None:
+            self.draws.acceleration = self._acceleration()
         columns, est = super()._inference(level, interval), self.est
         shares, positives = np.zeros((2, len(est)), dtype=bool)
-        shares[self.layout.within], shares[self.layout.sizes] = self.measurement.shares(), True
+        shares[self.layout.within], shares[self.layout.within.stop :] = self.measurement.shares(), True
         positives[self.layout.within] = self.measurement.positives()
         bounded, lower, upper = shares | positives, columns["ci_lower"], columns["ci_upper"]
         if self.draws is None or str(interval).lower() == "wald":
@@ -222,6 +251,50 @@ class MixtureFit(Fit):
         limits = np.where(bounded, 0, -np.inf), np.where(shares, 1, np.inf)
         columns["z"][bounded] = columns["pvalue"][bounded] = np.nan
         return columns | {"ci_lower": lower.clip(*limits), "ci_upper": upper.clip(*limits)}
+
+    def _acceleration(self) -> Floats | None:
+        slopes = np.asfortranarray(self.layout.changes(self.found, np.eye(self.layout.n_core)).T)
+        return _core.accelerate_mixture(
+            self.spec, self.responses, self.design, self.core_params, slopes, self.runtime
+        )
+
+    def _name_columns(self, parameters: Sequence[Parameter]) -> dict[str, Any]:
+        columns = super()._name_columns(parameters)
+        if self.names:
+            columns["class_name"] = [
+                self.names[row.latent_class - 1] if row.latent_class else "" for row in parameters
+            ]
+        return columns
+
+    def _of_group(self, group: int) -> "MixtureFit":
+        """One of several groups that share no parameters, for its plots."""
+        assert isinstance(self.measurement, PerGroup)
+        layout = Layout(replace(self.layout.coding, group=None, group_labels=[]), self.measurement.inner)
+        units = np.flatnonzero(self.responses.groups == group)
+        (responses, positions), rows = self.responses.take(units), replace(self.rows)
+        rows.reorder(positions)
+        weights = self.design.weights()
+        design = Design(sampling=None if weights is None else weights[units])
+        spec, found = json.dumps(json.loads(self.spec) | {"per_group": False}), found_in_group(self, group)
+        fit = self.of(found, spec, layout, responses, rows, design, self.standard_errors, self.runtime)
+        return replace(fit, names=self.names)
+
+    def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
+        """The test of equal against free measurement, which is a regular one."""
+        if not (
+            isinstance(restricted, MixtureFit)
+            and isinstance(self.measurement, PerGroup)
+            and (self.n_classes, self.measurement.spec())
+            == (restricted.n_classes, restricted.measurement.spec())
+            and self.layout.coding.covariates == restricted.layout.coding.covariates
+            and np.array_equal(self.responses.groups, restricted.responses.groups)  # type: ignore[arg-type]
+        ):
+            return super()._difference_test(restricted)
+        if self.design.is_complex or self.deficiency or restricted.deficiency:
+            return "the likelihood ratio needs identified fits to a simple random sample"
+        statistic = max(2 * ((self.loglik or 0.0) - (restricted.loglik or 0.0)), 0.0)
+        df = self.n_params - restricted.n_params
+        return {"chisq_diff": statistic, "df_diff": df, "pvalue": _core.chisq_sf(statistic, df)}
 
     def _covariance(self) -> tuple[list[str], Floats]:
         if self.core_covariance is None:
@@ -235,7 +308,10 @@ class MixtureFit(Fit):
         return [self.parameters[j].name for j in free], covariance * np.outer(known, known)
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
-        return self.measurement.plots(self)
+        from latentia.plots.membership import plot_membership
+
+        membership = {"membership": partial(plot_membership, self)} if self.layout.coding.spans else {}
+        return self.measurement.plots(self) | membership
 
     def _fingerprint(self) -> tuple[list[str], Floats]:
         return self.measurement.fingerprint(self.responses, self.design.weights())

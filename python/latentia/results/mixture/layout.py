@@ -2,7 +2,7 @@
 
 The core has the membership coefficients of whitened covariates, then the parameters within the
 classes. The table has the coefficients in the user's units, the rows of the measurement model,
-and then the class sizes.
+the class sizes of any groups, and then those overall.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,9 @@ from latentia.arrays import Flags, Floats, product
 from latentia.data.responses import Coding
 from latentia.parameters import Parameter
 from latentia.results.mixture.measurement import Measurement
+
+#: A logit on a unit scale whose variance is larger is on its way to infinity.
+MOST_VARIANCE = 1e4
 
 
 @dataclass
@@ -34,26 +37,41 @@ class Layout:
     measurement: Measurement
 
     def __post_init__(self) -> None:
-        self.n_classes, self.n_terms = self.measurement.n_classes, len(self.coding.covariates) + 1
+        self.n_classes, self.n_groups = self.measurement.n_classes, len(self.coding.group_labels)
+        #: The number of a class's coefficients in one group, and in all.
+        self.width = len(self.coding.covariates) + 1
+        self.n_terms = max(self.n_groups, 1) * self.width
         self.n_logits = (self.n_classes - 1) * self.n_terms
         self.n_core = self.n_logits + self.measurement.n_core
         self.n_free = self.n_logits + self.measurement.n_free
-        #: The table's three parts.
+        #: The table's parts.
         self.logits = slice(self.n_logits)
-        self.within = slice(self.n_logits, -self.n_classes)
+        self.within = slice(self.n_logits, -self.n_classes * (1 + self.n_groups))
+        self.group_sizes = slice(self.within.stop, -self.n_classes)
         self.sizes = slice(-self.n_classes, None)
         self._inverse = self.coding.basis.to_original()
 
     def parameters(self) -> list[Parameter]:
         classes = range(1, self.n_classes + 1)
         terms = [("~1", ""), *(("~", name) for name in self.coding.covariates)]
-        logits = [Parameter("class", op, rhs, latent_class=k) for k in classes[1:] for op, rhs in terms]
+        groups: list[int | None] = [*range(self.n_groups)]
+        logits = [
+            Parameter("class", op, rhs, latent_class=k, group=group)
+            for k in classes[1:]
+            for group in groups or [None]
+            for op, rhs in terms
+        ]
         for position, row in enumerate(logits):
             row.free = position
         within = self.measurement.parameters()
         for row in within:
             row.free = None if row.free is None else row.free + self.n_logits
-        return logits + within + [Parameter("class_size", ":=", latent_class=k) for k in classes]
+        sizes = [
+            Parameter("class_size", ":=", latent_class=k, group=group)
+            for group in [*groups, None]
+            for k in classes
+        ]
+        return logits + within + sizes
 
     def values(self, core: Floats) -> Floats:
         """The table's rows, for each column of the core's parameters with the class sizes below."""
@@ -65,7 +83,8 @@ class Layout:
         logits, within = directions[self.logits], directions[self.n_logits :]
         if (jacobian := self.measurement.jacobian(found["params"][self.n_logits :])) is not None:
             within = product(jacobian, within)
-        sizes = np.einsum("ka,aj->kj", found["uncertainty"]["size_slopes"], logits)
+        slopes = np.concatenate([found["uncertainty"]["group_slopes"], found["uncertainty"]["size_slopes"]])
+        sizes = np.einsum("ka,aj->kj", slopes, logits)
         return np.concatenate([self._in_user_units(logits), within, sizes])
 
     def covariance(self, found: dict[str, Any], covariance: Floats) -> Floats:
@@ -73,17 +92,26 @@ class Layout:
         return self.changes(found, self.changes(found, covariance).T)
 
     def estimates(self, found: dict[str, Any], covariance: Floats | None) -> Estimates:
-        est = self.values(np.concatenate([found["params"], found["class_sizes"]])[:, None])[:, 0]
+        est = self.values(
+            np.concatenate([found["params"], found["group_sizes"], found["class_sizes"]])[:, None]
+        )[:, 0]
         held, unidentified, diverging = np.zeros((3, len(est)), dtype=bool)
         held[self.within] = self.measurement.held(est[self.within])
         if (local := found["uncertainty"]) is not None:
             if blind := sorted(set(local["unidentified"])):
                 unidentified[:] = self.changes(found, np.eye(self.n_core)[:, blind]).any(axis=1)
-                unidentified[self.logits] = unidentified[self.sizes] = blind[0] < self.n_logits
+                unidentified[self.logits] = unidentified[self.within.stop :] = blind[0] < self.n_logits
             if local["diverging"].size:
-                lengths = np.tile(np.linalg.norm(self._inverse, axis=1), self.n_classes - 1)
+                lengths = np.tile(np.linalg.norm(self._inverse, axis=1), self.n_logits // self.width)
                 moves = np.linalg.norm(self._in_user_units(local["diverging"]), axis=1)
                 diverging[self.logits] = moves > 1e-4 * lengths
+            if local["covariance"] is not None and (slopes := self.measurement.unbounded()):
+                loose = [
+                    j for j in np.add(slopes, self.n_logits) if local["covariance"][j, j] > MOST_VARIANCE
+                ]
+                diverging[self.within] = self.changes(found, np.eye(self.n_core)[:, loose])[self.within].any(
+                    axis=1
+                )
         diverging[self.within] |= self._diverging_within(found)
         variances = np.nan if covariance is None else self._variances(found, covariance)
         se = np.sqrt(np.where(held | unidentified | diverging, np.nan, np.maximum(variances, 0)))
@@ -104,6 +132,6 @@ class Layout:
         )
 
     def _in_user_units(self, logits: Floats) -> Floats:
-        blocks = logits.reshape(self.n_classes - 1, self.n_terms, logits.shape[1])
+        blocks = logits.reshape(self.n_logits // self.width, self.width, logits.shape[1])
         converted: Floats = np.einsum("ab,kbj->kaj", self._inverse, blocks).reshape(logits.shape)
         return converted

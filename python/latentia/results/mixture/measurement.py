@@ -64,8 +64,12 @@ class Measurement(ABC):
         return None
 
     def held(self, values: Floats) -> Flags:
-        """Which rows are on a bound, and so have no standard error."""
+        """Which rows are on a bound, and so have no standard error. It may write their exact values."""
         return np.zeros(len(values), dtype=bool)
+
+    def unbounded(self) -> list[int]:
+        """The core's parameters that separation could send to infinity: logits on a unit scale."""
+        return []
 
     def shares(self) -> Flags | bool:
         """Which rows are probabilities. They get intervals from the logit scale, and no test."""
@@ -87,6 +91,25 @@ class Measurement(ABC):
 
     def notes(self) -> list[str]:
         """Lines for the notes that end the summary."""
+        return []
+
+    def reordered(self, order: list[int]) -> "Measurement":
+        """The model with class ``order[k]`` in place k, if it treats its classes differently."""
+        return self
+
+    def item_columns(self) -> dict[str, tuple[range, bool]]:
+        """Each item's columns in ``Component::item_moments``, and whether it is categorical."""
+        return {}
+
+    def joined(self) -> list[list[str]]:
+        """The sets of items that may depend on each other within a class."""
+        return []
+
+    def check_group(self, responses: Responses, where: str) -> list[str]:
+        """Refuse one group's rows if they cannot have parameters of their own, or return warnings.
+
+        `where` is as in ``" in group 'a'"``.
+        """
         return []
 
     @abstractmethod

@@ -56,7 +56,8 @@ def warnings(fit: "MixtureFit") -> list[str]:
             f"{fit.n_params} parameters. Other values of {_named(fit, table.unidentified)} can fit equally "
             "well, so they have no standard errors. Fit fewer classes, or add items."
         )
-    elif (n_cells := fit.measurement.n_cells) and fit.n_params >= n_cells and fit.layout.n_terms == 1:
+    elif not fit.is_identified:
+        n_cells = (fit.measurement.n_cells or 0) * max(fit.layout.n_groups, 1)
         found.append(
             f"the model is not identified: it has {fit.n_params} parameters for a table of {n_cells} "
             "cells. Fit fewer classes, or add items."
@@ -78,6 +79,12 @@ def warnings(fit: "MixtureFit") -> list[str]:
         and fit.standard_errors in ("observed", "first_order", "sandwich")
     ):
         found.append(f"there are no standard errors: {_why_no_errors(fit)}")
+    if fit.found["draws"] is not None and (separated := int(np.nansum(fit.found["draws"][-1]))):
+        found.append(
+            f"in {separated:,} of {fit.found['draws'].shape[1]:,} bootstrap draws the covariates separate "
+            "the classes. Those draws are kept, so some membership coefficients have inflated standard "
+            "errors, and an interval that reaches them has no real limit on that side."
+        )
     counts = (fit.est[fit.layout.sizes] * fit.n_units).tolist()
     if small := [k for k, count in enumerate(counts, 1) if count < SMALL_CLASS]:
         found.append(
@@ -106,6 +113,7 @@ def facts(fit: "MixtureFit") -> list[list[str]]:
     degenerate = int(np.isnan(fit.start_logliks).sum())
     return [
         ["Number of classes", str(fit.n_classes)],
+        *([["Number of groups", str(len(fit.group_labels))]] if fit.group_labels else []),
         ["Starts that reached the best log-likelihood", f"{fit.n_replicated} of {len(fit.start_logliks)}"],
         *([["Starts that ended with an empty or collapsed class", str(degenerate)]] if degenerate else []),
         ["Standard errors", _ERRORS.get(fit.standard_errors, fit.standard_errors)],
@@ -120,12 +128,14 @@ def facts(fit: "MixtureFit") -> list[list[str]]:
 def sections(fit: "MixtureFit", measures: dict[str, float], tests: dict[str, Any]) -> list[Table | Notes]:
     shown = [[label, number(measures.get(name))] for name, label in _MEASURES.items()]
     shown.append(["Degrees of freedom", number(measures.get("df"), 0)])
-    classes = [f"Class {k + 1}" for k in range(fit.n_classes)]
+    classes, groups = fit.class_labels, [f"Group {label}" for label in fit.group_labels]
     within = {name: values[fit.layout.within] for name, values in tests.items()}
-    sizes = np.arange(len(fit.est))[None, fit.layout.sizes]
+    sizes = np.arange(len(fit.est))[fit.layout.within.stop :].reshape(-1, fit.n_classes)
     return [
         Table("Fit", [row for row in shown if row[1]]),
-        class_table("Class sizes", [""], pd.Index(["Share"]), sizes, tests, classes),
+        class_table(
+            "Class sizes", [""], pd.Index([*groups, "All" if groups else "Share"]), sizes, tests, classes
+        ),
         *fit.measurement.sections(within, classes),
         Table(
             "Class membership (log odds)",
@@ -160,9 +170,11 @@ def class_table(
 
 def _membership(fit: "MixtureFit", tests: dict[str, Any]) -> list[list[str]]:
     rows = []
-    for j, row in enumerate(fit.parameters[: fit.layout.n_logits] if fit.layout.n_terms > 1 else []):
+    for j, row in enumerate(fit.parameters[: fit.layout.n_logits] if fit.layout.width > 1 else []):
         if row.op == "~1":
-            rows.append([f"Class {row.latent_class} against class 1"])
+            own = fit.class_labels[(row.latent_class or 1) - 1]
+            where = "" if row.group is None else f", group {fit.group_labels[row.group]}"
+            rows.append([f"{own} against {fit.names[0] if fit.names else 'class 1'}{where}"])
         test = [number(tests["z"][j]), number(tests["pvalue"][j])]
         rows.append([row.rhs or "(Intercept)", *estimate_cells(fit.est[j], fit.se[j]), *test])
     return rows

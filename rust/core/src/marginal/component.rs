@@ -25,6 +25,11 @@ pub trait Component: Sync {
 
     fn n_params(&self) -> usize;
 
+    /// More than 1 if the parameters are equal runs, one for each of the membership model's groups.
+    fn n_copies(&self) -> usize {
+        1
+    }
+
     /// The runs of parameters that are probabilities with a sum of 1. Derivatives treat their
     /// entries as unrelated; the driver applies the constraint and the bounds.
     fn simplices(&self) -> Vec<Range<usize>>;
@@ -83,6 +88,12 @@ pub trait Component: Sync {
     /// Adds `Σᵢₖ wᵢₖ ∂²fₖ(yᵢ) / fₖ(yᵢ)`. That is `∂² ln f + (∂ ln f)(∂ ln f)ᵀ`, whose two terms
     /// are huge and cancel where a probability is near 0.
     fn add_curvature(&self, params: &[f64], units: Range<usize>, weights: &Matrix, total: &mut Matrix);
+
+    /// If the outcomes are items: their observed and their expected values in `class`, with a row for
+    /// each unit, a column for each level or numeric item, and 0 in both where an answer is missing.
+    fn item_moments(&self, _params: &[f64], _units: Range<usize>, _class: usize) -> Option<[Matrix; 2]> {
+        None
+    }
 
     /// The parameters with class `order[k]` in place `k`.
     fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64>;

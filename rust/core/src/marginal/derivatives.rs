@@ -97,7 +97,7 @@ impl<'a, C: Component> Point<'a, C> {
             |Block { units, weights, priors, posterior, .. }| {
                 for (first, statistics) in (1..).zip(statistics.chunks_mut(membership.n_terms())) {
                     let (prior, after) = (&priors.shares[first], &posterior[first]);
-                    for (term, statistics) in priors.terms.iter().zip(statistics) {
+                    for (term, statistics) in priors.terms.iter().zip(&mut statistics[priors.first..]) {
                         for (class, (lane, share)) in tilted.iter_mut().zip(&*posterior).enumerate() {
                             let same = f64::from(class == first);
                             *lane = Lane::from_fn(|i| weights[i] * share[i] * (same - prior[i]) * term[i]);
@@ -144,7 +144,8 @@ impl<C: Component> Scores for Point<'_, C> {
                 posterior.col_mut(class)[start..][..count].copy_from_slice(&after[..count]);
                 for (j, term) in block.priors.terms.iter().enumerate().filter(|_| class > 0) {
                     let scores = Lane::from_fn(|i| (after[i] - before[i]) * term[i]);
-                    logits.col_mut((class - 1) * membership.n_terms() + j)[start..][..count]
+                    logits.col_mut((class - 1) * membership.n_terms() + block.priors.first + j)[start..]
+                        [..count]
                         .copy_from_slice(&scores[..count]);
                 }
             }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Data, Job, Model, Spec, Uncertainty, Units};
+use super::{Chart, Component, Data, Job, Model, Point, Solution, Spec, Uncertainty, Units};
 use crate::control::Control;
 use crate::error::Result;
-use crate::estimate::multistart::{self, Record};
+use crate::estimate::multistart::{Record, Summit};
 use crate::family::MISSING;
 use crate::inference::Design;
 use crate::inference::bootstrap::{self, Resampler};
@@ -17,6 +17,8 @@ pub struct Fitted {
     pub iterations: usize,
     pub converged: bool,
     pub class_sizes: Vec<f64>,
+    /// The class sizes of each group in turn.
+    pub group_sizes: Vec<f64>,
     pub entropy: f64,
     /// Pearson's χ² and G² against the full table, if every row is complete and there are no covariates.
     pub table_fit: Option<(f64, f64)>,
@@ -36,29 +38,51 @@ impl Job for Fit<'_> {
     type Output = Result<Fitted>;
 
     fn run<M: Model>(self, spec: &Spec, model: &M) -> Result<Fitted> {
-        let Self { data, design, control } = self;
-        let units = Units::collapsed(model, spec.n_classes, data, &design);
-        let mixture = units.mixture();
-        let (solution, record) = multistart::search(&mixture, spec.starts, control)?;
+        let units = Units::collapsed(model, spec.n_classes, self.data, &self.design);
+        let (solution, record) = model.search(self.data, &units, spec.starts, self.control)?;
+        self.describe(spec, model, &units, solution, record)
+    }
+}
+
+impl<'a> Fit<'a> {
+    fn describe<M: Model>(
+        &self,
+        spec: &Spec,
+        model: &'a M,
+        units: &Units<'a, M>,
+        solution: Solution,
+        record: Record,
+    ) -> Result<Fitted> {
+        let (Self { data, design, .. }, mixture) = (self, units.mixture());
         let summit = solution.summit.clone();
         let (entropy, logliks) = mixture.classification(&summit.params)?;
         let is_complex = design.sampling.is_some() || design.is_complex();
         let mut uncertainty = None;
         if summit.converged {
             let rows = (is_complex && units.patterns.is_some())
-                .then(|| Units::new(model, spec.n_classes, data, &design));
-            let rows = rows.as_ref().unwrap_or(&units).mixture();
+                .then(|| Units::new(model, spec.n_classes, *data, design));
+            let rows = rows.as_ref().unwrap_or(units).mixture();
             uncertainty =
-                mixture.uncertainty(solution, spec.variance, is_complex.then_some((&rows, &design)))?;
+                mixture.uncertainty(solution, spec.variance, is_complex.then_some((&rows, design)))?;
         }
-        if let Some(uncertainty) = uncertainty.as_mut().filter(|_| units.membership.is_constant()) {
+        // Covariates, and groups that share their parameters, can identify what one table does not.
+        let n_copies = units.component.n_copies();
+        if let Some(uncertainty) = uncertainty
+            .as_mut()
+            .filter(|_| units.membership.n_terms() == n_copies && data.covariates.cols() == 0)
+        {
             let (deficiency, unidentified) = model.structural_deficiency(spec.n_classes)?;
-            uncertainty.deficiency = uncertainty.deficiency.max(deficiency);
-            uncertainty.unidentified.extend(unidentified);
+            uncertainty.deficiency = uncertainty.deficiency.max(n_copies * deficiency);
+            for params in
+                (0..n_copies).filter(|_| deficiency > 0).map(|group| Vec::from_iter(mixture.of_group(group)))
+            {
+                uncertainty.unidentified.extend(unidentified.iter().map(|&param| params[param]));
+            }
         }
         let is_table = units.patterns.is_some() && !is_complex && !data.codes.as_slice().contains(&MISSING);
         Ok(Fitted {
             class_sizes: mixture.class_sizes(&summit.params),
+            group_sizes: units.membership.group_sizes(mixture.split(&summit.params).0, &units.weights).0,
             params: summit.params,
             loglik: summit.loglik,
             iterations: summit.iterations,
@@ -68,6 +92,38 @@ impl Job for Fit<'_> {
             record,
             uncertainty,
         })
+    }
+}
+
+/// A fit and its bootstrap draws with class `order[k]` in place `k`. The record of starts is left empty.
+pub struct Reorder<'a> {
+    pub fit: Fit<'a>,
+    pub summit: Summit,
+    pub draws: Option<Matrix>,
+    pub order: &'a [usize],
+}
+
+impl Job for Reorder<'_> {
+    type Output = Result<(Fitted, Option<Matrix>)>;
+
+    fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
+        let Self { fit, mut summit, mut draws, order } = self;
+        let units = Units::collapsed(model, spec.n_classes, fit.data, &fit.design);
+        let (mixture, height) = (units.mixture(), draws.as_ref().map_or(1, Matrix::rows));
+        for draw in draws
+            .iter_mut()
+            .flat_map(|draws| draws.as_mut_slice().chunks_mut(height))
+            .filter(|draw| !draw[height - 1].is_nan())
+        {
+            let (params, sizes) = draw[..height - 1].split_at_mut(mixture.n_params());
+            params.copy_from_slice(&mixture.reordered(params, order));
+            for sizes in sizes.chunks_mut(order.len()) {
+                sizes.copy_from_slice(&Vec::from_iter(order.iter().map(|&class| sizes[class])));
+            }
+        }
+        summit.params = mixture.reordered(&summit.params, order);
+        let solution = mixture.revisit(summit, fit.control)?;
+        Ok((fit.describe(spec, model, &units, solution, Record::default())?, draws))
     }
 }
 
@@ -99,7 +155,7 @@ impl Job for Predict<'_> {
     }
 }
 
-/// One column per bootstrap draw: the parameters, then the class sizes.
+/// One column per bootstrap draw: see [`super::Mixture::refit`].
 pub struct Resample<'a> {
     pub data: Data<'a>,
     pub design: Design<'a>,
@@ -116,10 +172,31 @@ impl Job for Resample<'_> {
         let units = Units::collapsed(model, spec.n_classes, data, &design);
         let (mixture, resampler) = (units.mixture(), Resampler::new(design, data.n_units()));
         let (original, patterns) = (mixture.posterior(params)?, units.patterns.as_ref());
-        bootstrap::replicate(spec.starts.seed, draws, params.len() + spec.n_classes, control, |stream| {
+        let n_sizes = spec.n_classes * (1 + data.groups.map_or(0, |groups| groups.count));
+        bootstrap::replicate(spec.starts.seed, draws, params.len() + n_sizes + 1, control, |stream| {
             let weights = resampler.weights(stream);
             let weights = patterns.map(|patterns| patterns.totals(&weights)).unwrap_or(weights);
             mixture.refit(&weights, params, &original, spec.starts.max_iter, control)
         })
+    }
+}
+
+/// The BCa acceleration of each statistic whose derivatives in `params` are a column of `slopes`.
+pub struct Accelerate<'a> {
+    pub fit: Fit<'a>,
+    pub params: &'a [f64],
+    pub slopes: &'a Matrix,
+}
+
+impl Job for Accelerate<'_> {
+    type Output = Result<Option<Vec<f64>>>;
+
+    fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
+        let Self { fit: Fit { data, design, control }, params, slopes } = self;
+        let units = Units::new(model, spec.n_classes, data, &design);
+        let (mixture, plain) = (units.mixture(), Chart::around(params, &[]));
+        let (scores, inverse) =
+            (Point::new(&mixture, &plain, params)?, mixture.inverse_information(params, control)?);
+        Ok(inverse.map(|inverse| bootstrap::acceleration(&scores, &design, &inverse.dot(slopes))))
     }
 }

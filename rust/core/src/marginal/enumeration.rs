@@ -4,7 +4,7 @@ use super::first_step::Estimated;
 use super::{Data, Job, Model, Outcomes, Spec, Units};
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::estimate::multistart::{self, Starts};
+use crate::estimate::multistart::Starts;
 use crate::inference::{Design, bootstrap, vuong};
 use crate::numeric::Matrix;
 use crate::numeric::chisq_sum::chisq_sum_sf;
@@ -92,7 +92,7 @@ impl Job for Draw<'_> {
     type Output = Outcomes;
 
     fn run<M: Model>(self, spec: &Spec, model: &M) -> Outcomes {
-        let membership = super::Membership { covariates: self.data.covariates, n_classes: spec.n_classes };
+        let membership = super::Membership::of(self.data, spec.n_classes);
         membership.simulate(model, self.data, self.params, self.stream)
     }
 }
@@ -116,7 +116,7 @@ impl Job for Search<'_> {
             Some(params) => mixture
                 .climb_from(params, starts.max_iter, control)?
                 .map_or(f64::NEG_INFINITY, |summit| summit.loglik),
-            None => multistart::search(&mixture, starts, control)?.0.summit.loglik,
+            None => model.search(data, &units, starts, control)?.0.summit.loglik,
         })
     }
 }

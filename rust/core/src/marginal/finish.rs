@@ -78,6 +78,15 @@ impl<C: Component> Multistart for Mixture<'_, C> {
 }
 
 impl<C: Component> Mixture<'_, C> {
+    /// A `summit` that has been found before, ready for inference.
+    pub(super) fn revisit(&self, summit: Summit, control: &Control) -> Result<Solution> {
+        let exact = summit.converged && self.n_free() <= MOST_FOR_NEWTON;
+        Ok(Solution {
+            local: if exact { self.newton(&summit.params, 0, 0, control)?.local } else { None },
+            summit,
+        })
+    }
+
     /// The parameters with the largest class first.
     fn sorted(&self, params: &[f64]) -> Vec<f64> {
         if !self.component.is_exchangeable() {

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::{Data, Groups};
 use crate::error::Feasible;
 use crate::numeric::simd::{self, BLOCK, Lane};
 use crate::numeric::{Cholesky, Columns, Matrix, dot};
@@ -14,25 +15,53 @@ use crate::numeric::{Cholesky, Columns, Matrix, dot};
 const LONGEST_STEP: f64 = 2.0;
 
 /// The parameters are the intercept and slopes of the second class, then of the third, and so on.
+/// With groups, each class has an intercept and slopes for each group in turn.
 #[derive(Debug, Clone, Copy)]
 pub struct Membership<'a> {
     /// Units × covariates, without the intercept: centred, uncorrelated and of unit variance.
     pub covariates: Columns<'a>,
     pub n_classes: usize,
+    pub groups: Option<Groups<'a>>,
 }
 
 /// The covariates and priors of a block of units.
 pub(super) struct Priors {
-    /// The intercept, then the covariates.
+    /// The intercept, then the covariates, for each group of the block: 0 in the other groups' units.
     pub terms: Vec<Lane>,
+    /// The position of the first of `terms` among a class's parameters.
+    pub first: usize,
     pub shares: Vec<Lane>,
     /// `ln πₖ`.
     pub logs: Vec<Lane>,
 }
 
-impl Membership<'_> {
+impl<'a> Membership<'a> {
+    pub fn of(data: Data<'a>, n_classes: usize) -> Self {
+        Self { covariates: data.covariates, n_classes, groups: data.groups }
+    }
+
+    /// The number of coefficients of one class.
     pub fn n_terms(&self) -> usize {
+        self.groups.map_or(1, |groups| groups.count) * self.width()
+    }
+
+    /// The number of coefficients of one class in one group.
+    pub(super) fn width(&self) -> usize {
         self.covariates.cols() + 1
+    }
+
+    /// The value of term `j` in a unit.
+    pub(super) fn term(&self, unit: usize, j: usize) -> f64 {
+        match j % self.width() {
+            _ if self.groups.is_some_and(|groups| groups.of_unit[unit] as usize != j / self.width()) => 0.0,
+            0 => 1.0,
+            own => self.covariates.col(own - 1)[unit],
+        }
+    }
+
+    /// The parameters that belong to `group`.
+    pub(super) fn of_group(&self, group: usize) -> impl Iterator<Item = usize> {
+        (0..self.n_params()).filter(move |param| param % self.n_terms() / self.width() == group)
     }
 
     pub fn n_params(&self) -> usize {
@@ -40,7 +69,7 @@ impl Membership<'_> {
     }
 
     pub fn is_constant(&self) -> bool {
-        self.covariates.cols() == 0
+        self.n_terms() == 1
     }
 
     /// The priors of a unit whose covariates are all 0, and their logs.
@@ -60,7 +89,7 @@ impl Membership<'_> {
             shares.push(constant(share));
             logs.push(constant(log));
         }
-        Priors { terms: vec![constant(1.0); self.n_terms()], shares, logs }
+        Priors { terms: vec![constant(1.0); self.width()], first: 0, shares, logs }
     }
 
     #[inline(always)]
@@ -68,14 +97,26 @@ impl Membership<'_> {
         if self.is_constant() {
             return;
         }
-        let Priors { terms, shares, logs } = priors;
-        for (column, term) in terms[1..].iter_mut().enumerate() {
-            *term = Lane::padded(&self.covariates.col(column)[units.clone()]);
+        let Priors { terms, first, shares, logs } = priors;
+        let span = self.groups.map_or(0..1, |groups| groups.span(units.clone()));
+        *first = span.start * self.width();
+        terms.resize(span.len() * self.width(), Lane::ZERO);
+        for (group, terms) in span.zip(terms.chunks_mut(self.width())) {
+            for (column, term) in terms[1..].iter_mut().enumerate() {
+                *term = Lane::padded(&self.covariates.col(column)[units.clone()]);
+            }
+            if let Some(groups) = self.groups {
+                let members = groups.members(group, units.clone());
+                terms[0] = members;
+                for term in &mut terms[1..] {
+                    term.update(|i, value| value * members[i]);
+                }
+            }
         }
         logs[0] = Lane::ZERO;
         for (logit, coefficients) in logs[1..].iter_mut().zip(params.chunks(self.n_terms())) {
             let mut sum = Lane::ZERO;
-            for (term, coefficient) in terms.iter().zip(coefficients) {
+            for (term, coefficient) in terms.iter().zip(&coefficients[*first..]) {
                 sum.update(|i, sum| sum + coefficient * term[i]);
             }
             *logit = sum;
@@ -96,7 +137,8 @@ impl Membership<'_> {
         factor: &Lane,
         total: &mut Matrix,
     ) {
-        let (row, col) = ((first - 1) * self.n_terms(), (second - 1) * self.n_terms());
+        let (row, col) =
+            ((first - 1) * self.n_terms() + priors.first, (second - 1) * self.n_terms() + priors.first);
         for (b, right) in priors.terms.iter().enumerate() {
             let weighted = Lane::from_fn(|i| factor[i] * right[i]);
             for (sum, left) in total.col_mut(col + b)[row + b..].iter_mut().zip(&priors.terms[b..]) {
@@ -139,8 +181,34 @@ impl Membership<'_> {
         (0..params.len()).for_each(|i| information[(i, i)] += ridge);
         let step = Cholesky::new(information)?.solve(gradient);
         let longest =
-            step.chunks(self.n_terms()).map(|step| dot(step, step).sqrt()).fold(LONGEST_STEP, f64::max);
+            step.chunks(self.width()).map(|step| dot(step, step).sqrt()).fold(LONGEST_STEP, f64::max);
         Ok(params.iter().zip(step).map(|(param, step)| param + step * LONGEST_STEP / longest).collect())
+    }
+
+    /// The class proportions of each group in turn, and their derivatives in the parameters.
+    pub(super) fn group_sizes(&self, params: &[f64], weights: &[f64]) -> (Vec<f64>, Matrix) {
+        let Some(groups) = self.groups else { return (Vec::new(), Matrix::zeros(0, params.len())) };
+        let (mut sizes, mut priors) = (vec![0.0; groups.count * self.n_classes], self.priors(params));
+        let mut slopes = Matrix::zeros(sizes.len(), params.len());
+        for (group, run) in groups.runs(0..weights.len()) {
+            let total: f64 = weights[run.clone()].iter().sum();
+            for units in crate::parallel::blocks(run, BLOCK) {
+                self.fill(params, units.clone(), &mut priors);
+                let weights = Lane::padded(&weights[units]);
+                for (class, own) in priors.shares.iter().enumerate() {
+                    let row = group * self.n_classes + class;
+                    sizes[row] += own.dot(&weights) / total;
+                    for (other, shares) in priors.shares.iter().enumerate().skip(1) {
+                        let factor =
+                            Lane::from_fn(|i| weights[i] * own[i] * (f64::from(class == other) - shares[i]));
+                        for (j, term) in ((other - 1) * self.n_terms() + priors.first..).zip(&priors.terms) {
+                            slopes[(row, j)] += factor.dot(term) / total;
+                        }
+                    }
+                }
+            }
+        }
+        (sizes, slopes)
     }
 
     /// The parameters with class `order[k]` in place `k`.

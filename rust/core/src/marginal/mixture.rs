@@ -162,7 +162,7 @@ impl<'a, C: Component> Mixture<'a, C> {
                 for (class, gradient) in (1..).zip(total.gradient.chunks_mut(n_terms)) {
                     let (after, before) = (&posterior[class], &priors.shares[class]);
                     let residual = Lane::from_fn(|i| after[i] - weights[i] * before[i]);
-                    for (slope, term) in gradient.iter_mut().zip(&priors.terms) {
+                    for (slope, term) in gradient[priors.first..].iter_mut().zip(&priors.terms) {
                         *slope += residual.dot(term);
                     }
                 }

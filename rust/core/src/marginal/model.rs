@@ -2,8 +2,10 @@
 
 use rand::RngExt;
 
-use super::{Component, Membership, Mixture};
+use super::{Component, Groups, Membership, Mixture, Solution};
+use crate::control::Control;
 use crate::error::Result;
+use crate::estimate::multistart::{self, Record, Starts};
 use crate::family::Patterns;
 use crate::inference::Design;
 use crate::numeric::Columns;
@@ -22,8 +24,7 @@ pub struct Data<'a> {
     pub bounds: Option<&'a [u32]>,
     /// One row per unit, as `Membership` takes them. There may be no columns.
     pub covariates: Columns<'a>,
-    /// Each unit's group, from 0.
-    pub groups: Option<&'a [u32]>,
+    pub groups: Option<Groups<'a>>,
 }
 
 impl Data<'_> {
@@ -79,7 +80,7 @@ pub trait Simulate {
 
 /// A compiled class model, for any number of classes. It holds no rows, and the meaning of its
 /// parameters does not depend on the rows: any centring and scaling is part of the model.
-pub trait Model: Simulate + Sync {
+pub trait Model: Simulate + Sized + Sync {
     type Component<'a>: Component
     where
         Self: 'a;
@@ -99,7 +100,18 @@ pub trait Model: Simulate + Sync {
         None
     }
 
-    /// The rank that no data could supply, and the parameters (of the whole mixture) that lack it.
+    /// The best maximum for `units`, which are those of `data`.
+    fn search<'a>(
+        &'a self,
+        _data: Data<'a>,
+        units: &Units<'a, Self>,
+        starts: Starts,
+        control: &Control,
+    ) -> Result<(Solution, Record)> {
+        multistart::search(&units.mixture(), starts, control)
+    }
+
+    /// The rank that no data could supply, and the parameters (of a mixture without groups) that lack it.
     fn structural_deficiency(&self, _n_classes: usize) -> Result<(usize, Vec<usize>)> {
         Ok((0, Vec::new()))
     }
@@ -118,7 +130,7 @@ impl<'a, M: Model> Units<'a, M> {
     /// One unit for each of `data`.
     pub fn new(model: &'a M, n_classes: usize, data: Data<'a>, design: &Design) -> Self {
         Self {
-            membership: Membership { covariates: data.covariates, n_classes },
+            membership: Membership::of(data, n_classes),
             component: model.component(data, n_classes, None, None),
             weights: design.weights().unwrap_or_else(|| vec![1.0; data.n_units()]),
             patterns: None,
@@ -128,16 +140,11 @@ impl<'a, M: Model> Units<'a, M> {
     /// Ready for a search: with starts that suit the data, and equal rows as one unit where possible.
     pub fn collapsed(model: &'a M, n_classes: usize, data: Data<'a>, design: &Design) -> Self {
         let weights = design.weights().unwrap_or_else(|| vec![1.0; data.n_units()]);
-        let patterns = (data.covariates.cols() == 0).then(|| model.patterns(data)).flatten();
+        let patterns = Membership::of(data, n_classes).is_constant().then(|| model.patterns(data)).flatten();
         let weights = patterns.as_ref().map(|patterns| patterns.totals(&weights)).unwrap_or(weights);
         let distinct = patterns.as_ref().map(|patterns| &patterns.first_row[..]);
         let component = model.component(data, n_classes, distinct, Some(&weights));
-        Self {
-            membership: Membership { covariates: data.covariates, n_classes },
-            component,
-            weights,
-            patterns,
-        }
+        Self { membership: Membership::of(data, n_classes), component, weights, patterns }
     }
 
     pub fn mixture(&self) -> Mixture<'_, M::Component<'a>> {

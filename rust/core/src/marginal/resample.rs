@@ -2,7 +2,7 @@
 
 use super::{Component, Mixture};
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::{Error, Feasible, Result};
 use crate::estimate::Run;
 use crate::estimate::multistart::{Multistart, Summit};
 use crate::numeric::Matrix;
@@ -17,13 +17,17 @@ impl<C: Component> Mixture<'_, C> {
                 .iter_mut()
                 .for_each(|share| *share = 0.99 * *share + 0.01 / simplex.len() as f64);
         }
+        for (param, bound) in self.component.lower_bounds() {
+            let value = &mut start[param + self.membership.n_params()];
+            *value = value.max(bound + 1e-3);
+        }
         let run = Run::new(self, start)?.climb(self, 1e-3, max_iter, control)?;
         let solution = run.map(|run| self.finish(run, max_iter, control)).transpose()?.flatten();
         Ok(solution.map(|solution| solution.summit))
     }
 
-    /// The parameters and then the class sizes under `weights`, from a start at `params`, whose
-    /// posterior is `original`.
+    /// The parameters, the class sizes of any groups, those overall, and 1 if the classes are separated,
+    /// under `weights` and from a start at `params`, whose posterior is `original`.
     pub fn refit(
         &self,
         weights: &[f64],
@@ -35,23 +39,55 @@ impl<C: Component> Mixture<'_, C> {
         let model = Mixture::new(self.membership, self.component, weights);
         let summit = model.climb_from(params, max_iter, control)?.filter(|summit| summit.converged);
         let found = summit.ok_or_else(|| Error::Model("the refit did not converge".into()))?.params;
-        let mut posterior = model.posterior(&found)?;
-        for class in 0..posterior.cols() {
-            posterior.col_mut(class).iter_mut().zip(weights).for_each(|(share, weight)| *share *= weight);
-        }
-        let aligned = if self.component.is_exchangeable() {
-            model.reordered(&found, &matching(&original.t_dot(&posterior)))
-        } else {
-            found
+        let aligned = if self.component.is_exchangeable() { model.aligned(original, found)? } else { found };
+        let by_group = self.membership.group_sizes(self.split(&aligned).0, weights).0;
+        let (sizes, is_separated) = (model.class_sizes(&aligned), model.is_separated(&aligned)?);
+        Ok([aligned, by_group, sizes, vec![f64::from(is_separated)]].concat())
+    }
+
+    /// `params` with each class in the place of the `original` class that it shares most units with.
+    /// Groups that share no parameters are matched one by one.
+    fn aligned(&self, original: &Matrix, params: Vec<f64>) -> Feasible<Vec<f64>> {
+        let Some(groups) = self.membership.groups.filter(|_| self.component.n_copies() > 1) else {
+            return Ok(self.reordered(&params, &matching(&self.overlap(original, &params)?)));
         };
-        let sizes = model.class_sizes(&aligned);
-        Ok([aligned, sizes].concat())
+        let (posterior, mut aligned) = (self.weighted_posterior(&params)?, params.clone());
+        for (group, run) in groups.runs(0..self.weights.len()) {
+            let rows = |all: &Matrix| Matrix::from_view(all.view().subrows(run.start, run.len()));
+            let reordered = self.reordered(&params, &matching(&rows(original).t_dot(&rows(&posterior))));
+            self.of_group(group).for_each(|param| aligned[param] = reordered[param]);
+        }
+        Ok(aligned)
+    }
+
+    /// The parameters of one group, if the groups share none, in the order of a mixture without groups.
+    pub(super) fn of_group(&self, group: usize) -> impl Iterator<Item = usize> {
+        let size = self.component.n_params() / self.component.n_copies();
+        let first = self.membership.n_params() + group * size;
+        self.membership.of_group(group).chain(first..first + size)
+    }
+
+    /// The weight that each `original` class (a row) shares with each class at `params`.
+    pub(super) fn overlap(&self, original: &Matrix, params: &[f64]) -> Feasible<Matrix> {
+        Ok(original.t_dot(&self.weighted_posterior(params)?))
+    }
+
+    fn weighted_posterior(&self, params: &[f64]) -> Feasible<Matrix> {
+        let mut posterior = self.posterior(params)?;
+        for class in 0..posterior.cols() {
+            posterior
+                .col_mut(class)
+                .iter_mut()
+                .zip(self.weights)
+                .for_each(|(share, weight)| *share *= weight);
+        }
+        Ok(posterior)
     }
 }
 
 /// For each original class (a row of `overlap`), the new class that takes its place: the largest
 /// overlaps first, then exchanges for as long as one raises the total.
-fn matching(overlap: &Matrix) -> Vec<usize> {
+pub(super) fn matching(overlap: &Matrix) -> Vec<usize> {
     let size = overlap.rows();
     let mut pairs: Vec<(usize, usize)> = (0..size * size).map(|i| (i / size, i % size)).collect();
     pairs.sort_by(|&a, &b| overlap[b].total_cmp(&overlap[a]));
@@ -75,7 +111,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn matching_does_better_than_the_largest_overlap_first() {
+    pub(super) fn matching_does_better_than_the_largest_overlap_first() {
         let overlap = Matrix::from_vec(3, 3, vec![10.0, 9.0, 0.0, 0.0, 0.0, 5.0, 9.0, 1.0, 0.0]);
         assert_eq!(matching(&overlap), [2, 0, 1]);
     }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::grouped::PerGroup;
 use super::regression::Regression;
 use super::{Model, Variance};
 use crate::estimate::multistart::Starts;
@@ -11,6 +12,9 @@ use crate::family;
 pub struct Spec {
     pub n_classes: usize,
     pub model: Kind,
+    /// Whether each group has its own parameters within the classes.
+    #[serde(default)]
+    pub per_group: bool,
     pub starts: Starts,
     pub variance: Variance,
 }
@@ -37,12 +41,16 @@ pub trait Job {
 impl Spec {
     pub fn run<J: Job>(&self, job: J) -> J::Output {
         match &self.model {
-            Kind::Categorical(model) => job.run(self, model),
-            Kind::Profiles(model) => job.run(self, model),
-            Kind::GaussianRegression(model) => job.run(self, model),
-            Kind::BinomialRegression(model) => job.run(self, model),
-            Kind::PoissonRegression(model) => job.run(self, model),
-            Kind::NegativeBinomialRegression(model) => job.run(self, model),
+            Kind::Categorical(model) => self.run_with(job, model),
+            Kind::Profiles(model) => self.run_with(job, model),
+            Kind::GaussianRegression(model) => self.run_with(job, model),
+            Kind::BinomialRegression(model) => self.run_with(job, model),
+            Kind::PoissonRegression(model) => self.run_with(job, model),
+            Kind::NegativeBinomialRegression(model) => self.run_with(job, model),
         }
+    }
+
+    fn run_with<J: Job>(&self, job: J, model: &impl Model) -> J::Output {
+        if self.per_group { job.run(self, &PerGroup(model)) } else { job.run(self, model) }
     }
 }

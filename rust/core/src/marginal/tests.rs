@@ -42,7 +42,8 @@ impl Sample {
         let rows = Vec::from_iter(0..self.weights.len());
         let component = Categorical::new(self.codes(), &LEVELS, &rows, n_classes);
         let covariates = Columns::new(self.covariates.as_slice(), rows.len(), self.covariates.cols());
-        let mixture = Mixture::new(Membership { covariates, n_classes }, &component, &self.weights);
+        let mixture =
+            Mixture::new(Membership { covariates, n_classes, groups: None }, &component, &self.weights);
         let (mut params, n_logits) =
             (mixture.start(&mut random::stream(3, 0)), mixture.membership.n_params());
         params[..n_logits].copy_from_slice(random_normal(n_logits, 1, 4).as_slice());

@@ -33,6 +33,8 @@ pub struct Uncertainty {
     pub covariance: Option<Matrix>,
     /// Classes × membership parameters: the derivatives of the class sizes.
     pub size_slopes: Matrix,
+    /// The same for the class sizes of each group in turn.
+    pub group_slopes: Matrix,
     /// One column for each direction in which the membership parameters diverge.
     pub diverging: Matrix,
     /// The same for the parameters within the classes.
@@ -78,6 +80,7 @@ impl<C: Component> Mixture<'_, C> {
         Ok(Some(Uncertainty {
             covariance: covariance.map(|covariance| chart.expand(&covariance)),
             size_slopes: self.size_slopes(&prior),
+            group_slopes: self.membership.group_sizes(self.split(params).0, self.weights).1,
             diverging,
             diverging_within,
             unidentified: unidentified(blind, &chart, params.len()),
@@ -110,6 +113,14 @@ impl<C: Component> Mixture<'_, C> {
         Ok((tangent.deficiency(), unidentified(&tangent, &chart, params.len())))
     }
 
+    /// Whether some membership coefficients are on their way to infinity.
+    pub(super) fn is_separated(&self, params: &[f64]) -> Feasible<bool> {
+        if self.membership.is_constant() || self.n_classes() == 1 {
+            return Ok(false);
+        }
+        Ok(self.membership.completed(&self.expect(params, true)?.information).eigen()?.0[0] < SEPARATED)
+    }
+
     /// Finds the directions of separation, and gives them information so that the rest can be inverted.
     fn hold_diverging(&self, prior: &Matrix, information: &mut Information) -> Feasible<Matrix> {
         if self.membership.is_constant() || prior.rows() == 0 {
@@ -136,10 +147,14 @@ impl<C: Component> Mixture<'_, C> {
         Ok(diverging)
     }
 
-    /// `∂ Σᵢ wᵢπₖ / ∂β` is the row of the membership information for class `k`'s intercept.
+    /// `∂ Σᵢ wᵢπₖ / ∂β` is the sum of the rows of the membership information for class `k`'s intercepts.
     fn size_slopes(&self, prior: &Matrix) -> Matrix {
         let total: f64 = self.weights.iter().sum();
-        let slope = |class: usize, j: usize| prior[((class - 1) * self.membership.n_terms(), j)] / total;
+        let n_terms = self.membership.n_terms();
+        let intercepts =
+            |class: usize| ((class - 1) * n_terms..class * n_terms).step_by(self.membership.width());
+        let slope =
+            |class: usize, j: usize| intercepts(class).map(|row| prior[(row, j)]).sum::<f64>() / total;
         Matrix::from_fn(self.n_classes(), prior.cols(), |class, j| {
             if class > 0 {
                 slope(class, j)
@@ -157,9 +172,7 @@ impl<C: Component> Mixture<'_, C> {
             control.check()?;
             let units = blocks[index].clone();
             let posterior = self.posterior_of(params, &prepared, units.clone());
-            let term = |i: usize, j: usize| {
-                if j == 0 { 1.0 } else { self.membership.covariates.col(j - 1)[units.start + i] }
-            };
+            let term = |i: usize, j: usize| self.membership.term(units.start + i, j);
             let errors = (0..self.n_classes()).map(|class| {
                 let weights = Matrix::from_fn(units.len(), self.n_classes(), |i, other| {
                     posterior[(i, class)] * (f64::from(class == other) - posterior[(i, other)])
