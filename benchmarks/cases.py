@@ -54,6 +54,13 @@ def _class_growth(n_subjects: int, formula: str, family: str) -> Case:
     return Case("mixture", lambda: simulated.visits(n_subjects), arguments)
 
 
+def _mixed_classes(n_rows: int, n_classes: int, n_each: int, n_starts: int = 20) -> Case:
+    kinds = [kind for kind in ("binomial", "gaussian", "poisson") for _ in range(n_each)]
+    family = {f"y{place + 1}": kind for place, kind in enumerate(kinds)}
+    arguments = {"n_classes": n_classes, "n_starts": n_starts, "family": family, "class_varying": "residuals"}
+    return Case("lca", lambda: simulated.mixed_classes(n_rows, n_classes, n_each), arguments)
+
+
 CASES = {
     "cfa_small": _factors("cfa", 300, n_factors=3, n_each=3),
     "cfa_wide": _factors("cfa", 3_000, n_factors=10, n_each=10),
@@ -68,6 +75,8 @@ CASES = {
     "lca_small": _classes(500, n_classes=3, n_items=8, n_options=2),
     "lca_wide": _classes(10_000, n_classes=5, n_items=25, n_options=4),
     "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),
+    "lca_mixed": _mixed_classes(2_000, n_classes=3, n_each=3),
+    "lca_mixed_large": _mixed_classes(20_000, n_classes=4, n_each=5, n_starts=5),
     "lca_million": _classes(MILLION, n_classes=3, n_items=15, n_options=3, n_starts=3),
     "lpa_small": _profiles(1_000, n_classes=3, n_items=6, covariance="EEI"),
     "lpa_large": _profiles(20_000, n_classes=4, n_items=8, covariance="VVV"),

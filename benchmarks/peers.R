@@ -12,7 +12,22 @@ cfa <- with_lavaan(lavaan::cfa)
 sem <- with_lavaan(lavaan::sem)
 growth <- with_lavaan(lavaan::growth)
 
-lca <- function(data, n_classes, n_starts, membership = "1") {
+# poLCA has only categorical items, so mixed ones go to flexmix, whose variances differ by class.
+mixed_lca <- function(data, n_classes, n_starts, family) {
+  loadNamespace("flexmix")
+  items <- function(kind) as.matrix(data[names(family)[unlist(family) == kind]])
+  frame <- list(binary = items("binomial"), normal = items("gaussian"), counts = items("poisson"))
+  models <- list(
+    flexmix::FLXMCmvbinary(binary ~ 1), flexmix::FLXMCmvnorm(normal ~ 1), flexmix::FLXMCmvpois(counts ~ 1)
+  )
+  function() {
+    set.seed(1)
+    flexmix::stepFlexmix(~ 1, frame, model = models, k = n_classes, nrep = n_starts, verbose = FALSE)@logLik
+  }
+}
+
+lca <- function(data, n_classes, n_starts, membership = "1", family = NULL, class_varying = NULL) {
+  if (!is.null(family)) return(mixed_lca(data, n_classes, n_starts, family))
   loadNamespace("poLCA")
   covariates <- trimws(strsplit(membership, "+", fixed = TRUE)[[1]])
   items <- lapply(setdiff(names(data), covariates), as.name)

@@ -40,6 +40,14 @@ def trajectories(n_rows: int, n_waves: int) -> pd.DataFrame:
     return _frame(lines + rng.normal(size=lines.shape))
 
 
+def mixed_classes(n_rows: int, n_classes: int, n_each: int) -> pd.DataFrame:
+    """`n_each` binary items, then as many Gaussian ones, then as many counts."""
+    rng = np.random.default_rng(4)
+    logits = rng.normal(0, 0.8, (3, n_classes, n_each))[:, rng.integers(n_classes, size=n_rows)]
+    binary = rng.logistic(size=logits[0].shape) < logits[0]
+    return _frame(np.hstack([binary, rng.normal(logits[1]), rng.poisson(np.exp(logits[2]))]))
+
+
 def classes(n_rows: int, n_classes: int, n_items: int, n_options: int, n_covariates: int = 0) -> pd.DataFrame:
     """Items coded from 1, and covariates ``x1``, ``x2``, ... that predict the class."""
     rng = np.random.default_rng(3)

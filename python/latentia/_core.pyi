@@ -65,6 +65,7 @@ def profile_moments(model: str, n_classes: int, params: Floats, runtime: Runtime
 def profile_jacobian(model: str, n_classes: int, params: Floats, runtime: Runtime) -> Floats: ...
 
 HELD_PROBABILITY: float
+LEAST_DISPERSION: float
 MOST_FOR_NEWTON: int
 
 def fit_mixture(spec: str, responses: Responses, design: Design, runtime: Runtime) -> dict[str, Any]: ...
@@ -77,6 +78,14 @@ def reorder_mixture(
 def accelerate_mixture(
     spec: str, responses: Responses, design: Design, params: Floats, slopes: Floats, runtime: Runtime
 ) -> Floats | None: ...
+def mixture_dependence(
+    spec: str,
+    responses: Responses,
+    design: Design,
+    params: Floats,
+    pairs: list[list[tuple[int, int]]],
+    runtime: Runtime,
+) -> Floats: ...
 def resample_mixture(
     spec: str, responses: Responses, design: Design, params: Floats, n_draws: int, runtime: Runtime
 ) -> Floats: ...

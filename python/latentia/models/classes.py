@@ -19,8 +19,8 @@ from latentia.data.missing import MissingCodes, NaValues
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Coding, Responses
 from latentia.data.rows import Rows
-from latentia.data.snapshot import Snapshot
 from latentia.data.sample import read_groups
+from latentia.data.snapshot import Snapshot
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.groups import PerGroup

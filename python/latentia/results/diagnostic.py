@@ -11,6 +11,7 @@ from latentia.arrays import Floats
 from latentia.errors import ModelError, listing, quoted, suggestion
 from latentia.results.fit import flat_frame
 from latentia.results.intervals import Draws, wald_columns
+from latentia.results.mixture.groups import PerGroup
 
 if TYPE_CHECKING:
     from latentia.results.mixture import MixtureFit
@@ -68,6 +69,10 @@ def _results(fit: "MixtureFit") -> dict[str, dict[str, list[int]]]:
         raise ModelError(
             "diagnostic_accuracy() needs a fit that converged and is identified. That takes three tests, or "
             "two tests in populations that differ in prevalence."
+        )
+    if isinstance(fit.measurement, PerGroup):
+        raise ModelError(
+            "diagnostic_accuracy() needs tests that are alike in all groups: measurement='equal'."
         )
     results: dict[str, dict[str, list[int]]] = {}
     for position, row in enumerate(fit.parameters):

@@ -1,6 +1,7 @@
 //! Class models of every kind.
 
 use latentia_core::estimate::multistart::{Record, Summit};
+use latentia_core::marginal::dependence::Dependence;
 use latentia_core::marginal::driver::{Accelerate, Fit, Fitted, Predict, Reorder, Resample};
 use latentia_core::marginal::{Data, Groups, Spec, Uncertainty};
 use pyo3::prelude::*;
@@ -165,12 +166,32 @@ fn accelerate_mixture(
     })
 }
 
+#[pyfunction]
+fn mixture_dependence(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    design: DesignArrays,
+    params: Vec<f64>,
+    pairs: Vec<[(usize, usize); 2]>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let spec: Spec = job::parse(spec)?;
+    let pairs: Vec<_> = pairs.iter().map(|pair| pair.map(|(start, end)| start..end)).collect();
+    job::run(py, runtime, move |control| {
+        let fit = Fit { data: responses.data(), design: design.design(), control };
+        spec.run(Dependence { fit, params: &params, pairs: &pairs })
+    })
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("HELD_PROBABILITY", latentia_core::marginal::ZERO)?;
     module.add("MOST_FOR_NEWTON", latentia_core::marginal::MOST_FOR_NEWTON)?;
     module.add_function(wrap_pyfunction!(fit_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(reorder_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(accelerate_mixture, module)?)?;
+    module.add("LEAST_DISPERSION", latentia_core::marginal::LEAST_DISPERSION)?;
+    module.add_function(wrap_pyfunction!(mixture_dependence, module)?)?;
     module.add_function(wrap_pyfunction!(predict_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(resample_mixture, module)?)
 }

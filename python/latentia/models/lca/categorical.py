@@ -16,6 +16,7 @@ from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.errors import DataError, listing, quoted
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
 from latentia.results.mixture.measurement import Measurement
@@ -93,9 +94,45 @@ class Categorical(Measurement):
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.profiles import plot_profiles
 
-        return {"profiles": partial(plot_profiles, fit, dict(zip(self.items, self.levels, strict=True)))}
+        return {"profiles": partial(plot_profiles, fit, self._levels(), {})}
 
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
-        order = sorted(range(len(self.items)), key=self.items.__getitem__)
-        counts = [np.bincount(responses.codes[:, j], weights)[: len(self.levels[j])] for j in order]
-        return sorted(self.items), np.concatenate([np.sort(count) for count in counts]).astype(np.float64)
+        counts = count_levels(self._levels(), responses, weights)
+        return sorted(counts), np.concatenate([counts[name] for name in sorted(counts)])
+
+    def item_columns(self) -> dict[str, range]:
+        ends = np.cumsum([0, *map(len, self.levels)]).tolist()
+        return {name: range(ends[j], ends[j + 1]) for j, name in enumerate(self.items)}
+
+    def check_group(self, responses: Responses, where: str) -> list[str]:
+        return check_levels(self._levels(), responses, where)
+
+    def _levels(self) -> dict[str, list[Any]]:
+        return dict(zip(self.items, self.levels, strict=True))
+
+
+def count_levels(
+    levels: dict[str, list[Any]], responses: Responses, weights: Floats | None
+) -> dict[str, Floats]:
+    """For each column of codes, the sorted weights of its levels."""
+    return {
+        name: np.sort(np.bincount(column, weights)[: len(own)]).astype(np.float64)
+        for (name, own), column in zip(levels.items(), responses.codes.T, strict=True)
+    }
+
+
+def check_levels(levels: dict[str, list[Any]], responses: Responses, where: str) -> list[str]:
+    """Refuse an item that one group has not answered, and name the answers that it never gives."""
+    absent = []
+    for (name, own), column in zip(levels.items(), responses.codes.T, strict=True):
+        counts = np.bincount(column, minlength=len(own))[: len(own)]
+        if not counts.any():
+            raise DataError(
+                f"item {quoted(name)} has no observed values{where}. Leave it out, or use "
+                "measurement='equal'."
+            )
+        absent += [f"{name}|{own[code]}" for code in np.flatnonzero(counts == 0)]
+    remedy = "Merge rare levels, or use measurement='equal'."
+    return [
+        f"nobody{where} gives the answer {listing(absent)}, so its probability is 0 there. {remedy}"
+    ] * bool(absent)

@@ -19,12 +19,12 @@ from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
 from latentia.errors import ModelError
 from latentia.models.three_step import three_step
-from latentia.results.diagnostic import diagnostic_accuracy
 from latentia.parameters import Parameter
+from latentia.results.diagnostic import diagnostic_accuracy
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
-from latentia.results.mixture import classification, labels, text
+from latentia.results.mixture import classification, dependence, labels, text
 from latentia.results.mixture.groups import PerGroup, found_in_group
 from latentia.results.mixture.layout import Estimates, Layout
 from latentia.results.mixture.measurement import Measurement
@@ -68,6 +68,7 @@ class MixtureFit(Fit):
     #: The classes' names, if `rename` gave them any.
     names: Sequence[str] = ()
 
+    bivariate_residuals = dependence.bivariate_residuals
     rename = labels.rename
     reorder = labels.reorder
     classification_table = classification.classification_table
@@ -148,7 +149,9 @@ class MixtureFit(Fit):
 
     @property
     def is_identified(self) -> bool:
-        is_too_large = self.layout.width == 1 and self.n_params > max(self.layout.n_groups, 1) * ((self.measurement.n_cells or math.inf) - 1)
+        is_too_large = self.layout.width == 1 and self.n_params > max(self.layout.n_groups, 1) * (
+            (self.measurement.n_cells or math.inf) - 1
+        )
         return not (self.deficiency or is_too_large)
 
     @property

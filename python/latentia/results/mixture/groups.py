@@ -97,7 +97,7 @@ class PerGroup(Measurement):
     def reordered(self, order: list[int]) -> "PerGroup":
         return PerGroup(self.inner.reordered(order), self.labels)
 
-    def item_columns(self) -> dict[str, tuple[range, bool]]:
+    def item_columns(self) -> dict[str, range]:
         return self.inner.item_columns()
 
     def joined(self) -> list[list[str]]:

@@ -97,8 +97,8 @@ class Measurement(ABC):
         """The model with class ``order[k]`` in place k, if it treats its classes differently."""
         return self
 
-    def item_columns(self) -> dict[str, tuple[range, bool]]:
-        """Each item's columns in ``Component::item_moments``, and whether it is categorical."""
+    def item_columns(self) -> dict[str, range]:
+        """Each item's columns in ``Component::item_moments``: one per level, or one for a number."""
         return {}
 
     def joined(self) -> list[list[str]]:

@@ -21,7 +21,7 @@ use crate::numeric::simd::{self, BLOCK, Cell, Lane, WIDTH};
 use crate::numeric::{Columns, Matrix};
 
 /// EM can only multiply a probability, so it must not reach 0 while it may have to grow again.
-const LEAST_IN_EM: f64 = 1e-12;
+pub const LEAST_IN_EM: f64 = 1e-12;
 
 pub struct Categorical {
     packed: Packed,
@@ -254,6 +254,19 @@ impl Component for Categorical {
                 }
             }
         }
+    }
+
+    fn item_moments(&self, params: &[f64], units: Range<usize>, class: usize) -> Option<[Matrix; 2]> {
+        let mut moments = [(); 2].map(|()| Matrix::zeros(units.len(), self.width));
+        for (item, levels) in self.packed.levels.iter().enumerate() {
+            let answers = self.packed.answers(item, units.clone());
+            for (i, &answer) in answers.iter().enumerate().filter(|pair| usize::from(*pair.1) < levels.len())
+            {
+                moments[0][(i, levels.start + usize::from(answer))] = 1.0;
+                levels.clone().for_each(|level| moments[1][(i, level)] = params[class * self.width + level]);
+            }
+        }
+        Some(moments)
     }
 
     fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64> {

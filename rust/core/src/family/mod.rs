@@ -2,16 +2,28 @@
 
 mod binomial;
 mod categorical;
+mod density;
 mod gaussian;
 mod negative_binomial;
+mod nominal;
+mod numeric;
+mod ordinal;
 mod patterns;
 mod poisson;
+mod table;
 mod terms;
+mod tilted;
 
 pub use binomial::Binomial;
-pub use categorical::Categorical;
+pub use categorical::{Categorical, LEAST_IN_EM};
+pub use density::{Density, Sums};
 pub use gaussian::Gaussian;
 pub use negative_binomial::NegativeBinomial;
+pub use nominal::Nominal;
+pub use numeric::Numeric;
+pub use ordinal::Ordinal;
 pub use patterns::{MISSING, Patterns};
 pub use poisson::Poisson;
+pub use table::{Answers, Table};
 pub use terms::{Family, Outcome, Terms};
+pub use tilted::{Logit, Tilted};

@@ -15,11 +15,13 @@ use crate::numeric::simd::Lane;
 ///
 /// The methods on lanes see at most one block of units and run inside `simd::dispatch`. Mark them
 /// `#[inline(always)]`. Past the last unit, weights are 0 and densities must stay finite.
-pub trait Component: Sync {
+///
+/// A new method must be passed on in `erased.rs` and `grouped.rs`, even if it has a default.
+pub trait Component: Send + Sync {
     /// What is computed once for each parameter vector, such as tables or Cholesky factors.
     type Prepared: Sync;
     /// Sums over units that are linear in the weights.
-    type Statistics: Send;
+    type Statistics: Send + 'static;
 
     fn n_classes(&self) -> usize;
 

@@ -48,6 +48,10 @@ impl<'a, C: Component> Point<'a, C> {
         Ok(Self { mixture, chart, params, prepared: mixture.prepare(params)? })
     }
 
+    pub(super) fn posterior(&self, units: Range<usize>) -> Matrix {
+        self.mixture.posterior_of(self.params, &self.prepared, units)
+    }
+
     pub fn first_order(&self) -> Matrix {
         cross_product(self, Some(self.mixture.weights))
     }

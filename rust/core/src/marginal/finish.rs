@@ -15,6 +15,8 @@ pub const MOST_FOR_NEWTON: usize = 2000;
 const LEAST_CLASS: f64 = 0.5;
 /// A probability that accounts for fewer observations, and is falling, is tried at 0.
 const LEAST_COUNT: f64 = 0.01;
+/// Any other parameter that is this near its bound, and falling, is tried there.
+const NEAR_BOUND: f64 = 1e-4;
 const NEWTON_ROUNDS: usize = 5;
 const NEWTON_STEPS: usize = 60;
 
@@ -110,8 +112,14 @@ impl<C: Component> Mixture<'_, C> {
                 *value = ZERO;
             }
         }
-        let snapped = chart.params(&free)?;
-        let kept = !snapped.contains(&ZERO) || self.gradient(&snapped)?.0 > loglik - LEAST_COUNT;
+        let (mut snapped, mut is_bounded) = (chart.params(&free)?, false);
+        for &(param, bound) in &self.lower {
+            if slopes[param] < 0.0 && params[param] < bound + NEAR_BOUND {
+                (snapped[param], is_bounded) = (bound, true);
+            }
+        }
+        let kept =
+            !(is_bounded || snapped.contains(&ZERO)) || self.gradient(&snapped)?.0 > loglik - LEAST_COUNT;
         Ok(if kept { snapped } else { params })
     }
 

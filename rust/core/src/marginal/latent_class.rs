@@ -2,14 +2,13 @@
 
 use serde::Deserialize;
 
-use super::model::pick;
 use super::{Data, Model, Outcomes, Simulate, Units};
 use crate::error::Result;
 use crate::estimate::multistart::Multistart;
 use crate::family::{Categorical, MISSING, Patterns};
 use crate::inference::Design;
 use crate::numeric::Columns;
-use crate::numeric::random::{self, Stream};
+use crate::numeric::random::{self, Stream, pick};
 
 /// In a table with more cells, only the estimate itself is checked for identification.
 const MOST_CELLS: usize = 2048;

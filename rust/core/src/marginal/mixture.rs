@@ -24,7 +24,7 @@ pub struct Mixture<'a, C> {
     /// One per unit. A weight of 1 is one observation.
     pub weights: &'a [f64],
     pub(super) simplices: Vec<Range<usize>>,
-    lower: Vec<(usize, f64)>,
+    pub(super) lower: Vec<(usize, f64)>,
 }
 
 /// A block of units after the E-step. Lanes are padded with units of weight 0.

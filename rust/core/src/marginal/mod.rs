@@ -5,7 +5,7 @@
 //! 1. Implement [`Component`]: the class densities of the units, with their derivatives.
 //! 2. Implement [`Model`] and [`Simulate`] for its compiled form, which Python sends as JSON.
 //!    `latent_class.rs` is the example.
-//! 3. Add a variant to [`Kind`], and its line to [`Spec::run`].
+//! 3. Add a variant to [`Kind`], and its line to `Kind::model`.
 //! 4. Describe its parameters with a `Measurement` (`latentia.results.mixture.measurement`).
 //!
 //! [`driver`] then fits, predicts and resamples it.
@@ -21,13 +21,16 @@ mod chart;
 #[cfg(test)]
 mod checks;
 mod component;
+pub mod dependence;
 mod derivatives;
 pub mod driver;
 pub mod enumeration;
+mod erased;
 mod finish;
 pub mod first_step;
 mod grouped;
 mod groups;
+mod indicators;
 mod latent_class;
 mod membership;
 mod mixture;
@@ -45,6 +48,7 @@ pub use component::Component;
 pub use derivatives::{Information, Point};
 pub use finish::{MOST_FOR_NEWTON, Solution};
 pub use groups::Groups;
+pub use indicators::LEAST_DISPERSION;
 pub use membership::Membership;
 pub use mixture::Mixture;
 pub use model::{Data, Model, Outcomes, Simulate, Units};

@@ -1,7 +1,5 @@
 //! What the driver needs from a class model, and its data as the units of a mixture.
 
-use rand::RngExt;
-
 use super::{Component, Groups, Membership, Mixture, Solution};
 use crate::control::Control;
 use crate::error::Result;
@@ -9,7 +7,7 @@ use crate::estimate::multistart::{self, Record, Starts};
 use crate::family::Patterns;
 use crate::inference::Design;
 use crate::numeric::Columns;
-use crate::numeric::random::Stream;
+use crate::numeric::random::{Stream, pick};
 use crate::numeric::simd::BLOCK;
 use crate::parallel;
 
@@ -100,7 +98,7 @@ pub trait Model: Simulate + Sized + Sync {
         None
     }
 
-    /// The best maximum for `units`, which are those of `data`.
+    /// The best maximum for `units`, which are those of `data`. Only `PerGroup` has its own way.
     fn search<'a>(
         &'a self,
         _data: Data<'a>,
@@ -174,14 +172,4 @@ impl Membership<'_> {
         model.simulate(data, self.n_classes, within, &classes, stream, &mut outcomes);
         outcomes
     }
-}
-
-/// A position drawn with these probabilities.
-pub(super) fn pick(probabilities: impl ExactSizeIterator<Item = f64>, stream: &mut Stream) -> usize {
-    let (last, mut left) = (probabilities.len() - 1, stream.random::<f64>());
-    let is_reached = |probability: f64| {
-        left -= probability;
-        left < 0.0
-    };
-    probabilities.take(last).position(is_reached).unwrap_or(last)
 }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::erased::{AnyModel, Erased};
 use super::grouped::PerGroup;
 use super::regression::Regression;
 use super::{Model, Variance};
@@ -24,6 +25,7 @@ pub struct Spec {
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Categorical(super::latent_class::LatentClass),
+    Indicators(super::indicators::Indicators),
     Profiles(super::profiles::Profiles),
     GaussianRegression(Regression<family::Gaussian>),
     BinomialRegression(Regression<family::Binomial>),
@@ -38,19 +40,24 @@ pub trait Job {
     fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output;
 }
 
-impl Spec {
-    pub fn run<J: Job>(&self, job: J) -> J::Output {
-        match &self.model {
-            Kind::Categorical(model) => self.run_with(job, model),
-            Kind::Profiles(model) => self.run_with(job, model),
-            Kind::GaussianRegression(model) => self.run_with(job, model),
-            Kind::BinomialRegression(model) => self.run_with(job, model),
-            Kind::PoissonRegression(model) => self.run_with(job, model),
-            Kind::NegativeBinomialRegression(model) => self.run_with(job, model),
+impl Kind {
+    #[inline(never)]
+    fn model(&self) -> &dyn AnyModel {
+        match self {
+            Kind::Categorical(model) => model,
+            Kind::Indicators(model) => model,
+            Kind::Profiles(model) => model,
+            Kind::GaussianRegression(model) => model,
+            Kind::BinomialRegression(model) => model,
+            Kind::PoissonRegression(model) => model,
+            Kind::NegativeBinomialRegression(model) => model,
         }
     }
+}
 
-    fn run_with<J: Job>(&self, job: J, model: &impl Model) -> J::Output {
-        if self.per_group { job.run(self, &PerGroup(model)) } else { job.run(self, model) }
+impl Spec {
+    pub fn run<J: Job>(&self, job: J) -> J::Output {
+        let model = Erased(self.model.model());
+        if self.per_group { job.run(self, &PerGroup(&model)) } else { job.run(self, &model) }
     }
 }

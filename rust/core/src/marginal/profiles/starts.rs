@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 
 use super::structure::{Scatter, Structure};
-use crate::marginal::model::pick;
+use crate::numeric::random::pick;
 use crate::numeric::random::{self, Stream};
 use crate::numeric::{Cholesky, Columns, Matrix, add_scaled};
 
