@@ -110,9 +110,38 @@ def test_bad_groups_and_labels_are_refused():
             "in group 'b'",
         ),
         (lambda: fit.predict(data.assign(site="d")), "has not seen"),
+        (
+            lambda: lt.lca(data, 1, items="u", fixed={"u.c1": 0.5}, group="site", measurement="free"),
+            "nothing to free",
+        ),
         (lambda: fit.reorder([1, 1]), "each of the 2 classes once"),
         (lambda: fit.rename(["a", "a"]), "twice"),
         (lambda: fit.plot("membership", covariate="age"), "not among the covariates"),
     ]:
         with pytest.raises(lt.LatentiaError, match=message):
             call()
+
+
+@pytest.mark.parametrize("model", ["lpa", "mixture", "lca"])
+def test_every_class_model_has_groups_and_can_be_reordered(model):
+    rng, subject = np.random.default_rng(3), np.arange(900) // 3
+    z, x = (rng.random(300) < 0.35)[subject], rng.normal(size=900)
+    data = pd.DataFrame({"x": x, "y": 5 * z + x + rng.normal(size=900), "id": subject, "site": subject % 2})
+    data = data.assign(v=3 * z + rng.normal(size=900)).sample(frac=1, random_state=0)
+
+    def fit(rows, **options):
+        if model == "mixture":
+            return lt.mixture("y ~ x", rows, 2, subject="id", n_starts=6, **options)
+        if model == "lpa":
+            return lt.lpa(rows, 2, items=["y", "v"], covariance="EVE", n_starts=6, **options)
+        return lt.lca(rows, 2, items=["y", "v"], family="gaussian", direct={"y": "x"}, n_starts=6, **options)
+
+    free = fit(data, group="site", measurement="free")
+    assert free.loglik == pytest.approx(sum(fit(part).loglik for _, part in data.groupby("site")), abs=1e-6)
+    swapped = free.reorder([2, 1])
+    np.testing.assert_allclose(
+        swapped.profiles(se=True).iloc[:, [1, 0, 3, 2]], free.profiles(se=True), atol=1e-6
+    )
+    np.testing.assert_allclose(swapped.predict(data).iloc[:, ::-1], free.predict(), atol=1e-9)
+    assert "group 1" in swapped.summary()
+    assert len(swapped.plot().axes) == 2

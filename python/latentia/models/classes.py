@@ -159,6 +159,8 @@ def _read(
         raise ModelError("measurement says whether groups share their parameters, so it needs group.")
     is_free = options.choice("measurement", common.get("measurement", "equal"), ["equal", "free"]) == "free"
     measurement, responses = read(source, n_classes)
+    if is_free and not measurement.n_core:
+        raise ModelError("measurement='free' has nothing to free: every parameter of the classes is fixed.")
     coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns, group)
     source.warnings += _check_groups(coding, measurement if is_free else None, responses)
     layout = Layout(coding, PerGroup(measurement, coding.group_labels) if is_free else measurement)

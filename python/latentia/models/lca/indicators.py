@@ -88,7 +88,7 @@ class Indicators(Measurement):
     def values(self, params: Floats) -> Floats:
         bounds = np.array([self.table.bounds.get(j, -np.inf) for j in range(self.n_core)])
         exact = np.where(params <= bounds[:, None], 0.0, params)
-        values = np.repeat([[row.constant] for row in self.table.rows], params.shape[1], axis=1)
+        values = np.repeat([[float(row.constant)] for row in self.table.rows], params.shape[1], axis=1)
         np.add.at(values, self._places[0], self._factors[:, None] * exact[self._places[1]])
         values[self._logs[0]] += np.log(params[self._logs[1]])
         return values

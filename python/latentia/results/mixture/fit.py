@@ -94,7 +94,8 @@ class MixtureFit(Fit):
         covariance, draws = None if standard_errors in ("none", "bootstrap") else local["covariance"], None
         table = layout.estimates(found, covariance)
         if found["draws"] is not None:
-            draws, in_core = Draws.of(layout.values(found["draws"][:-1])), Draws.of(found["draws"]).values
+            valid = Draws.of(found["draws"])
+            draws, in_core = Draws(layout.values(valid.values[:-1]), valid.n_failed), valid.values
             table.se = np.where(
                 table.held | table.unidentified | table.diverging, np.nan, draws.standard_errors()
             )
