@@ -15,14 +15,15 @@ growth <- with_lavaan(lavaan::growth)
 # poLCA has only categorical items, so mixed ones go to flexmix, whose variances differ by class.
 mixed_lca <- function(data, n_classes, n_starts, family) {
   loadNamespace("flexmix")
-  items <- function(kind) as.matrix(data[names(family)[unlist(family) == kind]])
-  frame <- list(binary = items("binomial"), normal = items("gaussian"), counts = items("poisson"))
-  models <- list(
-    flexmix::FLXMCmvbinary(binary ~ 1), flexmix::FLXMCmvnorm(normal ~ 1), flexmix::FLXMCmvpois(counts ~ 1)
+  items <- function(kind) names(family)[unlist(family) == kind]
+  frame <- data.frame(data, binary = I(as.matrix(data[items("binomial")])), counts = I(as.matrix(data[items("poisson")])))
+  models <- c(
+    list(flexmix::FLXMCmvbinary(binary ~ 1), flexmix::FLXMCmvpois(counts ~ 1)),
+    lapply(items("gaussian"), function(name) flexmix::FLXMRglm(reformulate("1", name)))
   )
   function() {
     set.seed(1)
-    flexmix::stepFlexmix(~ 1, frame, model = models, k = n_classes, nrep = n_starts, verbose = FALSE)@logLik
+    flexmix::stepFlexmix(~ 1, data = frame, model = models, k = n_classes, nrep = n_starts, verbose = FALSE)@logLik
   }
 }
 
