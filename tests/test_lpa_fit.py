@@ -129,3 +129,8 @@ def test_plot(data):
 def test_bad_input_is_named(data, change, covariance, message):
     with pytest.raises(lt.LatentiaError, match=message):
         lt.lpa(change(data[ITEMS]), 2, covariance=covariance)
+
+
+def test_starts_on_a_sample_reach_the_same_maximum(data):
+    many = lt.lpa(pd.concat([data[ITEMS]] * 10), 2, covariance="VVV", n_starts=2)
+    assert many.loglik == pytest.approx(10 * lt.lpa(data[ITEMS], 2, covariance="VVV").loglik, abs=1e-6)

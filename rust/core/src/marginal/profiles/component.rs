@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
+use super::Profiles;
 use super::density::{Block, Density, Spread};
 use super::derivatives::Residuals;
 use super::slopes::Slopes;
 use super::starts::Sample;
 use super::structure::{Scatter, Sharing, Structure};
+use crate::control::Control;
 use crate::error::Feasible;
-use crate::marginal::Component;
+use crate::estimate::Run;
+use crate::estimate::multistart::Multistart;
+use crate::inference::Design;
+use crate::marginal::{Component, Data, MOST_FOR_NEWTON, Units};
 use crate::numeric::distributions::LN_2PI;
 use crate::numeric::random::Stream;
 use crate::numeric::simd::{self, Cell, Lane};
@@ -24,6 +29,7 @@ const NEGLIGIBLE: f64 = 1e-20;
 pub struct Normal<'a> {
     /// Standardized, with NaN for missing values.
     values: Columns<'a>,
+    scales: &'a [f64],
     structure: Structure,
     /// Each row's `−½ Σ ln 2π sⱼ²` over its observed variables, whose standard deviations were `sⱼ`.
     constants: Vec<f64>,
@@ -42,7 +48,7 @@ impl<'a> Normal<'a> {
     pub(super) fn new(
         values: Columns<'a>,
         structure: Structure,
-        scales: &[f64],
+        scales: &'a [f64],
         weights: Option<&[f64]>,
     ) -> Self {
         let mut constants = vec![0.0; values.rows()];
@@ -53,7 +59,28 @@ impl<'a> Normal<'a> {
             }
         }
         let sample = weights.map(|weights| Sample::new(values, weights, &structure)).unwrap_or_default();
-        Self { values, structure, constants, sample }
+        Self { values, scales, structure, constants, sample }
+    }
+
+    /// The better of two runs of EM on the sample alone, where the slow early iterations cost little.
+    fn rehearsed_start(&self, stream: &mut Stream) -> Option<Vec<f64>> {
+        let (Sample { rows, weights, .. }, size) = (&self.sample, self.structure.size);
+        let values = Matrix::from_fn(rows.len(), size, |i, j| self.values.col(j)[rows[i]]);
+        let data =
+            Data { values: Columns::new(values.as_slice(), rows.len(), size), ..Data::empty(rows.len()) };
+        let model = Profiles { sharing: self.structure.sharing, scales: self.scales.to_vec() };
+        let mut units = Units::new(&model, self.n_classes(), data, &Design::default());
+        units.weights.clone_from(weights);
+        let mixture = units.mixture();
+        let run = |_| {
+            let start =
+                [vec![0.0; self.n_classes() - 1], self.sample.start(&self.structure, stream)].concat();
+            let run =
+                Run::new(&mixture, start).ok()?.climb(&mixture, 0.2, 100, &Control::default()).ok()??;
+            (!mixture.is_degenerate(&run.params)).then_some(run)
+        };
+        let best = (0..2).filter_map(run).max_by(|a, b| a.loglik.total_cmp(&b.loglik))?;
+        Some(mixture.split(&best.params).1.to_vec())
     }
 
     /// Cells of statistics for each class.
@@ -142,7 +169,9 @@ impl Component for Normal<'_> {
     }
 
     fn start(&self, stream: &mut Stream) -> Vec<f64> {
-        self.sample.start(&self.structure, stream)
+        let is_large = self.values.rows() >= 4 * self.sample.rows.len() && self.n_params() <= MOST_FOR_NEWTON;
+        let rehearsed = if is_large { self.rehearsed_start(stream) } else { None };
+        rehearsed.unwrap_or_else(|| self.sample.start(&self.structure, stream))
     }
 
     fn prepare(&self, params: &[f64]) -> Feasible<Vec<Density>> {

@@ -22,7 +22,8 @@ pub(super) struct Sample {
     points: Matrix,
     /// The same with no correlations.
     whitened: Matrix,
-    weights: Vec<f64>,
+    pub rows: Vec<usize>,
+    pub weights: Vec<f64>,
 }
 
 impl Sample {
@@ -34,7 +35,7 @@ impl Sample {
         let points = Matrix::from_fn(values.cols(), rows.len(), |j, i| observed(values.col(j)[rows[i]]));
         let factor = (!structure.is_diagonal()).then(|| Cholesky::new(points.dot_t(&points)).ok()).flatten();
         let whitened = factor.map_or_else(|| points.clone(), |factor| factor.whitener().dot(&points));
-        Self { points, whitened, weights: rows.iter().map(|&row| weights[row]).collect() }
+        Self { points, whitened, weights: rows.iter().map(|&row| weights[row]).collect(), rows }
     }
 
     pub fn start(&self, structure: &Structure, stream: &mut Stream) -> Vec<f64> {
