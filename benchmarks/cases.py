@@ -22,6 +22,11 @@ def _factors(function: str, n_rows: int, n_factors: int, n_each: int) -> Case:
     return Case(function, lambda: simulated.factors(n_rows, n_factors, n_each), {"model": model})
 
 
+def _ordinal(n_rows: int, n_factors: int, n_each: int) -> Case:
+    arguments = {"model": simulated.factor_syntax(n_factors, n_each), "ordered": True}
+    return Case("cfa", lambda: simulated.ratings(n_rows, n_factors, n_each), arguments)
+
+
 def _growth(n_rows: int, n_waves: int) -> Case:
     model = simulated.growth_syntax(n_waves)
     return Case("growth", lambda: simulated.trajectories(n_rows, n_waves), {"model": model})
@@ -67,6 +72,8 @@ CASES = {
     "cfa_million": _factors("cfa", MILLION, n_factors=4, n_each=5),
     "sem_medium": _factors("sem", 800, n_factors=6, n_each=4),
     "sem_million": _factors("sem", MILLION, n_factors=4, n_each=5),
+    "wlsmv_medium": _ordinal(3_000, n_factors=5, n_each=8),
+    "wlsmv_wide": _ordinal(5_000, n_factors=10, n_each=12),
     "growth_small": _growth(500, n_waves=6),
     "growth_million": _growth(MILLION, n_waves=6),
     "twolevel_small": _levels(200, largest=39, n_factors=3, n_each=3),

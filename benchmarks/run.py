@@ -51,7 +51,7 @@ def _measure(fit: Callable[[], float]) -> Measurement:
 
 
 def in_latentia(function: str, data: pd.DataFrame, arguments: dict[str, Any]) -> Measurement:
-    return _measure(lambda: getattr(lt, function)(data=data, **arguments).loglik)
+    return _measure(lambda: getattr(lt, function)(data=data, **arguments).loglik or math.nan)
 
 
 def in_r(function: str, data: pd.DataFrame, arguments: dict[str, Any]) -> Measurement:

@@ -27,6 +27,11 @@ def factors(n_rows: int, n_factors: int, n_each: int) -> pd.DataFrame:
     return _frame(3 + common + rng.normal(size=common.shape))
 
 
+def ratings(n_rows: int, n_factors: int, n_each: int) -> pd.DataFrame:
+    """The indicators of `factors`, cut into five categories."""
+    return _frame(1 + np.searchsorted([1.0, 2.3, 3.5, 4.7], factors(n_rows, n_factors, n_each)))
+
+
 def growth_syntax(n_waves: int) -> str:
     intercept = " + ".join(f"1*y{wave + 1}" for wave in range(n_waves))
     slope = " + ".join(f"{wave}*y{wave + 1}" for wave in range(n_waves))

@@ -6,6 +6,7 @@ from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelErro
 from latentia.models.lca import lca
 from latentia.models.lpa import lpa
 from latentia.models.mixture import mixture
+from latentia.models.polychoric import polychoric
 from latentia.models.sem import cfa, growth, sem
 from latentia.models.sem.sam import sam
 from latentia.results.compare import compare
@@ -24,6 +25,7 @@ __all__ = [
     "lca",
     "lpa",
     "mixture",
+    "polychoric",
     "pool",
     "sam",
     "sem",

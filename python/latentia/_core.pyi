@@ -5,6 +5,7 @@ from latentia.data.design import Design
 from latentia.data.responses import Responses
 from latentia.data.sample import Sample
 from latentia.options import Runtime
+from latentia.results.sem.recipe import Recipe
 
 __version__: str
 
@@ -54,6 +55,28 @@ def sem_released(
 def sem_residual_variances(
     model: str, options: str, sample: Sample, params: Floats, fitted: str, runtime: Runtime
 ) -> dict[str, Floats]: ...
+def ordinal_fit(recipe: Recipe, sample: Sample, runtime: Runtime) -> dict[str, Any]: ...
+def ordinal_modifications(
+    recipe: Recipe, sample: Sample, params: Floats, candidates: str, runtime: Runtime
+) -> Floats: ...
+def ordinal_released(
+    recipe: Recipe, sample: Sample, params: Floats, restrictions: str, runtime: Runtime
+) -> dict[str, Any]: ...
+def ordinal_robust(
+    recipe: Recipe, sample: Sample, params: Floats, runtime: Runtime
+) -> dict[str, float] | None: ...
+def ordinal_reproduces(
+    recipe: Recipe, groups: list[tuple[Floats, float, Floats, Floats]], runtime: Runtime
+) -> bool: ...
+def ordinal_scores(
+    values: Floats,
+    rows: tuple[int, int],
+    mean: Floats,
+    cov: Floats,
+    thresholds: list[list[float]],
+    runtime: Runtime,
+) -> tuple[Floats, Floats]: ...
+def polychoric(block: str, sample: Sample, runtime: Runtime) -> dict[str, Any]: ...
 def normal_quantiles(probabilities: Floats) -> Floats: ...
 def normal_quantile(probability: float) -> float: ...
 def chisq_sf(x: float, df: float) -> float: ...

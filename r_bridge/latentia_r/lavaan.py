@@ -8,7 +8,7 @@ import pandas as pd
 
 from latentia import compare
 from latentia.results.sem.fit import SemFit
-from latentia_r import differences, session
+from latentia_r import differences, lavaan_ordinal, session
 from latentia_r.dispatch import cross_check
 from latentia_r.lavaan_call import Aliases, lavaan_call
 
@@ -66,6 +66,8 @@ def _has_robust(fit: SemFit) -> bool:
         and fit.identified
         and fit.test["df"] > 0
     )
+    if fit.recipe.conventions.categories:
+        return lavaan_ordinal.has_robust(fit)
     return slow or "cfi_robust" in fit.fit_measures()
 
 
@@ -79,6 +81,7 @@ def _has_scores(fit: SemFit) -> bool:
     latent = {name for block in fit.table.blocks for name in block.roles.latent}
     mixed = any(row.op == "~~" and (row.lhs in latent) != (row.rhs in latent) for row in fit.parameters)
     mixed |= any(row.auxiliary for row in fit.parameters)
+    mixed |= bool(fit.recipe.conventions.categories) and not lavaan_ordinal.has_scores(fit)
     has_rows = fit.sample.values is not None and fit.design.frequency is None
     return bool(latent) and has_rows and not mixed and fit.recipe.method.missing != "pairwise"
 
@@ -162,6 +165,8 @@ def _r_squared(fit: SemFit, theirs: list[Any], aliases: Aliases) -> pd.DataFrame
 
 def _indices(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases) -> list[pd.DataFrame]:
     ours, theirs = _ours_keyed(fit, fit.modification_indices(), aliases), _keyed(theirs)
+    if fit.recipe.conventions.categories:
+        ours, theirs = lavaan_ordinal.shared_indices(fit, ours, theirs)
     # lavaan also lists paths into fixed covariates, and it has another threshold for what is not identified.
     covariates = [
         aliases.term(name, fit.recipe.products)
@@ -194,5 +199,7 @@ def _scores(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases) -> pd.DataFrame
         gaps -= gaps.groupby(
             np.repeat(np.arange(len(fit.group_sizes)), np.diff(fit.sample.offsets))
         ).transform("mean")
-    gaps = gaps.abs().max(skipna=False) / ours.std().replace(0.0, 1.0)
+    # With ordinal items lavaan searches for each row's mode, and in a few rows it stops short.
+    share = 0.9 if fit.recipe.conventions.categories else 1.0
+    gaps = np.quantile(gaps.abs(), share, axis=0) / ours.std().replace(0.0, 1.0)
     return differences.rows("scores", ours.columns, gaps, np.zeros(len(gaps)), differences.RELATIVE)

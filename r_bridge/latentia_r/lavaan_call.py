@@ -81,6 +81,13 @@ def lavaan_call(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
     }
     if method.estimator == "uls" and method.test == "browne_residual_nt" and method.se == "robust_sem_nt":
         del options["test"], options["se"]
+    if conventions.categories:
+        options["ordered"] = [aliases[name] for name in conventions.categories]
+        options["parameterization"] = conventions.parameterization
+        options["scaled.test"] = options["test"]
+        options["conditional.x"] = conventions.fixed_x and any(
+            block.roles.covariates for block in fit.table.blocks
+        )
     if method.estimator == "wishart":
         options["likelihood"] = "wishart"
     if auxiliary := fit.table.blocks[0].roles.auxiliary:

@@ -1,12 +1,13 @@
 """One view of a pandas or polars frame: its columns by name, and its rows by label."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from latentia.errors import DataError, quoted, suggestion
+from latentia import options
+from latentia.errors import DataError, ModelError, listing, quoted, suggestion
 
 MAX_VARIABLES = 2_000
 _ONE_COLUMN = "The data have a single column: read the file with the right separator, such as sep=';'."
@@ -63,6 +64,16 @@ class Frame:
             raise DataError(f"{quoted(self.names[0])} looks like several names. {_ONE_COLUMN}")
         if not self.n_rows:
             raise DataError("the data have no rows.")
+
+    def items(self, items: options.Names | None, taken: Collection[str]) -> list[str]:
+        """The named columns, by default all that are not `taken` for another role."""
+        rest = [name for name in self.names if name not in taken]
+        names = rest if items is None else options.names("items", items)
+        if both := [name for name in names if name in taken]:
+            raise ModelError(f"{listing(both)} cannot be an item and also a covariate or part of the design.")
+        if not names:
+            raise ModelError("there are no items to fit.")
+        return names
 
     def column(self, name: str) -> "pd.Series[Any]":
         key = self._keys[self._positions[name]]

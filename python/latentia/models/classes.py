@@ -21,7 +21,7 @@ from latentia.data.responses import Coding, Responses
 from latentia.data.rows import Rows
 from latentia.data.sample import read_groups
 from latentia.data.snapshot import Snapshot
-from latentia.errors import DataError, ModelError, listing, quoted
+from latentia.errors import DataError, ModelError, quoted
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.groups import PerGroup
 from latentia.results.mixture.layout import Layout
@@ -72,13 +72,7 @@ class Source:
 
     def items(self, items: options.Names | None) -> list[str]:
         """The named columns, by default all that have no other role."""
-        rest = [name for name in self.frame.names if name not in self.taken]
-        names = rest if items is None else options.names("items", items)
-        if both := [name for name in names if name in self.taken]:
-            raise ModelError(f"{listing(both)} cannot be an item and also a covariate or part of the design.")
-        if not names:
-            raise ModelError("there are no items to fit.")
-        return names
+        return self.frame.items(items, self.taken)
 
     def drop(self, unusable: Flags, reason: str) -> None:
         """Leave out rows. `unusable` has one entry for each row in use."""

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, combinations_with_replacement, product
+from typing import Any
 
 from latentia.errors import ModelError, quoted
 from latentia.parameters import Parameter
+from latentia.syntax import ordinal
 from latentia.syntax.composites import check_composites
 from latentia.syntax.modifiers import Modifier
 from latentia.syntax.roles import Roles
@@ -30,6 +32,9 @@ class Conventions:
     #: What is held equal across groups, and the names of the exceptions.
     group_equal: frozenset[str] = frozenset()
     group_partial: frozenset[str] = frozenset()
+    #: The categories of each ordinal variable, lowest first, and how its response is scaled.
+    categories: dict[str, list[Any]] = field(default_factory=dict)
+    parameterization: str = "delta"
 
 
 @dataclass(slots=True)
@@ -57,7 +62,9 @@ def draft_block(
     """`group` counts from 0. `pick` says which of how many values to take from ``c(a, b)``."""
     drafts = _written(source, terms, roles, *pick)
     for lhs, op, rhs, value, exogenous in (
+        *ordinal.thresholds(roles, conventions),
         *_variances(roles, conventions),
+        *ordinal.scales(roles, conventions),
         *_means(roles, conventions, group),
     ):
         if (lhs, op, rhs) not in drafts and (op != "~~" or (rhs, op, lhs) not in drafts):
@@ -68,6 +75,7 @@ def draft_block(
         check_composites(source, terms, roles, conventions.fixed_composites)
         _set_composites(drafts, roles, conventions)
     _set_scales(drafts, roles, conventions, group)
+    ordinal.identify(source, drafts, conventions, group)
     return list(drafts.values())
 
 

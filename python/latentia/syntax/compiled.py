@@ -6,12 +6,21 @@ from typing import Any
 from latentia.parameters import Parameter
 from latentia.syntax.table import Block, Table
 
-_KINDS = {"=~": "loading", "~": "regression", "<~": "weight", "~~": "covariance", "~1": "intercept"}
+_KINDS = {
+    "=~": "loading",
+    "~": "regression",
+    "<~": "weight",
+    "~~": "covariance",
+    "~1": "intercept",
+    "~*~": "scale",
+}
 
 
 def place(row: Parameter, positions: dict[str, int]) -> tuple[str, int, int]:
     """The kind, row and column of a parameter's cell. A path runs from the column to the row."""
     lhs = positions[row.lhs]
+    if row.op == "|":
+        return "threshold", lhs, int(row.rhs[1:]) - 1
     rhs = positions[row.rhs] if row.rhs else lhs
     return (_KINDS[row.op], rhs, lhs) if row.op == "=~" else (_KINDS[row.op], lhs, rhs)
 

@@ -13,7 +13,7 @@ from latentia.syntax.tokens import RELATIONS, Source, Token
 MAX_TERMS = 200_000
 
 _FORMULAS = (":=", "==", "<", ">", "<=", ">=")
-_UNSUPPORTED = {"|~": "instruments", "|": "thresholds", "~*~": "scale factors"}
+_UNSUPPORTED = {"|~": "instruments"}
 
 
 class Term(NamedTuple):

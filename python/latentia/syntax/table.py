@@ -18,6 +18,7 @@ GROUP_EQUAL = [
     "loadings",
     "composite_weights",
     "intercepts",
+    "thresholds",
     "means",
     "regressions",
     "residuals",
@@ -152,7 +153,9 @@ def keyword_of(row: Parameter, latent: set[str]) -> str:
     if row.op == "~1":
         return "means" if row.lhs in latent else "intercepts"
     if row.op != "~~":
-        return {"=~": "loadings", "<~": "composite_weights", "~": "regressions"}.get(row.op, "")
+        return {"=~": "loadings", "<~": "composite_weights", "~": "regressions", "|": "thresholds"}.get(
+            row.op, ""
+        )
     if row.lhs in latent:
         return "lv_variances" if row.lhs == row.rhs else "lv_covariances"
     return "residuals" if row.lhs == row.rhs else "residual_covariances"

@@ -5,6 +5,7 @@ mod distributions;
 mod export;
 mod job;
 mod mixture;
+mod ordinal;
 mod profiles;
 mod sem;
 mod study;
@@ -20,6 +21,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     distributions::register(module)?;
     mixture::register(module)?;
     profiles::register(module)?;
+    ordinal::register(module)?;
     sem::register(module)?;
     study::register(module)?;
     twolevel::register(module)?;

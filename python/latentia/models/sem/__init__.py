@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from latentia.errors import ModelError, listing
-from latentia.models.sem import continuous, twolevel
+from latentia.errors import ModelError
+from latentia.models.sem import continuous, ordinal, twolevel
 from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import Request
 from latentia.options import names
@@ -61,6 +61,6 @@ def _fit(request: Request, data: Any) -> SemFit:
     if data is None:
         return continuous.fit_moments(request, syntax)
     reader = RowReader(request, syntax, data)
-    if ordinal := reader.ordinal_names():
-        raise ModelError(f"{listing(ordinal)} is ordinal. To treat it as a number, pass ordered=[].")
+    if ordered := reader.ordinal_names():
+        return ordinal.fit_rows(reader, ordered)
     return continuous.fit_rows(reader)

@@ -1,5 +1,6 @@
 """The sample of a single-level model for continuous variables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,14 +88,19 @@ class RowReader:
         self.values: Floats = np.empty((0, 0))
 
     def ordinal_names(self) -> list[str]:
-        """The outcomes that `ordered` names, or else those that are ordered categoricals."""
+        """The outcomes that `ordered` names, or else the ordered categoricals and those with thresholds."""
         outcomes = dict.fromkeys(
             name for part in self.loaded.parts for name in part.roles.outcomes if name in self.frame
         )
         ordered = self.request.ordered
         if ordered is None:
             self.frame.require(list(outcomes))
-            return [name for name in outcomes if getattr(self.frame.column(name).dtype, "ordered", False)]
+            cut = {term.lhs for section in self.syntax.sections for term in section.terms if term.op == "|"}
+            return [
+                name
+                for name in outcomes
+                if name in cut or getattr(self.frame.column(name).dtype, "ordered", False)
+            ]
         if isinstance(ordered, bool | np.bool_):
             return list(outcomes) if ordered else []
         named = options.names("ordered", ordered)
@@ -106,10 +112,10 @@ class RowReader:
             )
         return [name for name in outcomes if name in named]
 
-    def read(self, fixed_x: bool) -> None:
+    def read(self, fixed_x: bool, read: Callable[..., Floats] = read_variables) -> None:
         """Read the values, and drop the rows that no method can use."""
         products = {name: [token.text for token in tokens] for name, tokens in self.syntax.products.items()}
-        self.values = read_variables(self.frame, self.names, products, self.codes)
+        self.values = read(self.frame, self.names, products, self.codes)
         if not np.isnan(self.values.min()):
             return
         self.loaded.rows.drop(
@@ -132,12 +138,16 @@ class RowReader:
             lacking[own] = counts[own] < len(names)
         return counts, lacking
 
+    def drop_incomplete(self) -> None:
+        if self.loaded.has_gaps:
+            self.loaded.rows.drop(self._count("observed")[1], "a missing value")
+            self.loaded.has_gaps = False
+
     def finish(self, listwise: bool) -> Loaded:
         """Sort the rows by group, and check the values that are left."""
         loaded, rows = self.loaded, self.loaded.rows
-        if listwise and loaded.has_gaps:
-            rows.drop(self._count("observed")[1], "a missing value")
-            loaded.has_gaps = False
+        if listwise:
+            self.drop_incomplete()
         groups, offsets = None, [0, rows.n_used]
         if self.groups is not None:
             rows.reorder(np.argsort(rows.select(self.groups), kind="stable"))

@@ -22,10 +22,12 @@ class Request:
     data : DataFrame
         One row per unit, from pandas or polars.
     estimator : {"ML", "MLR", "MLM", "MLMV", "MLF", "GLS", "WLS", "ULS", "ULSM", "ULSMV"}, default "ML"
+        With ordinal variables: "WLSMV" (the default), "WLSM", "DWLS", "ULSMV", "ULSM", "ULS" or "WLS".
     likelihood : {"normal", "wishart"}, default "normal"
         "wishart" uses n − 1 in place of n.
     missing : {"fiml", "listwise", "pairwise"}, optional
         By default ML and MLR use incomplete rows by full-information ML; the others drop them.
+        Ordinal variables use them pairwise.
     aux : list of str, optional
         Auxiliary variables: columns outside the model that help to explain what is missing.
     se : {"standard", "robust", "robust_sem", "robust_huber_white", "bootstrap", "none"}, optional
@@ -44,6 +46,8 @@ class Request:
         Exceptions to `group_equal`, such as "f =~ x2".
     ordered : bool or list of str, optional
         The ordinal variables. By default, the ordered categoricals.
+    parameterization : {"delta", "theta"}, default "delta"
+        Whether the response behind an ordinal variable has a variance of 1, or a residual variance of 1.
     std_lv : bool, default False
         Scale each factor by its variance, not by its first indicator.
     orthogonal : bool, default False
@@ -91,6 +95,7 @@ class Request:
     group_equal: Names | None = None
     group_partial: Names | None = None
     ordered: bool | Names | None = None
+    parameterization: str | None = None
     std_lv: bool = False
     orthogonal: bool = False
     meanstructure: bool | None = None
@@ -129,7 +134,13 @@ class Request:
         return usually if self.fixed_x is None else options.flag("fixed_x", self.fixed_x)
 
     def conventions(
-        self, n_groups: int, *, fixed_x: bool, means_needed: str, means_usual: bool
+        self,
+        n_groups: int,
+        *,
+        fixed_x: bool,
+        means_needed: str,
+        means_usual: bool,
+        categories: dict[str, list[Any]] | None = None,
     ) -> Conventions:
         """`means_needed` names what cannot do without a mean structure, if anything."""
         keywords = [
@@ -144,6 +155,9 @@ class Request:
             raise ModelError("group_equal needs at least two groups. Name their column with group=.")
         if partial and not keywords:
             raise ModelError("group_partial lists exceptions to group_equal, which is not given.")
+        if not categories and (self.parameterization is not None or "thresholds" in keywords):
+            option = "group_equal='thresholds'" if self.parameterization is None else "parameterization"
+            raise ModelError(f"{option} needs ordinal variables. Name them with ordered=.")
         if self.kind == "growth":
             means_needed = "a growth model"
         elif {"intercepts", "means"} & set(keywords):
@@ -163,6 +177,10 @@ class Request:
             fixed_x=fixed_x,
             group_equal=frozenset(GROUP_EQUAL if "all" in keywords else keywords),
             group_partial=frozenset(partial),
+            categories=categories or {},
+            parameterization=options.choice(
+                "parameterization", self.parameterization or "delta", ["delta", "theta"]
+            ),
         )
 
 
@@ -174,6 +192,7 @@ _HAVE_DEFAULTS = (
     "se",
     "test",
     "information",
+    "parameterization",
     "meanstructure",
     "fixed_x",
 )

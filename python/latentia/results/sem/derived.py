@@ -73,9 +73,9 @@ class Derived:
             for position, row in zip(rows or [], used, strict=True)
         )
         everything = rows is None or scope is not None or computed
-        if everything and any(row.op == "|" for row in fit.parameters):
-            raise ModelError("with ordinal variables, use estimates(standardized=True), without errors.")
         spec = {"scope": scope, "quantities": quantities, "computed": everything}
+        if fit.recipe.conventions.categories:
+            spec["parameterization"] = fit.recipe.conventions.parameterization
         self.spec = json.dumps(spec | {"model": json.loads(fit.recipe.model)})
         self.est = self._of_tables(fit.est)[:, 0]
         free = (

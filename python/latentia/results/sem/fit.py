@@ -296,6 +296,16 @@ class SemFit(Toolbox):
     def _standardized(self) -> dict[str, Any]:
         return {scope: self._standardize(self.est, scope) for scope in ("std_lv", "std_all", "std_nox")}
 
+    def _score_rows(
+        self, block: Block, fitted: dict[str, Any], values: Floats, span: tuple[int, int]
+    ) -> tuple[Floats, Floats]:
+        """The factor scores of a `span` of the rows of `values`, and their standard errors."""
+        # Auxiliary variables serve the estimates only: the model says nothing of how they measure a factor.
+        size = len(block.roles.observed) - len(block.roles.auxiliary)
+        kept = np.r_[:size, len(block.roles.observed) : len(block.roles.variables)]
+        cov = np.asfortranarray(fitted["cov"][np.ix_(kept, kept)])
+        return _core.sem_factor_scores(values, span, fitted["mean"][kept], cov, size, self.recipe.runtime)
+
     def _score_tests(self, candidates: str) -> Floats:
         return _core.sem_modifications(
             self.recipe.model, self.recipe.options, self.sample, self.params, candidates, self.recipe.runtime

@@ -22,7 +22,7 @@ def candidates_of(table: Table) -> list[tuple[int, Parameter]]:
         found += [
             (position, row)
             for row in rows
-            if row.value is not None and (row.op == "~~" or row.lhs != row.rhs)
+            if row.value is not None and (row.op != "=~" or row.lhs != row.rhs)
         ]
         taken = {(row.lhs, row.op, row.rhs) for row in rows}
         mirror = {"=~": "~", "~": "=~", "~~": "~~"}

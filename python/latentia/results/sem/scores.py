@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from latentia import _core
 from latentia.arrays import Floats
 from latentia.data.categorical import match_labels
 from latentia.data.frame import Frame
 from latentia.data.numeric import screen
-from latentia.data.variables import read_variables
+from latentia.data.ordinal import read_known
 from latentia.errors import ModelError
 from latentia.results.sem.bartlett import bartlett_scores
 
@@ -39,14 +38,10 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str) -> pd.DataFra
     for block, fitted, (rows, values, span) in zip(
         fit.table.blocks, fit.fitted, _rows(fit, frame), strict=True
     ):
-        # Auxiliary variables serve the estimates only: the model says nothing of how they measure a factor.
-        size = len(block.roles.observed) - len(block.roles.auxiliary)
-        kept = np.r_[:size, len(block.roles.observed) : len(block.roles.variables)]
         if method == "bartlett":
             parts = bartlett_scores(fit, block, fitted, values, span)
         else:
-            cov = np.asfortranarray(fitted["cov"][np.ix_(kept, kept)])
-            parts = _core.sem_factor_scores(values, span, fitted["mean"][kept], cov, size, fit.recipe.runtime)
+            parts = fit._score_rows(block, fitted, values, span)
         for half, part in enumerate(parts[: 1 + se]):
             for own, name in enumerate(block.roles.latent):
                 result[rows, half * len(latent) + latent.index(name)] = part[:, own]
@@ -80,7 +75,9 @@ def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[i
         rows = np.flatnonzero(groups == block.group)
         names = tuple(name for name in block.roles.observed if name not in block.roles.auxiliary)
         if names not in read:
-            read[names] = read_variables(frame, names, recipe.products, recipe.codes)
+            read[names] = read_known(
+                frame, names, recipe.products, recipe.codes, recipe.conventions.categories
+            )
         values = read[names] if len(rows) == frame.n_rows else np.asfortranarray(read[names][rows])
         screen(values, names, recipe.codes, varying=False)
         result.append((rows, values, (0, len(rows))))

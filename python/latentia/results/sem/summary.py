@@ -135,7 +135,7 @@ def _measure_tables(fit: "SemFit") -> list[Table]:
         rows = [
             [label, *(number(measures.get(name + form), 0 if name.endswith("df") else 3) for form in forms)]
             for name, label in labels.items()
-            if not math.isnan(measures.get(name, math.nan))
+            if not all(math.isnan(measures.get(name + form, math.nan)) for form in forms)
         ]
         if "chisq" in labels and fit.recipe.method.test in _TESTS:
             title += f" ({_TESTS[fit.recipe.method.test]})"

@@ -13,8 +13,10 @@
 
 use std::ops::Range;
 
+use faer::MatRef;
+
 use super::{Design, Scores};
-use crate::numeric::Matrix;
+use crate::numeric::{Matrix, add_scaled};
 use crate::parallel;
 
 /// The moments of one group.
@@ -34,55 +36,110 @@ pub struct Spread {
     pub second: f64,
 }
 
+/// One model for the moments: each group's `Δ`, and `V`.
+pub struct Linearized<'a> {
+    pub jacobians: Vec<&'a Matrix>,
+    pub inverse: &'a Matrix,
+}
+
 /// `groups` cover the units of `design` in order. `inverse` is `V`.
 pub fn spread<S: Scores>(groups: &[Fitted<S>], design: &Design, inverse: &Matrix) -> Spread {
-    let mut parts = Vec::new();
+    let jacobians = groups.iter().map(|group| &group.jacobian).collect();
+    let [spread] = spreads(groups, design, [Linearized { jacobians, inverse }]);
+    spread
+}
+
+/// The same for several models with one weight matrix, which share the work on `Γ`.
+pub fn spreads<S: Scores, const N: usize>(
+    groups: &[Fitted<S>],
+    design: &Design,
+    models: [Linearized; N],
+) -> [Spread; N] {
+    let mut spreads = models.each_ref().map(|Linearized { inverse, .. }| Spread {
+        meat: Matrix::zeros(inverse.rows(), inverse.cols()),
+        first: 0.0,
+        second: 0.0,
+    });
     if groups.len() == 1 || design.separates_groups() {
         let mut start = 0;
-        for Fitted { influence, jacobian } in groups {
-            parts.push(Part::new(
-                influence,
-                jacobian,
-                &design.within(start..start + influence.n_units()),
-                inverse,
-            ));
+        for (group, Fitted { influence, jacobian }) in groups.iter().enumerate() {
+            let part =
+                Part::new(influence, jacobian.rows(), &design.within(start..start + influence.n_units()));
+            for (spread, model) in spreads.iter_mut().zip(&models) {
+                part.add_to(spread, model.jacobians[group], model.inverse);
+            }
             start += influence.n_units();
         }
     } else {
-        let jacobian = Matrix::stack_rows(&groups.iter().map(|group| &group.jacobian).collect::<Vec<_>>());
-        parts.push(Part::new(&SideBySide(groups), &jacobian, design, inverse));
+        let n_moments = groups.iter().map(|group| group.jacobian.rows()).sum();
+        let part = Part::new(&SideBySide(groups), n_moments, design);
+        for (spread, model) in spreads.iter_mut().zip(&models) {
+            part.add_to(spread, &Matrix::stack_rows(&model.jacobians), model.inverse);
+        }
     }
-    let meat = parts
-        .iter()
-        .fold(Matrix::zeros(inverse.rows(), inverse.cols()), |sum, part| sum.plus(1.0, &part.meat));
-    let fitted = inverse.dot(&meat);
-    Spread {
-        first: parts.iter().map(|part| part.trace).sum::<f64>() - fitted.trace(),
-        second: parts.iter().map(|part| part.square).sum::<f64>() + fitted.inner(&fitted.transpose()),
-        meat,
+    for (spread, model) in spreads.iter_mut().zip(&models) {
+        let fitted = times(model.inverse.view(), &spread.meat);
+        spread.first -= fitted.trace();
+        spread.second += fitted.inner(&fitted.transpose());
     }
+    spreads
 }
 
-/// The terms of one set of units that is independent of the others.
+/// The `Γ` of one set of units that is independent of the others.
 struct Part {
-    meat: Matrix,
-    /// `tr Γ`.
+    /// `Γ` if it is `formed`, otherwise `Y`.
+    matrix: Matrix,
+    formed: bool,
+    /// `tr Γ` and `‖Γ‖²`.
     trace: f64,
-    /// `‖Γ‖² − 2 tr(V ΔᵀΓ²Δ)`.
-    square: f64,
+    norm: f64,
 }
 
 impl Part {
-    fn new(influence: &impl Scores, jacobian: &Matrix, design: &Design, inverse: &Matrix) -> Self {
-        let (trace, norm, pulled) = if influence.n_units() > jacobian.rows() && !design.is_complex() {
+    fn new(influence: &impl Scores, n_moments: usize, design: &Design) -> Self {
+        if influence.n_units() > n_moments && !design.is_complex() {
             let gamma = design.meat(influence);
-            (gamma.trace(), gamma.inner(&gamma), gamma.dot(jacobian))
+            Self { trace: gamma.trace(), norm: gamma.inner(&gamma), matrix: gamma, formed: true }
         } else {
             let rows = design.contributions(influence);
-            (rows.inner(&rows), squared_gram_norm(&rows), rows.t_dot(&rows.dot(jacobian)))
-        };
-        Self { meat: jacobian.t_dot(&pulled), trace, square: norm - 2.0 * inverse.inner(&pulled.gram()) }
+            Self { trace: rows.inner(&rows), norm: squared_gram_norm(&rows), matrix: rows, formed: false }
+        }
     }
+
+    /// Adds `B`, `tr Γ` and `‖Γ‖² − 2 tr(V ΔᵀΓ²Δ)`.
+    fn add_to(&self, spread: &mut Spread, jacobian: &Matrix, inverse: &Matrix) {
+        let moves = |param: &usize| jacobian.col(*param).iter().any(|&slope| slope != 0.0);
+        let used: Vec<usize> = (0..jacobian.cols()).filter(moves).collect();
+        let jacobian = jacobian.select(&Vec::from_iter(0..jacobian.rows()), &used);
+        let mut pulled = times(self.matrix.view(), &jacobian);
+        if !self.formed {
+            pulled = times(self.matrix.view().transpose(), &pulled);
+        }
+        spread.meat.add_at(&used, &used, &times(pulled.transpose().view(), &jacobian));
+        spread.first += self.trace;
+        spread.second += self.norm - 2.0 * inverse.select(&used, &used).inner(&pulled.gram());
+    }
+}
+
+/// `left · right`, in parallel. A Jacobian is mostly zeros, which are then skipped.
+fn times(left: MatRef<'_, f64>, right: &Matrix) -> Matrix {
+    let n_nonzero = right.as_slice().iter().filter(|&&value| value != 0.0).count();
+    let sparse = left.try_as_col_major().filter(|_| 16 * n_nonzero < right.as_slice().len());
+    let bands: Vec<Range<usize>> = parallel::blocks(0..right.cols(), 128).collect();
+    let products = parallel::map(bands.len(), |band| {
+        let band = bands[band].clone();
+        let Some(left) = sparse else {
+            return Matrix::product(left, right.view().subcols(band.start, band.len())).into_vec();
+        };
+        let mut product = Matrix::zeros(left.nrows(), band.len());
+        for (j, column) in band.enumerate() {
+            for (k, &value) in right.col(column).iter().enumerate().filter(|(_, value)| **value != 0.0) {
+                add_scaled(product.col_mut(j), value, left.col(k).as_slice());
+            }
+        }
+        product.into_vec()
+    });
+    Matrix::from_vec(left.nrows(), right.cols(), products.concat())
 }
 
 /// `‖YᵀY‖² = ‖YYᵀ‖²`, from the smaller of the two, a tile at a time.
@@ -149,6 +206,15 @@ impl<S: Scores> Scores for Projected<'_, S> {
 mod tests {
     use super::*;
     use crate::testing::{assert_close, random_normal};
+
+    #[test]
+    fn sparse_and_dense_products_agree() {
+        let (left, dense) = (random_normal(7, 40, 1), random_normal(40, 300, 2));
+        let sparse = Matrix::from_fn(40, 300, |i, j| if i == j % 40 { dense[(i, j)] } else { 0.0 });
+        for right in [dense, sparse] {
+            assert_close(times(left.view(), &right).as_slice(), left.dot(&right).as_slice(), 1e-12);
+        }
+    }
 
     #[test]
     fn every_route_agrees_with_the_full_matrices() {

@@ -9,7 +9,7 @@ use rand_distr::StandardNormal;
 use serde::Deserialize;
 
 use super::standardize::{Scope, standardize};
-use super::{Model, composites, ram};
+use super::{Model, composites, ordinal, ram};
 use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::numeric::{Columns, Matrix, random};
@@ -43,6 +43,8 @@ pub struct Derivation {
     pub quantities: Quantities,
     /// Whether they use cells that follow from the free ones.
     pub computed: bool,
+    /// Given if there are ordinal variables.
+    pub parameterization: Option<ordinal::Parameterization>,
 }
 
 impl Derivation {
@@ -95,6 +97,9 @@ impl Derivation {
                 }
                 if self.computed {
                     composites::complete(block, values)?;
+                    if let Some(parameterization) = self.parameterization {
+                        ordinal::complete(block, parameterization, values)?;
+                    }
                 }
             }
             self.of_table(&table)

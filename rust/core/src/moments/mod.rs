@@ -15,6 +15,7 @@ pub mod modification;
 mod normal;
 mod objective;
 pub mod options;
+pub mod ordinal;
 mod patterns;
 pub mod prepared;
 mod ram;

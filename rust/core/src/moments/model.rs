@@ -19,6 +19,10 @@ pub enum Kind {
     Intercept,
     /// An intercept whose parameter is the variable's mean: see [`Model::with_total_means`].
     Mean,
+    /// Threshold number `col`, from 0, of the ordinal variable `row`.
+    Threshold,
+    /// One over the standard deviation of the response behind an ordinal variable.
+    Scale,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -52,7 +56,7 @@ impl Cell {
 }
 
 /// The model of one group at one level. Variables are numbered observed first, then latent.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 pub struct Block {
     /// The observed variables, for messages.
     pub names: Vec<String>,

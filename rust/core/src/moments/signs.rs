@@ -29,7 +29,10 @@ pub fn align<T: Term>(
                         if cell.row < sample.cov.rows() { sample.cov[(cell.row, cell.row)] } else { 1.0 };
                     agreement += params[param] * reference[param] / spread;
                 }
-                if (cell.row == variable || cell.col == variable) && !cell.is_variance() {
+                if (cell.row == variable || cell.col == variable)
+                    && !cell.is_variance()
+                    && cell.kind != Kind::Threshold
+                {
                     turning.push(param);
                 }
             }

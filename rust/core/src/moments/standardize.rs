@@ -49,7 +49,9 @@ fn standardize_block(block: &Block, values: &[f64], scope: Scope) -> Feasible<Ve
         }
         Kind::Covariance if cell.row == cell.col => value / total[cell.row].sqrt().powi(2),
         Kind::Covariance => value / (residual[cell.row] * residual[cell.col]).sqrt(),
-        Kind::Intercept | Kind::Mean => value / total[cell.row].sqrt(),
+        Kind::Intercept | Kind::Mean | Kind::Threshold => value / total[cell.row].sqrt(),
+        Kind::Scale if scope == Scope::StdLv => value,
+        Kind::Scale => 1.0,
     };
     Ok(block
         .cells

@@ -1,5 +1,6 @@
 //! Linear algebra, special functions and random numbers. Nothing here knows about models.
 
+pub mod bivariate;
 pub mod chisq_sum;
 pub mod cholesky;
 mod columns;
