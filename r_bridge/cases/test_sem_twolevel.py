@@ -50,18 +50,16 @@ MODELS = {
     "regression": levels("y1 ~ x", "y1 ~ w"),
     "covariate at both levels": levels(f"fw =~ {ITEMS}\nfw ~ x + c", f"fb =~ {ITEMS}\nfb ~ w + c"),
     "equal loadings": levels(f"{SHARED}\nf ~~ vw*f", f"{SHARED}\nf ~~ vb*f\nshare := vb/(vb + vw)"),
-    "constraint": levels("fw =~ y1 + a*y2 + y3 + y4", "fb =~ y1 + b*y2 + y3 + y4\na*b == 1"),
     "mediation": levels("y2 ~ a*y1\ny3 ~ b*y2", "y2 ~ d*y1 + w\ny3 ~ e*y2\nab := a*b\nde := d*e"),
 }
 OPTIONS = [
-    {"estimator": "MLR"},
-    {"estimator": "MLF"},
-    {"se": "robust"},
-    {"information": "expected"},
-    {"fixed_x": False},
-    {"std_lv": True},
-    {"group": "kind"},
-    {"group": "kind", "group_equal": ["loadings", "intercepts"], "estimator": "MLR"},
+    (CFA, {"estimator": "MLR"}),
+    (CFA, {"information": "expected"}),
+    (CFA, {"group": "kind", "group_equal": ["loadings", "intercepts"]}),
+    *(
+        pytest.param(FULL, options, marks=pytest.mark.full)
+        for options in [{"estimator": "MLR"}, {"estimator": "MLF"}, {"fixed_x": False}, {"std_lv": True}]
+    ),
 ]
 
 
@@ -70,14 +68,57 @@ def test_models(agrees, name):
     agrees(lt.sem(MODELS[name], pupils(), cluster="school"))
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
-def test_options(agrees, options):
-    agrees(lt.sem(CFA if "group" in options else FULL, pupils(n_clusters=160), cluster="school", **options))
+@pytest.mark.parametrize(
+    ("model", "options"), OPTIONS, ids=lambda value: str(value) * isinstance(value, dict)
+)
+def test_options(agrees, model, options):
+    agrees(lt.sem(model, pupils(n_clusters=160 if "group" in options else 80), cluster="school", **options))
 
 
-@pytest.mark.parametrize("options", [{}, {"estimator": "MLR"}, {"missing": "listwise"}], ids=str)
+def test_free_groups_equal_separate_fits(agrees):
+    """lavaan's robust errors and modification indices for groups differ from its own for each group alone."""
+    data, options = pupils(n_clusters=120), {"cluster": "school", "estimator": "MLR"}
+    joint = lt.sem(CFA, data, group="kind", **options)
+    for kind, rows in data.groupby("kind"):
+        alone = lt.sem(CFA, rows, **options)
+        agrees(alone)
+        for name, column in [("estimates", "se"), ("modification_indices", "mi")]:
+            table, expected = getattr(joint, name)(), getattr(alone, name)()
+            assert sorted(table[column][table["group"] == kind]) == pytest.approx(
+                sorted(expected[column]), rel=1e-4, abs=1e-6
+            )
+
+
+def test_indices_with_gaps_predict_the_fall_in_chisq():
+    data = pupils(n_clusters=1500, gaps=["y1", "y3", "v", "z"])
+    data["v"] += 0.1 * (data["y3"] - data["y3"].groupby(data["school"]).transform("mean")).fillna(0)
+    fit, freed = (
+        lt.sem(FULL.replace("fw ~ x", "fw ~ x" + extra), data, cluster="school")
+        for extra in ("", "\ny3 ~~ v")
+    )
+    assert fit.modification_indices()["mi"][0] == pytest.approx(2 * (freed.loglik - fit.loglik), rel=0.08)
+
+
+def test_a_constraint_equals_shared_labels():
+    """lavaan's optimizer for constraints stops about 0.004 standard errors short."""
+    models = [levels("fw =~ y1 + a*y2 + y3", f"fb =~ y1 + {label}*y2 + y3") for label in "ab"]
+    tied, constrained = (
+        lt.sem(model, pupils(), cluster="school") for model in (models[0], models[1] + "a/b == 1")
+    )
+    assert [*constrained.est, *constrained.se] == pytest.approx([*tied.est, *tied.se], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, pytest.param({"estimator": "MLR"}, marks=pytest.mark.full), {"missing": "listwise"}],
+    ids=str,
+)
 def test_gaps(agrees, options):
-    agrees(lt.sem(FULL, pupils(gaps=["y1", "y3", "v", "z"]), cluster="school", **options))
+    agrees(
+        lt.sem(
+            FULL, pupils(n_clusters=60, largest=8, gaps=["y1", "y3", "v", "z"]), cluster="school", **options
+        )
+    )
 
 
 @pytest.mark.parametrize("estimator", ["ML", "MLR"])
@@ -112,6 +153,7 @@ def random_case(seed):
     # These keep clear of the differences that docs/two-level.md lists.
     if "group" in options:
         within, between, options["std_lv"] = within[:1], between[:1], False
+        options.pop("estimator", None)
     if "estimator" in options and "fw ~ x" in within:
         options.pop("fixed_x", None)
     gaps = some(["y1", "y2", "y3", "v", "z"]) if rng.random() < 0.4 else []

@@ -15,8 +15,12 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     aliases, formulas = Aliases(), fit.table.formulas
     ordinary = fit.converged and fit.identified
     has_indices = ordinary and fit.test["df"] > 0 and not (formulas.above or formulas.lower or formulas.upper)
-    # lavaan's indices ignore equalities across groups.
-    has_indices &= not fit.recipe.conventions.group_equal
+    # lavaan's indices shrink with a group's share of the rows, and its expected information allows for
+    # neither gaps nor the mean of an outcome that is only at level 1.
+    lower, upper = (block.roles for block in fit.table.blocks[:2])
+    has_indices &= not (
+        fit.group_labels or fit.recipe.method.missing == "fiml" or set(lower.outcomes) - set(upper.observed)
+    )
     # lavaan cannot score several groups, and it takes within means for differences between clusters.
     between = fit.table.blocks[1].roles.observed
     means = [
@@ -27,11 +31,8 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
         if name in between
     ]
     has_scores = ordinary and _has_scores(fit) and not (fit.group_labels or any(means))
-    extras = ["r2", "icc", "robust"] + ["mi"] * has_indices + ["level_scores"] * has_scores
+    extras = ["r2", "icc", "robust"] + ["level_scores"] * has_scores
     call = lavaan_call(fit, aliases)
-    if call["start"] is not None:
-        # Given a start, lavaan reports modification indices that differ from those of its own run.
-        call["start"] = call["start"].iloc[:0]
     theirs = session.call("lavaan", "results", **call, extras=extras)
     measures = _measures(fit, theirs["measures"])
     tables = [
@@ -43,8 +44,12 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
     for group, (ours, other) in enumerate(zip(fit._between_shares(), theirs["icc"], strict=True), 1):
         names, values = [f"{name} [{group}]" for name in ours], [other[aliases[name]] for name in ours]
         tables.append(differences.statistics("icc", names, [*ours.values()], values, differences.ABSOLUTE))
-    if theirs["indices"] is not None:
-        tables += _indices(fit, theirs["indices"], aliases)
+    if has_indices:
+        # Given a start, lavaan reports modification indices that differ from those of its own run.
+        call["start"] = None if call["start"] is None else call["start"].iloc[:0]
+        call["options"] |= {"se": "standard", "test": "standard"}
+        if (indices := session.call("lavaan", "results", **call, extras=["mi"])["indices"]) is not None:
+            tables += _indices(fit, indices, aliases)
     if has_scores:
         tables.append(
             _scores(
