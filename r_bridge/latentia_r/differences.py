@@ -37,7 +37,7 @@ def estimates(names: Iterable[str], ours: Any, theirs: Any, se: Any) -> pd.DataF
 
 
 def statistics(
-    quantity: str, names: Iterable[str], ours: Any, theirs: Any, floor: float = FLOOR
+    quantity: str, names: Iterable[str], ours: Any, theirs: Any, floor: Any = FLOOR
 ) -> pd.DataFrame:
     size = np.abs(np.asarray(theirs, dtype=float).ravel())
     return rows(

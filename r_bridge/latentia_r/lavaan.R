@@ -3,7 +3,10 @@
 fit_once <- function(kind, model, options) {
   settings <- list(bad.marker.crit = 0, em.h1.args = list(tol = 1e-10, max_iter = 50000))
   # Two-level EM is slow, and may never meet that tolerance.
-  if (grepl("level *:", model)) settings$em.h1.args <- list(tol = 1e-8, max_iter = 1000)
+  if (grepl("level *:", model)) {
+    settings$em.h1.args <- list(tol = 1e-8, max_iter = 1000)
+    settings$optim.method <- "nlminb"
+  }
   if (!is.null(options$sample.cov)) {
     names <- options$variables
     options$sample.cov <- Map(function(cov, names) `dimnames<-`(cov, list(names, names)), options$sample.cov, names)

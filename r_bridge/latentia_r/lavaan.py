@@ -145,11 +145,10 @@ def _estimates(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases, has_errors: 
         )
     for scope in ("std_lv", "std_all", "std_nox"):
         if (column := scope.replace("_", ".")) in theirs:
-            tables.append(
-                differences.statistics(
-                    scope, ours.index, ours[scope], theirs[column], floor=differences.ABSOLUTE
-                )
-            )
+            # The estimate's own tolerance, on the standardized scale.
+            own = differences.STANDARD_ERRORS * (ours["se"] * ours[scope] / ours["est"]).abs().to_numpy()
+            floor = np.fmax(own, differences.ABSOLUTE)
+            tables.append(differences.statistics(scope, ours.index, ours[scope], theirs[column], floor))
     return tables
 
 
