@@ -160,12 +160,17 @@ def test_strata_against_survey(agrees):
         agrees(differences.statistics("threshold", range(4), [*table["est"], *table["se"]], theirs))
 
 
-def test_lavaan_ignores_clusters_when_there_are_gaps():
-    data = survey(gaps=True)
-    theirs = cross_check(fit(ITEMS, data, cluster="room")).query("quantity == 'se'")
-    unclustered = cross_check(fit(ITEMS, data)).query("quantity == 'se'")
-    np.testing.assert_allclose(theirs["r"], unclustered["latentia"], rtol=1e-3)
-    assert not theirs["agrees"].all()
+def test_with_clusters_and_gaps_our_errors_match_simulation_and_lavaans_are_too_small():
+    rng, room, fits = np.random.default_rng(0), np.arange(700) // 7, []
+    for _ in range(400):
+        factor = 0.7 * rng.normal(size=100)[room] + 0.7 * rng.normal(size=700)
+        answers = np.searchsorted([-0.6, 0.5], 0.7 * factor[:, None] + 0.7 * rng.normal(size=(700, 4)))
+        data = pd.DataFrame(answers, columns=["u1", "u2", "u3", "u4"]).mask(rng.random((700, 4)) < 0.12)
+        fits.append(fit("f =~ u1 + u2 + u3 + u4", data.assign(room=room), cluster="room"))
+    spread, se = np.std([one.est for one in fits], axis=0), np.mean([one.se for one in fits], axis=0)
+    np.testing.assert_allclose(se[se > 0], spread[se > 0], rtol=0.1)
+    errors = cross_check(fits[-1]).query("quantity == 'se' and r > 0")
+    assert (errors["r"] < 0.9 * errors["latentia"]).all()
 
 
 def test_lavaan_scores_move_with_an_intercept_that_changes_nothing():
