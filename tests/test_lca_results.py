@@ -145,3 +145,15 @@ def test_every_class_model_has_groups_and_can_be_reordered(model):
     np.testing.assert_allclose(swapped.predict(data).iloc[:, ::-1], free.predict(), atol=1e-9)
     assert "group 1" in swapped.summary()
     assert len(swapped.plot().axes) == 2
+
+
+def test_covariates_of_membership_get_a_likelihood_ratio_test():
+    data, rng = lt.datasets.carcinoma(), np.random.default_rng(0)
+    data["z"], data["w"] = data["A"] + rng.normal(size=118), rng.normal(size=118)
+    plain, with_z, with_w = (
+        lt.lca(data, 2, items=list("BCDEFG"), membership=terms) for terms in (None, "z", "w + I(w^2)")
+    )
+    test = lt.compare(plain, with_z).iloc[1]
+    assert (test["chisq_diff"], test["df_diff"]) == (pytest.approx(2 * (with_z.loglik - plain.loglik)), 1)
+    with pytest.warns(lt.LatentiaWarning, match="not tested"):
+        lt.compare(with_z, with_w)

@@ -284,13 +284,13 @@ class MixtureFit(Fit):
         return replace(fit, names=self.names)
 
     def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
-        """The test of equal against free measurement, which is a regular one."""
+        """The regular tests: of covariates of membership, and of equal against free measurement."""
         if not (
             isinstance(restricted, MixtureFit)
-            and isinstance(self.measurement, PerGroup)
+            and (isinstance(self.measurement, PerGroup) or not isinstance(restricted.measurement, PerGroup))
             and (self.n_classes, self.measurement.spec())
             == (restricted.n_classes, restricted.measurement.spec())
-            and self.layout.coding.covariates == restricted.layout.coding.covariates
+            and set(restricted.layout.coding.covariates) <= set(self.layout.coding.covariates)
             and np.array_equal(self.responses.groups, restricted.responses.groups)  # type: ignore[arg-type]
         ):
             return super()._difference_test(restricted)
