@@ -51,7 +51,11 @@ def _measure(fit: Callable[[], float]) -> Measurement:
 
 
 def in_latentia(function: str, data: pd.DataFrame, arguments: dict[str, Any]) -> Measurement:
-    return _measure(lambda: getattr(lt, function)(data=data, **arguments).loglik or math.nan)
+    def fit() -> float:
+        result = getattr(lt, function)(data=data, **arguments)
+        return (result.best() if hasattr(result, "best") else result).loglik or math.nan
+
+    return _measure(fit)
 
 
 def in_r(function: str, data: pd.DataFrame, arguments: dict[str, Any]) -> Measurement:
