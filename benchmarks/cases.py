@@ -15,6 +15,7 @@ class Case(NamedTuple):
     function: str
     data: Callable[[], pd.DataFrame]
     arguments: dict[str, Any]
+    has_peer: bool = True
 
 
 def _factors(function: str, n_rows: int, n_factors: int, n_each: int) -> Case:
@@ -84,6 +85,7 @@ CASES = {
     "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),
     "lca_mixed": _mixed_classes(2_000, n_classes=3, n_each=3),
     "lca_mixed_large": _mixed_classes(20_000, n_classes=4, n_each=5, n_starts=5),
+    "lca_choice": Case("lca", lambda: simulated.classes(2_000, 3, 12, 2), {"n_classes": range(1, 7), "bootstrap": 100}, has_peer=False),
     "lca_million": _classes(MILLION, n_classes=3, n_items=15, n_options=3, n_starts=3),
     "lpa_small": _profiles(1_000, n_classes=3, n_items=6, covariance="EEI"),
     "lpa_large": _profiles(20_000, n_classes=4, n_items=8, covariance="VVV"),

@@ -85,7 +85,8 @@ def main() -> None:
             continue
         data = case.data()
         ours = _isolated(in_latentia, case.function, data, case.arguments)
-        theirs = Measurement() if options.no_r else _isolated(in_r, case.function, data, case.arguments)
+        has_peer = case.has_peer and not options.no_r
+        theirs = _isolated(in_r, case.function, data, case.arguments) if has_peer else Measurement()
         print(
             f"{name:16}{1000 * ours.seconds:13,.2f}{1000 * theirs.seconds:13,.0f}"
             f"{theirs.seconds / ours.seconds:13,.0f}{data.memory_usage().sum() / 1e6:13,.1f}"

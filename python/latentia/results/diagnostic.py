@@ -42,45 +42,62 @@ def diagnostic_accuracy(
     Returns
     -------
     DataFrame
-        One row per test and measure. It names the positive results and the diseased class.
+        One row per test and measure, in each of any groups. It names the positive results and the diseased class.
     """
     options.refuse_unknown("diagnostic_accuracy", unknown, diagnostic_accuracy.__annotations__)
-    level, results = options.proportion("level", level), _results(fit)
-    chosen = _positive(positive, results)
-    # Classes × tests × the table's rows: the sums that give the probability of a positive result.
-    sums = np.zeros((2, len(chosen), len(fit.est)))
-    for j, (test, levels) in enumerate(chosen.items()):
-        for result in levels:
-            sums[[0, 1], j, results[test][result]] = 1
-    ill = _diseased(diseased, sums @ fit.est, list(chosen))
-    size = np.eye(len(fit.est))[fit.layout.sizes][ill]
-    basis = np.vstack([size, sums[ill], sums[1 - ill]])
+    level = options.proportion("level", level)
+    _check(fit)
+    groups: list[int | None] = [*range(len(fit.group_labels))] or [None]
+    chosen = _positive(positive, _results(fit, groups[0]))
+    sums = [_sums(fit, chosen, group) for group in groups]
+    ill = _diseased(diseased, np.hstack([part[:, 1:] @ fit.est for part in sums]), list(chosen) * len(groups))
     names = [("", "prevalence", "")]
     names += [(test, measure, ", ".join(levels)) for test, levels in chosen.items() for measure in _MEASURES]
     columns = dict(zip(["test", "measure", "positive"], map(list, zip(*names, strict=True)), strict=True))
-    return flat_frame({**columns, "diseased_class": ill + 1, **_inference(fit, basis, level)})
+    tables = []
+    for group, part in zip(groups, sums, strict=True):
+        label = {} if group is None else {"group": [fit.group_labels[group]] * len(names)}
+        found = _inference(fit, np.vstack([part[ill], part[1 - ill, 1:]]), level)
+        tables.append(flat_frame({**label, **columns, "diseased_class": ill + 1, **found}))
+    return pd.concat(tables, ignore_index=True)
 
 
-def _results(fit: "MixtureFit") -> dict[str, dict[str, list[int]]]:
-    """For each categorical item and level, the row of its probability in each class."""
+def _check(fit: "MixtureFit") -> None:
     if fit.n_classes != 2:
         raise ModelError(f"diagnostic_accuracy() needs two classes, and this fit has {fit.n_classes}.")
     if not (fit.converged and fit.is_identified):
         raise ModelError(
             "diagnostic_accuracy() needs a fit that converged and is identified. That takes three tests, or "
-            "two tests in populations that differ in prevalence."
+            "two tests in groups that differ in prevalence."
         )
     if isinstance(fit.measurement, PerGroup):
         raise ModelError(
             "diagnostic_accuracy() needs tests that are alike in all groups: measurement='equal'."
         )
+
+
+def _results(fit: "MixtureFit", group: int | None) -> dict[str, dict[str, list[int]]]:
+    """For each categorical item and level, the row of its probability in each class."""
     results: dict[str, dict[str, list[int]]] = {}
+    is_share = np.zeros(len(fit.est), dtype=bool)
+    is_share[fit.layout.within] = fit.measurement.shares()
     for position, row in enumerate(fit.parameters):
-        if row.op == "|":
+        if row.op == "|" and is_share[position] and row.group in (None, group):
             results.setdefault(row.lhs, {}).setdefault(row.rhs, []).append(position)
     if not results:
         raise ModelError("diagnostic_accuracy() needs categorical tests, fitted by lca().")
     return results
+
+
+def _sums(fit: "MixtureFit", chosen: dict[str, list[str]], group: int | None) -> Floats:
+    """For each class, the table's rows that add up to its size and to each test's share of positives."""
+    sums, results = np.zeros((2, 1 + len(chosen), len(fit.est))), _results(fit, group)
+    sizes = [j for j, row in enumerate(fit.parameters) if (row.lhs, row.op, row.group) == ("class_size", ":=", group)]
+    sums[[0, 1], 0, sizes] = 1
+    for j, (test, levels) in enumerate(chosen.items(), 1):
+        for result in levels:
+            sums[[0, 1], j, results[test][result]] = 1
+    return sums
 
 
 def _positive(positive: object, results: dict[str, dict[str, list[int]]]) -> dict[str, list[str]]:
