@@ -24,7 +24,7 @@ def _answers(rng: np.random.Generator, members: np.ndarray, strength: float) -> 
 
 def _rejections(name: str, compare: Callable[[np.random.Generator], pd.DataFrame], n_samples: int) -> None:
     rng = np.random.default_rng(1)
-    pvalues = pd.concat([compare(rng) for _ in range(n_samples)])[["blrt_pvalue", "vlmr_pvalue"]].dropna()
+    pvalues = pd.concat([compare(rng) for _ in range(n_samples)])[["blrt_pvalue", "vlmr_pvalue", "vuong_pvalue"]].dropna()
     rates = " | ".join(f"{rate:.1%}" for rate in (pvalues <= 0.05).mean())
     print(f"| {name} | {len(pvalues)} of {n_samples} | {rates} |", flush=True)
 
@@ -37,7 +37,7 @@ def error_rates(n_samples: int) -> None:
             _answers(rng, rng.choice(present, 500), 0.8), [len(present) + 1], bootstrap=DRAWS, seed=rng.integers(2**62)
         ).to_frame()
 
-    print("| True model | Samples tested | Bootstrap test | VLMR |\n|---|---|---|---|")
+    print("| True model | Samples tested | Bootstrap test | VLMR | Vuong's own |\n|---|---|---|---|---|")
     _rejections("1 class", classes([0]), n_samples)
     _rejections("2 classes", classes([0, 2]), n_samples)
 

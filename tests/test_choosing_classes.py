@@ -65,7 +65,8 @@ def test_vlmr_agrees_with_numerical_derivatives(data, comparison):
         at = np.r_[fit.est[: k - 1], special.logit(fit.profiles().xs(1, level="level").to_numpy().T.ravel())]
         hessian = slopes(lambda at: slopes(lambda x: logliks(x, k), at).sum(axis=0), at)
         scores = slopes(lambda x: logliks(x, k), at)
-        return scores, scores @ np.linalg.inv(-hessian)
+        inverse = np.linalg.inv(-hessian)
+        return scores, scores @ inverse @ scores.T @ scores @ inverse
 
     (larger, solved), (smaller, other) = parts(3), parts(2)
     weights = np.linalg.eigvals(np.hstack([larger, smaller]).T @ np.hstack([solved, -other])).real

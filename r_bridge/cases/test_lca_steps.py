@@ -1,6 +1,10 @@
-"""Three-step estimates against published results."""
+"""Three-step estimates and the VLMR test against published results."""
+
+import os
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import latentia as lt
@@ -30,3 +34,11 @@ def test_stepmix_distal_means(published):
     data = published("lsay_step1")[1].dropna(subset="math_irt")
     fit = lt.lca(data, 2, items=list(data.columns[:5])).three_step(distal="math_irt", method="ml")
     assert fit.means()["est"].tolist() == pytest.approx([60.541147, 54.427553], abs=2e-3)
+
+
+@pytest.mark.usefixtures("published")
+def test_mplus_vlmr():
+    # TECH11 of Mplus in enum/c2_bully.out of the GitHub repository immerse-ucsb/lca-bookdown.
+    data = pd.read_csv(Path(os.environ["LATENTIA_REFERENCE"]) / "data" / "crdc_schools.csv")
+    row = lt.lca(data, [2], bootstrap=0).to_frame().loc[2]
+    assert row[["lr", "vlmr_mean", "vlmr_sd"]].tolist() == pytest.approx([498.546, 13.822, 13.632], rel=1e-3)

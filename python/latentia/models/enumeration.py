@@ -135,9 +135,9 @@ def _vuong(pair: Pair) -> None:
     if fit.n_params <= _core.MOST_FOR_NEWTON and (
         test := _core.vuong_test(pair, fit.responses, fit.design, fit.runtime)
     ):
-        pvalue, weights = test
+        (pvalue, weights), (original, _) = test
         pair.measures |= {
-            "vlmr_pvalue": pvalue,
+            "vlmr_pvalue": pvalue, "vuong_pvalue": original,
             "vlmr_mean": weights.sum(),
             "vlmr_sd": math.sqrt(2 * (weights**2).sum()),
         }

@@ -6,6 +6,8 @@
 //! ```text
 //! 2 (ℓ₁ − ℓ₀) ~ Σ λⱼ χ²₁      λ = the eigenvalues of B · diag(V₁, −V₀)
 //! ```
+//!
+//! Mplus puts the sandwich covariances in place of `V` (Vermunt, 2024).
 
 use std::ops::Range;
 
@@ -33,19 +35,24 @@ impl Scores for SideBySide<'_> {
     }
 }
 
-/// The weights `λ`. Both models have the units of `design`.
-pub fn weights(larger: &dyn Maximum, smaller: &dyn Maximum, design: &Design) -> Feasible<Vec<f64>> {
+/// The weights `λ` with sandwich covariances, and with `V` itself. Both models have the units of `design`.
+pub fn weights(larger: &dyn Maximum, smaller: &dyn Maximum, design: &Design) -> Feasible<[Vec<f64>; 2]> {
     let meat = design.meat(&SideBySide(larger, smaller));
-    let (all, mut signed) = (Vec::from_iter(0..meat.rows()), Matrix::zeros(meat.rows(), meat.rows()));
+    let (all, scales) = (Vec::from_iter(0..meat.rows()), meat.unit_scales());
     let (first, second) = all.split_at(larger.inverse().rows());
-    signed.add_at(first, first, larger.inverse());
-    signed.add_at(second, second, &smaller.inverse().clone().scaled(-1.0));
     // With `B = RRᵀ`, the symmetric `Rᵀ · signed · R` has the same eigenvalues.
-    let scales = meat.unit_scales();
-    let (values, vectors) = meat.rescaled(&scales).eigen()?;
+    let (values, vectors) = meat.clone().rescaled(&scales).eigen()?;
     let root =
         Matrix::from_fn(all.len(), all.len(), |i, k| vectors[(i, k)] * values[k].max(0.0).sqrt() / scales[i]);
-    Ok(root.sandwich(&signed).eigen()?.0)
+    let eigenvalues = |is_robust: bool| -> Feasible<Vec<f64>> {
+        let mut signed = Matrix::zeros(all.len(), all.len());
+        for (own, inverse, sign) in [(first, larger.inverse(), 1.0), (second, smaller.inverse(), -1.0)] {
+            let covariance = if is_robust { inverse.sandwich(&meat.select(own, own)) } else { inverse.clone() };
+            signed.add_at(own, own, &covariance.scaled(sign));
+        }
+        Ok(root.sandwich(&signed).eigen()?.0)
+    };
+    Ok([eigenvalues(true)?, eigenvalues(false)?])
 }
 
 #[cfg(test)]
@@ -77,6 +84,8 @@ mod tests {
         let model = |scores: Matrix| Regular(scores.clone(), scores.gram().inverse().unwrap());
         let found =
             weights(&model(scores.clone()), &model(scores.select(&rows, &[1, 3])), &Design::default());
-        assert_close(&found.unwrap(), &[0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0], 1e-6);
+        for weights in found.unwrap() {
+            assert_close(&weights, &[0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0], 1e-6);
+        }
     }
 }

@@ -28,12 +28,13 @@ pub struct Pair {
 }
 
 impl Pair {
-    /// The Vuong–Lo–Mendell–Rubin p-value, and the weights of its reference distribution.
-    pub fn vuong(&self, data: Data<'_>, design: &Design, control: &Control) -> Result<(f64, Vec<f64>)> {
+    /// The Vuong–Lo–Mendell–Rubin p-value, and the weights of its reference distribution: in
+    /// Mplus's version, and then in Vuong's.
+    pub fn vuong(&self, data: Data<'_>, design: &Design, control: &Control) -> Result<Vec<(f64, Vec<f64>)>> {
         let weights = self.larger.with(data, design, control, &|larger| {
             self.smaller.with(data, design, control, &|smaller| Ok(vuong::weights(larger, smaller, design)?))
         })?;
-        Ok((chisq_sum_sf(&weights, self.ratio), weights))
+        Ok(weights.map(|weights| (chisq_sum_sf(&weights, self.ratio), weights)).into())
     }
 
     /// The ratios of data drawn from the smaller fit (McLachlan, 1987); NaN where a fit failed.
