@@ -53,7 +53,7 @@ def _covered(rng: np.random.Generator, strength: float) -> dict[str, list[np.nda
         event=(rng.random(1000) < RISKS[members]).astype(int),
         count=rng.poisson(RATES[members]),
     )
-    fit = lt.lca(data, 3, items=ITEMS, n_starts=10)
+    fit = lt.lca(data, 3, items=ITEMS, n_starts=10, na_values=[])
     # Each fitted class is the true class with its rank in the number of items endorsed.
     true = np.argsort(np.argsort(-fit.profiles().xs(1, level="level").sum().to_numpy()))
 
