@@ -86,6 +86,12 @@ CASES = {
     "lca_mixed": _mixed_classes(2_000, n_classes=3, n_each=3),
     "lca_mixed_large": _mixed_classes(20_000, n_classes=4, n_each=5, n_starts=5),
     "lca_choice": Case("lca", lambda: simulated.classes(2_000, 3, 12, 2), {"n_classes": range(1, 7), "bootstrap": 100}, has_peer=False),
+    "lca_choice": Case(
+        "lca",
+        lambda: simulated.classes(2_000, 3, 12, 2),
+        {"n_classes": range(1, 7), "bootstrap": 100},
+        has_peer=False,
+    ),
     "lca_million": _classes(MILLION, n_classes=3, n_items=15, n_options=3, n_starts=3),
     "lpa_small": _profiles(1_000, n_classes=3, n_items=6, covariance="EEI"),
     "lpa_large": _profiles(20_000, n_classes=4, n_items=8, covariance="VVV"),

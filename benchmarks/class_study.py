@@ -24,7 +24,9 @@ def _answers(rng: np.random.Generator, members: np.ndarray, strength: float) -> 
 
 def _rejections(name: str, compare: Callable[[np.random.Generator], pd.DataFrame], n_samples: int) -> None:
     rng = np.random.default_rng(1)
-    pvalues = pd.concat([compare(rng) for _ in range(n_samples)])[["blrt_pvalue", "vlmr_pvalue", "vuong_pvalue"]].dropna()
+    pvalues = pd.concat([compare(rng) for _ in range(n_samples)])[
+        ["blrt_pvalue", "vlmr_pvalue", "vuong_pvalue"]
+    ].dropna()
     rates = " | ".join(f"{rate:.1%}" for rate in (pvalues <= 0.05).mean())
     print(f"| {name} | {len(pvalues)} of {n_samples} | {rates} |", flush=True)
 
@@ -34,7 +36,10 @@ def error_rates(n_samples: int) -> None:
 
     def classes(present: list[int]) -> Callable[[np.random.Generator], pd.DataFrame]:
         return lambda rng: lt.lca(
-            _answers(rng, rng.choice(present, 500), 0.8), [len(present) + 1], bootstrap=DRAWS, seed=rng.integers(2**62)
+            _answers(rng, rng.choice(present, 500), 0.8),
+            [len(present) + 1],
+            bootstrap=DRAWS,
+            seed=rng.integers(2**62),
         ).to_frame()
 
     print("| True model | Samples tested | Bootstrap test | VLMR | Vuong's own |\n|---|---|---|---|---|")
@@ -63,12 +68,17 @@ def _covered(rng: np.random.Generator, strength: float) -> dict[str, list[np.nda
 
     found, reference = {}, int(np.argmin(true)) + 1
     for method in ["ml", "bch", "two_step"]:
-        steps = fit.three_step(covariates="x", distal=["y", "event", "count"], family={"count": "poisson"}, method=method)
+        steps = fit.three_step(
+            covariates="x", distal=["y", "event", "count"], family={"count": "poisson"}, method=method
+        )
         adjusted = fit.three_step(distal="adjusted", adjust="x", method=method).contrasts(reference)
         means, others = steps.means(), true[true > 0]
         found[method] = [
             holds(steps.contrasts(reference).iloc[:2], SLOPES[others]),
-            *(holds(means.iloc[3 * j : 3 * j + 3], truth[true]) for j, truth in enumerate([MEANS, RISKS, RATES])),
+            *(
+                holds(means.iloc[3 * j : 3 * j + 3], truth[true])
+                for j, truth in enumerate([MEANS, RISKS, RATES])
+            ),
             holds(adjusted, MEANS[others]),
         ]
     return found | {"entropy": [np.array([fit.entropy])]}
@@ -83,9 +93,14 @@ def coverage(n_samples: int) -> None:
         samples = [_covered(rng, strength) for _ in range(n_samples)]
         entropy = np.mean([sample["entropy"] for sample in samples])
         for method in ["ml", "bch", "two_step"]:
-            kinds = [np.concatenate(kind) for kind in zip(*(sample[method] for sample in samples), strict=True)]
+            kinds = [
+                np.concatenate(kind) for kind in zip(*(sample[method] for sample in samples), strict=True)
+            ]
             shares = [*map(np.nanmean, kinds), np.isnan(np.concatenate(kinds)).mean()]
-            print(f"| {entropy:.2f} | `{method}` | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+            print(
+                f"| {entropy:.2f} | `{method}` | {' | '.join(f'{share:.1%}' for share in shares)} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,10 @@ def test_each_row_is_the_single_fit(data, comparison):
     assert comparison[3.0] is comparison.best() is list(comparison)[2]
     measures = alone.fit_measures()
     assert table.loc[3, measures.index].tolist() == measures.tolist()
-    assert table.loc[3, ["smallest_class", "n_replicated"]].tolist() == [alone.class_sizes.min(), alone.n_replicated]
+    assert table.loc[3, ["smallest_class", "n_replicated"]].tolist() == [
+        alone.class_sizes.min(),
+        alone.n_replicated,
+    ]
     assert table["lr"][1:].tolist() == pytest.approx((2 * np.diff(table["logl"])).tolist())
     with pytest.raises(lt.ModelError, match="no row 0"):
         comparison[0]
@@ -58,7 +61,9 @@ def test_vlmr_agrees_with_numerical_derivatives(data, comparison):
         return special.logsumexp(joint + special.log_softmax(np.r_[0, params[: k - 1]]), axis=1)
 
     def slopes(function, at):
-        return np.column_stack([(function(at + step) - function(at - step)) / 2e-4 for step in 1e-4 * np.eye(len(at))])
+        return np.column_stack(
+            [(function(at + step) - function(at - step)) / 2e-4 for step in 1e-4 * np.eye(len(at))]
+        )
 
     def parts(k):
         fit = comparison[k]
@@ -71,14 +76,19 @@ def test_vlmr_agrees_with_numerical_derivatives(data, comparison):
     (larger, solved), (smaller, other) = parts(3), parts(2)
     weights = np.linalg.eigvals(np.hstack([larger, smaller]).T @ np.hstack([solved, -other])).real
     expected = [weights.sum(), np.sqrt(2 * (weights**2).sum())]
-    assert comparison.to_frame().loc[3, ["vlmr_mean", "vlmr_sd"]].tolist() == pytest.approx(expected, rel=1e-4)
+    assert comparison.to_frame().loc[3, ["vlmr_mean", "vlmr_sd"]].tolist() == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 def test_bootstrap_p_values_are_uniform_under_the_null():
     rng = np.random.default_rng(0)
     samples = [pd.DataFrame(rng.random((200, 5)) < 0.4).add_prefix("u") for _ in range(60)]
     with pytest.warns(lt.LatentiaWarning):  # Some have a tiny class.
-        found = [lt.lca(sample, [2], bootstrap=9, n_starts=5, seed=seed).to_frame()["blrt_pvalue"][2] for seed, sample in enumerate(samples)]
+        found = [
+            lt.lca(sample, [2], bootstrap=9, n_starts=5, seed=seed).to_frame()["blrt_pvalue"][2]
+            for seed, sample in enumerate(samples)
+        ]
     assert np.isfinite(found).sum() > 50
     assert np.nanmean(found) == pytest.approx(0.55, abs=3 * 0.29 / np.sqrt(60))
 
@@ -106,7 +116,9 @@ def test_one_n_with_covariates_and_gaps(data):
     assert table["blrt_pvalue"][1:].tolist() == [0.1, 0.1]
 
 
-@pytest.mark.parametrize("design", [{"sampling_weights": "weight"}, {"cluster": "school"}, {"strata": "site"}])
+@pytest.mark.parametrize(
+    "design", [{"sampling_weights": "weight"}, {"cluster": "school"}, {"strata": "site"}]
+)
 def test_survey_designs_get_no_bootstrap_test(data, comparison, design):
     found = lt.lca(data, [2, 3], items=ITEMS, **design)
     assert "no bootstrap test" in found.summary()
@@ -127,7 +139,13 @@ def test_problems_stay_in_their_rows(data):
         found[95]
     assert "not identified" in found._repr_html_()
     figure = found.plot()
-    assert [text.get_text() for text in figure.axes[0].get_legend().texts] == ["AIC", "BIC", "SABIC", "Lowest", "Not identified"]
+    assert [text.get_text() for text in figure.axes[0].get_legend().texts] == [
+        "AIC",
+        "BIC",
+        "SABIC",
+        "Lowest",
+        "Not identified",
+    ]
     plt.close(figure)
 
 

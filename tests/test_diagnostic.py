@@ -42,8 +42,15 @@ def test_the_population_table_gives_the_truth_and_its_fisher_information(fit):
     covariance = np.linalg.inv(1e7 * scores.T @ (scores / cells(TRUTH)[:, None]))
     assert found["se"].tolist() == pytest.approx(np.sqrt(np.diag(slopes @ covariance @ slopes.T)), rel=1e-3)
     margin = 1.959964 * found["se"] / (found["est"] * (1 - found["est"]))
-    assert found["ci_upper"].tolist() == pytest.approx(special.expit(special.logit(found["est"]) + margin).tolist())
-    assert found.loc[1, ["test", "measure", "positive", "diseased_class"]].tolist() == ["pcr", "sensitivity", "pos", 2]
+    assert found["ci_upper"].tolist() == pytest.approx(
+        special.expit(special.logit(found["est"]) + margin).tolist()
+    )
+    assert found.loc[1, ["test", "measure", "positive", "diseased_class"]].tolist() == [
+        "pcr",
+        "sensitivity",
+        "pos",
+        2,
+    ]
 
 
 def test_bootstrap_intervals_agree(fit):

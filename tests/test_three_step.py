@@ -19,22 +19,42 @@ METHODS = ["ml", "bch", "two_step"]
 # (Newton-Raphson, with an intercept), "gaussian_diag" and "binary". Classes are largest first.
 STEPMIX = {
     "ml": {
-        "age": {"class~1.c2": -0.495939, "class~age.c2": 0.676821, "class~1.c3": -0.907428, "class~age.c3": -0.551834},
+        "age": {
+            "class~1.c2": -0.495939,
+            "class~age.c2": 0.676821,
+            "class~1.c3": -0.907428,
+            "class~age.c3": -0.551834,
+        },
         "score": [49.883727, 55.365128, 57.793597],
         "relapse": [0.236251, 0.444481, 0.692394],
     },
     "bch": {
-        "age": {"class~1.c2": -0.493274, "class~age.c2": 0.686618, "class~1.c3": -0.921628, "class~age.c3": -0.568465},
+        "age": {
+            "class~1.c2": -0.493274,
+            "class~age.c2": 0.686618,
+            "class~1.c3": -0.921628,
+            "class~age.c3": -0.568465,
+        },
         "score": [50.036272, 55.229808, 57.774128],
         "relapse": [0.236251, 0.444481, 0.692394],
     },
     "two_step": {
-        "age": {"class~1.c2": -0.501783, "class~age.c2": 0.698647, "class~1.c3": -0.906001, "class~age.c3": -0.550851},
+        "age": {
+            "class~1.c2": -0.501783,
+            "class~age.c2": 0.698647,
+            "class~1.c3": -0.906001,
+            "class~age.c3": -0.550851,
+        },
         "score": [49.880427, 55.410379, 57.702256],
         "relapse": [0.2363, 0.448256, 0.688891],
     },
 }
-EVERYTHING = {"covariates": "age + site", "distal": ["score", "relapse", "visits"], "adjust": "age", "family": {"visits": "poisson"}}
+EVERYTHING = {
+    "covariates": "age + site",
+    "distal": ["score", "relapse", "visits"],
+    "adjust": "age",
+    "family": {"visits": "poisson"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +97,12 @@ def test_two_step_maximizes_the_written_likelihood(data, fit, outcome):
         priors = special.log_softmax(np.r_[0, logits[:2]] + np.r_[0, logits[2:]] * age, axis=1)
         return special.logsumexp(priors + measured + density, axis=1).sum()
 
-    found = fit.three_step(distal=outcome, adjust="age", method="two_step", family="poisson" if outcome == "visits" else None)
-    best = optimize.minimize(lambda x: -loglik(x[:4], found.est + x[4:] * found.se), np.zeros(4 + len(found.est)))
+    found = fit.three_step(
+        distal=outcome, adjust="age", method="two_step", family="poisson" if outcome == "visits" else None
+    )
+    best = optimize.minimize(
+        lambda x: -loglik(x[:4], found.est + x[4:] * found.se), np.zeros(4 + len(found.est))
+    )
     assert np.abs(best.x[4:]).max() < 1e-3
     assert found.loglik == pytest.approx(-best.fun, abs=1e-5)
 
@@ -91,10 +115,20 @@ def test_standard_errors_are_those_of_redoing_every_step(method):
     data.loc[::13, "u2"] = np.nan
 
     def run(weight):
-        first = lt.lca(data.assign(weight=weight), 2, items=ITEMS, sampling_weights="weight", cluster="school", n_starts=4)
+        first = lt.lca(
+            data.assign(weight=weight),
+            2,
+            items=ITEMS,
+            sampling_weights="weight",
+            cluster="school",
+            n_starts=4,
+        )
         return first.three_step(**EVERYTHING, method=method)
 
-    moved = [[run(data["weight"] * (1 + step * (data["school"] == school))).est for step in (1e-3, -1e-3)] for school in range(8)]
+    moved = [
+        [run(data["weight"] * (1 + step * (data["school"] == school))).est for step in (1e-3, -1e-3)]
+        for school in range(8)
+    ]
     influence = np.array([(above - below) / 2e-3 for above, below in moved])
     found = run(data["weight"])
     correlation = influence.T @ influence * 8 / 7 / np.outer(found.se, found.se)
@@ -118,13 +152,18 @@ def test_references_contrasts_and_tests_agree(fit):
     pd.testing.assert_frame_equal(found.odds_ratios(3), third.odds_ratios())
     slopes = third.estimates().query("lhs == 'class' and rhs == 'age'")
     ratios = found.odds_ratios(3).query("rhs == 'age'")
-    assert ratios[["odds_ratio", "ci_upper"]].to_numpy() == pytest.approx(np.exp(slopes[["est", "ci_upper"]].to_numpy()))
+    assert ratios[["odds_ratio", "ci_upper"]].to_numpy() == pytest.approx(
+        np.exp(slopes[["est", "ci_upper"]].to_numpy())
+    )
     names = [name for name in third.vcov().index if name.startswith("class~site")]
     est = pd.Series(third.est, third.vcov().index)[names]
     test = found.wald_tests().set_index("rhs").loc["site"]
     assert test["chisq"] == pytest.approx(est @ np.linalg.solve(third.vcov().loc[names, names], est))
     assert (test["df"], test["pvalue"]) == pytest.approx((4, stats.chi2.sf(test["chisq"], 4)))
-    pairwise, contrasts = found.wald_tests(pairwise=True).query("lhs == 'score'"), found.contrasts().query("lhs == 'score'")
+    pairwise, contrasts = (
+        found.wald_tests(pairwise=True).query("lhs == 'score'"),
+        found.contrasts().query("lhs == 'score'"),
+    )
     assert pairwise["chisq"].tolist() == pytest.approx((contrasts["z"] ** 2).tolist())
     assert contrasts["est"].iloc[0] == pytest.approx(np.diff(found.means()["est"])[0])
 
@@ -137,7 +176,9 @@ def test_predictions_follow_the_coefficients(fit):
 
     slopes = optimize.approx_fprime(found.est, shares)
     expected = [*shares(found.est), *np.sqrt(np.diag(slopes @ found.vcov().to_numpy() @ slopes.T))]
-    assert found.predict(pd.DataFrame({"age": [2.0]}), se=True).iloc[0].tolist() == pytest.approx(expected, abs=1e-6)
+    assert found.predict(pd.DataFrame({"age": [2.0]}), se=True).iloc[0].tolist() == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -253,7 +294,9 @@ def test_unsound_first_steps_are_refused(data, options, message):
 
 def test_names_stay_text(data, fit):
     name = "<b>$cost_{</b> $"
-    found = fit.three_step(data.assign(**{name: data["score"], "my age": data["age"]}), covariates="my age", distal=name)
+    found = fit.three_step(
+        data.assign(**{name: data["score"], "my age": data["age"]}), covariates="my age", distal=name
+    )
     assert "<b>$" not in found._repr_html_()
     for kind, n_lines in [("odds_ratios", 3), ("means", 0)]:
         figure = found.plot(kind)

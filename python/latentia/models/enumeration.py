@@ -137,7 +137,8 @@ def _vuong(pair: Pair) -> None:
     ):
         (pvalue, weights), (original, _) = test
         pair.measures |= {
-            "vlmr_pvalue": pvalue, "vuong_pvalue": original,
+            "vlmr_pvalue": pvalue,
+            "vuong_pvalue": original,
             "vlmr_mean": weights.sum(),
             "vlmr_sd": math.sqrt(2 * (weights**2).sum()),
         }

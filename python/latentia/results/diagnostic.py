@@ -42,7 +42,7 @@ def diagnostic_accuracy(
     Returns
     -------
     DataFrame
-        One row per test and measure, in each of any groups. It names the positive results and the diseased class.
+        One row per group, test and measure. It names the positive results and the diseased class.
     """
     options.refuse_unknown("diagnostic_accuracy", unknown, diagnostic_accuracy.__annotations__)
     level = options.proportion("level", level)
@@ -92,7 +92,11 @@ def _results(fit: "MixtureFit", group: int | None) -> dict[str, dict[str, list[i
 def _sums(fit: "MixtureFit", chosen: dict[str, list[str]], group: int | None) -> Floats:
     """For each class, the table's rows that add up to its size and to each test's share of positives."""
     sums, results = np.zeros((2, 1 + len(chosen), len(fit.est))), _results(fit, group)
-    sizes = [j for j, row in enumerate(fit.parameters) if (row.lhs, row.op, row.group) == ("class_size", ":=", group)]
+    sizes = [
+        j
+        for j, row in enumerate(fit.parameters)
+        if (row.lhs, row.op, row.group) == ("class_size", ":=", group)
+    ]
     sums[[0, 1], 0, sizes] = 1
     for j, (test, levels) in enumerate(chosen.items(), 1):
         for result in levels:
