@@ -85,7 +85,6 @@ CASES = {
     "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),
     "lca_mixed": _mixed_classes(2_000, n_classes=3, n_each=3),
     "lca_mixed_large": _mixed_classes(20_000, n_classes=4, n_each=5, n_starts=5),
-    "lca_choice": Case("lca", lambda: simulated.classes(2_000, 3, 12, 2), {"n_classes": range(1, 7), "bootstrap": 100}, has_peer=False),
     "lca_choice": Case(
         "lca",
         lambda: simulated.classes(2_000, 3, 12, 2),

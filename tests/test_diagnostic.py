@@ -81,3 +81,19 @@ def test_a_measure_on_its_bound_has_no_interval():
     found = lt.lca(lt.datasets.carcinoma(), 2).diagnostic_accuracy(positive=1.0)
     assert (found["est"] == 1).sum() == 10
     assert found["ci_lower"].isna().equals(found["est"] == 1)
+
+
+def test_two_tests_in_two_populations():
+    """Hui and Walter's design, in which only the prevalence differs."""
+    truths = {"clinic": np.r_[0.6, TRUTH[1:]], "survey": np.r_[0.1, TRUTH[1:]]}
+    table = pd.concat(
+        [TABLE.assign(n=(1e7 * cells(truth)).round(), place=place) for place, truth in truths.items()]
+    )
+    found = lt.lca(table, 2, items=TESTS[:2], frequency="n", group="place").diagnostic_accuracy(
+        positive="pos"
+    )
+    for place, truth in truths.items():
+        assert found.loc[found["group"] == place, "est"].tolist() == pytest.approx(
+            measures(truth)[:9], abs=1e-4
+        )
+    assert (found["se"] > 0).all()

@@ -37,9 +37,9 @@ def test_standard_errors_are_those_of_redoing_every_step(wide, model, method):
         return first.three_step(covariates="x", distal="z", method=method)
 
     found = run(1.0)
-    moved = np.array([[run(1 + step * (wide["site"] == j)).est for step in (2e-4, -2e-4)] for j in range(6)])
-    influence = (moved[:, 0] - moved[:, 1]) / 4e-4
-    assert found.se == pytest.approx(np.sqrt((influence**2).sum(axis=0) * 6 / 5), rel=5e-3)
+    moved = np.array([[run(1 + step * (wide["site"] == j)).est for step in (2e-3, -2e-3)] for j in range(6)])
+    influence = (moved[:, 0] - moved[:, 1]) / 4e-3
+    assert found.se == pytest.approx(np.sqrt((influence**2).sum(axis=0) * 6 / 5), rel=2e-3)
     assert found.n_obs == 240
     assert (np.abs(found.means()["est"] - [0, 2]) < 0.3).all()
 
@@ -62,12 +62,12 @@ def test_two_classes_beat_one(wide, model):
 
 
 def test_a_grid_of_sizes_and_structures(wide):
-    grid = profiles(wide, [1, 2], covariance=["EII", "VVV"], n_starts=10)
+    grid = profiles(wide, [1, 2], covariance=["EII", "VVV"])
     assert grid.best() is grid[2, "EII"]
-    assert grid[2, "VVV"].loglik == profiles(wide, covariance="VVV", n_starts=10).loglik
+    assert grid[2, "VVV"].loglik == profiles(wide, covariance="VVV").loglik
     assert grid.to_frame().loc[(2, "VVV"), "lr_npar"] == 10
     assert "on request" in grid.summary()
-    structures = profiles(wide, covariance=["EII", "VVV"], n_starts=10)
+    structures = profiles(wide, covariance=["EII", "VVV"])
     assert structures["VVV"].loglik == grid[2, "VVV"].loglik
     for comparison, labels in [(grid, ["EII", "VVV"]), (structures, ["AIC", "BIC"])]:
         figure = comparison.plot()

@@ -98,7 +98,8 @@ def three_step(
     names = list(dict.fromkeys([*_columns(membership), *_columns(adjusters), *outcomes]))
     _check_roles(fit, names, method)
 
-    columns = fit.snapshot.read(data, names, fit.rows, fit.measurement.columns, partial(_is_fitted, fit))
+    modelled = fit.measurement.columns + options.several(fit.measurement.subject)
+    columns = fit.snapshot.read(data, names, fit.rows, modelled, partial(_is_fitted, fit))
     units = fit.responses.per_row(np.arange(len(fit.responses.covariates)))
     columns = columns if fit.responses.bounds is None else by_unit(columns, units)
     frame = Frame(columns)

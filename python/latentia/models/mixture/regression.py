@@ -49,6 +49,7 @@ class Regression(Measurement):
         )
         self.title = "mixture regression" if reading.subject is None else "latent class growth model"
         self.columns = reading.outcome.columns + reading.predictors.columns
+        self.subject = reading.subject
         self.has_dispersion = self.family in ("gaussian", "negative_binomial")
         self.n_coefficients = (self.n_classes - 1) * reading.n_varying + self.size
         own = np.arange(self.size)

@@ -43,8 +43,8 @@ _NOTES = {
     "blrt_pvalue": "BLRT: the parametric bootstrap likelihood-ratio test against one class fewer. Its least "
     "p-value is 1 / (draws + 1).",
     "vlmr_pvalue": "VLMR: the Vuong-Lo-Mendell-Rubin test of the same ratio. Its reference distribution is "
-    "a weighted sum of chi-squares, with robust covariances as in Mplus. It is only approximate: prefer the "
-    "BLRT.",
+    "a weighted sum of chi-squares, with robust covariances as in Mplus. It is apt to reject too often: "
+    "prefer the BLRT.",
 }
 
 

@@ -46,6 +46,8 @@ class Measurement(ABC):
     n_starts: int | None = None
     #: The columns that are read.
     columns: list[str]
+    #: The column that joins rows into units, if there is one.
+    subject: str | None = None
 
     @abstractmethod
     def spec(self) -> dict[str, Any]:

@@ -47,7 +47,8 @@ pub fn weights(larger: &dyn Maximum, smaller: &dyn Maximum, design: &Design) -> 
     let eigenvalues = |is_robust: bool| -> Feasible<Vec<f64>> {
         let mut signed = Matrix::zeros(all.len(), all.len());
         for (own, inverse, sign) in [(first, larger.inverse(), 1.0), (second, smaller.inverse(), -1.0)] {
-            let covariance = if is_robust { inverse.sandwich(&meat.select(own, own)) } else { inverse.clone() };
+            let covariance =
+                if is_robust { inverse.sandwich(&meat.select(own, own)) } else { inverse.clone() };
             signed.add_at(own, own, &covariance.scaled(sign));
         }
         Ok(root.sandwich(&signed).eigen()?.0)
