@@ -23,6 +23,18 @@ def _factors(function: str, n_rows: int, n_factors: int, n_each: int) -> Case:
     return Case(function, lambda: simulated.factors(n_rows, n_factors, n_each), {"model": model})
 
 
+def _gaps(n_rows: int, n_factors: int, n_each: int, has_peer: bool) -> Case:
+    """15% of the values are missing."""
+
+    def data() -> pd.DataFrame:
+        complete = simulated.factors(n_rows, n_factors, n_each)
+        return complete.mask(np.random.default_rng(1).random(complete.shape) < 0.15)
+
+    return Case(
+        "cfa", data, {"model": simulated.factor_syntax(n_factors, n_each), "missing": "fiml"}, has_peer
+    )
+
+
 def _ordinal(n_rows: int, n_factors: int, n_each: int) -> Case:
     arguments = {"model": simulated.factor_syntax(n_factors, n_each), "ordered": True}
     return Case("cfa", lambda: simulated.ratings(n_rows, n_factors, n_each), arguments)
@@ -73,6 +85,8 @@ CASES = {
     "cfa_million": _factors("cfa", MILLION, n_factors=4, n_each=5),
     "sem_medium": _factors("sem", 800, n_factors=6, n_each=4),
     "sem_million": _factors("sem", MILLION, n_factors=4, n_each=5),
+    "fiml_small": _gaps(500, n_factors=3, n_each=4, has_peer=True),
+    "fiml_wide": _gaps(20_000, n_factors=10, n_each=10, has_peer=False),
     "wlsmv_medium": _ordinal(3_000, n_factors=5, n_each=8),
     "wlsmv_wide": _ordinal(5_000, n_factors=10, n_each=12),
     "growth_small": _growth(500, n_waves=6),
@@ -92,6 +106,7 @@ CASES = {
         has_peer=False,
     ),
     "lca_million": _classes(MILLION, n_classes=3, n_items=15, n_options=3, n_starts=3),
+    "lca_million_auto": Case("lca", lambda: simulated.classes(MILLION, 5, 30, 2), {"n_classes": 5}, False),
     "lpa_small": _profiles(1_000, n_classes=3, n_items=6, covariance="EEI"),
     "lpa_large": _profiles(20_000, n_classes=4, n_items=8, covariance="VVV"),
     "mixture_normal": _class_growth(2_000, "y ~ time", "gaussian"),

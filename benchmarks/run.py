@@ -79,7 +79,7 @@ def main() -> None:
         if not any(part in name for name in CASES):
             parser.error(f"no case is named like {part!r}. The cases are {', '.join(CASES)}.")
     titles = ["latentia ms", "R ms", "speed-up", "data MB", "latentia MB", "R MB", "loglik - R's"]
-    print(f"{'case':16}" + "".join(f"{title:>13}" for title in titles))
+    print(f"{'case':18}" + "".join(f"{title:>13}" for title in titles))
     for name, case in CASES.items():
         if options.names and not any(part in name for part in options.names):
             continue
@@ -88,7 +88,7 @@ def main() -> None:
         has_peer = case.has_peer and not options.no_r
         theirs = _isolated(in_r, case.function, data, case.arguments) if has_peer else Measurement()
         print(
-            f"{name:16}{1000 * ours.seconds:13,.2f}{1000 * theirs.seconds:13,.0f}"
+            f"{name:18}{1000 * ours.seconds:13,.2f}{1000 * theirs.seconds:13,.0f}"
             f"{theirs.seconds / ours.seconds:13,.0f}{data.memory_usage().sum() / 1e6:13,.1f}"
             f"{ours.megabytes:13,.0f}{theirs.megabytes:13,.0f}{ours.loglik - theirs.loglik:13.1e}",
             flush=True,

@@ -88,6 +88,8 @@ class Runtime(NamedTuple):
 
     n_jobs: int = 0
     report: Callable[[int], None] | None = None
+    #: Whether the job is sure to end within a second, so that the calling thread may run it.
+    is_brief: bool = False
 
     @classmethod
     def of(cls, n_jobs: object) -> "Runtime":

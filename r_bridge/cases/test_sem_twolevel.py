@@ -89,6 +89,34 @@ def test_free_groups_equal_separate_fits(agrees):
             )
 
 
+@pytest.mark.parametrize("gaps", [[], ["y1"]], ids=str)
+def test_robust_errors_with_a_covariate_at_both_levels(gaps):
+    """lavaan's differ by up to 1%, so the sandwich is built here from each cluster's joint normal density."""
+    data = pupils(gaps=gaps)
+    fit = lt.sem(levels("y1 ~ c\ny2 ~ y1", "y1 ~ c\ny2 ~ y1"), data, cluster="school", estimator="MLR")
+    names, free = ["y1", "y2", "c"], fit.table.free_rows()
+
+    def logliks(values):
+        paths, spreads, means = np.zeros((2, 3, 3)), np.zeros((2, 3, 3)), np.zeros((2, 3))
+        for row, value in zip(fit.parameters, values, strict=True):
+            target = {"~": paths, "~~": spreads, "~1": means}[row.op]
+            target[(row.level - 1, *(names.index(name) for name in (row.lhs, row.rhs) if name))] = value
+        total = np.linalg.inv(np.eye(3) - paths)
+        (within, between), mean = total @ spreads @ total.swapaxes(1, 2), total[1] @ means[1]
+        for _, rows in data.groupby("school"):
+            centred, size = (rows[names].to_numpy() - mean).ravel(), len(rows)
+            seen = ~np.isnan(centred)
+            cov = (np.kron(np.eye(size), within) + np.kron(np.ones((size, size)), between))[seen][:, seen]
+            yield -0.5 * (np.linalg.slogdet(cov)[1] + centred[seen] @ np.linalg.solve(cov, centred[seen]))
+
+    steps = 1e-5 * np.eye(len(fit.est))[free]
+    scores = np.array(
+        [np.subtract([*logliks(fit.est + step)], [*logliks(fit.est - step)]) / 2e-5 for step in steps]
+    )
+    bread = lt.sem(fit.recipe.syntax, data, cluster="school").vcov().to_numpy()
+    assert fit.se[free] == pytest.approx(np.sqrt(np.diag(bread @ scores @ scores.T @ bread)), rel=1e-5)
+
+
 def test_indices_with_gaps_predict_the_fall_in_chisq():
     data = pupils(n_clusters=1500, gaps=["y1", "y3", "v", "z"])
     data["v"] += 0.1 * (data["y3"] - data["y3"].groupby(data["school"]).transform("mean")).fillna(0)
@@ -156,6 +184,8 @@ def random_case(seed):
         options.pop("estimator", None)
     if "estimator" in options and "fw ~ x" in within:
         options.pop("fixed_x", None)
+    if both:
+        options.pop("estimator", None)
     gaps = some(["y1", "y2", "y3", "v", "z"]) if rng.random() < 0.4 else []
     data = pupils(seed, rng.integers(50, 80) * (1 + ("group" in options)), rng.integers(5, 10), gaps)
     return lt.sem(levels("\n".join(within), "\n".join(between)), data, cluster="school", **options)

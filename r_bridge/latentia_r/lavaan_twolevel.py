@@ -1,5 +1,6 @@
 """Two-level models against lavaan."""
 
+import numpy as np
 import pandas as pd
 
 from latentia.results.sem.twolevel import TwoLevelFit
@@ -48,8 +49,11 @@ def against_lavaan(fit: TwoLevelFit) -> pd.DataFrame:
         # Given a start, lavaan reports modification indices that differ from those of its own run.
         call["start"] = None if call["start"] is None else call["start"].iloc[:0]
         call["options"] |= {"se": "standard", "test": "standard"}
-        if (indices := session.call("lavaan", "results", **call, extras=["mi"])["indices"]) is not None:
-            tables += _indices(fit, indices, aliases)
+        own = session.call("lavaan", "results", **call, extras=["mi"])
+        # Indices are sensitive to the point, and that run may stop short of lavaan's best.
+        arrived = np.allclose(own["estimates"]["est"], theirs["estimates"]["est"], rtol=1e-4, atol=1e-5)
+        if arrived and own["indices"] is not None:
+            tables += _indices(fit, own["indices"], aliases)
     if has_scores:
         tables.append(
             _scores(

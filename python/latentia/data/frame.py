@@ -1,6 +1,7 @@
 """One view of a pandas or polars frame: its columns by name, and its rows by label."""
 
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,16 @@ class Frame:
             column: pd.Series[Any] = self._table[key]
             return column
         return _from_narwhals(self._table.get_column(key))
+
+    def ordered(self) -> set[str]:
+        """The names of the ordered categoricals, without reading any column."""
+        if self._is_pandas:
+            flags = [getattr(dtype, "ordered", False) for dtype in self._table.dtypes.to_numpy()]
+        else:
+            import narwhals as nw
+
+            flags = [dtype == nw.Enum for dtype in self._table.schema.dtypes()]
+        return set(compress(self.names, flags))
 
     def row(self, position: int) -> str:
         """A row's label, for a message."""

@@ -207,7 +207,9 @@ def flat_frame(columns: dict[str, Any]) -> pd.DataFrame:
         for name, values in columns.items()
         if isinstance(values, list | np.ndarray) and len(values) and isinstance(values[0], str)
     }
-    return pd.DataFrame(columns | texts)
+    # Copying each array is quicker than letting pandas merge them into blocks.
+    copies = {name: values.copy() for name, values in columns.items() if isinstance(values, np.ndarray)}
+    return pd.DataFrame(columns | copies | texts, copy=False)
 
 
 class _Warned(Protocol):

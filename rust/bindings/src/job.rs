@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use latentia_core::control::Control;
 use latentia_core::error::{Error, Result};
@@ -24,6 +24,8 @@ pub struct Runtime {
     n_jobs: usize,
     /// Called now and then with the number of finished starts or draws.
     report: Option<Py<PyAny>>,
+    /// Handing a tiny job to the pool would take longer than the job.
+    is_brief: bool,
 }
 
 /// A compiled model from its JSON form.
@@ -53,23 +55,16 @@ pub fn run<T: Export + Send + 'static>(
     runtime: Runtime,
     job: impl FnOnce(&Control) -> Result<T> + Send + 'static,
 ) -> PyResult<Py<PyAny>> {
+    if runtime.is_brief {
+        return py.detach(|| job(&Control::default())).map_err(raise)?.export(py);
+    }
     let control = Arc::new(Control::default());
     let ((sender, mut receiver), shared) = (channel(), Arc::clone(&control));
     pool(py, runtime.n_jobs)?
         .spawn(move || drop(sender.send(catch_unwind(AssertUnwindSafe(|| job(&shared))))));
-    let started = Instant::now();
     loop {
         let receiver = &mut receiver;
-        let received = py.detach(move || {
-            // Most small fits end sooner than a sleeping thread wakes.
-            while started.elapsed() < Duration::from_micros(300) {
-                match receiver.try_recv() {
-                    Ok(result) => return Ok(result),
-                    Err(_) => std::thread::yield_now(),
-                }
-            }
-            receiver.recv_timeout(Duration::from_millis(50))
-        });
+        let received = py.detach(move || receiver.recv_timeout(Duration::from_millis(50)));
         match received {
             Ok(Ok(result)) => return result.map_err(raise)?.export(py),
             Ok(Err(panic)) => resume_unwind(panic),

@@ -68,7 +68,8 @@ def prepare(
 def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes) -> SemFit:
     table, recipe = prepare(request, syntax, method, loaded, codes)
     n_draws = method.bootstrap * ((method.se == "bootstrap") + (method.test == "bollen_stine"))
-    with recipe.runtime.tracked(request.progress if n_draws else False, n_draws, "draw") as runtime:
+    runtime = recipe.runtime._replace(is_brief=not n_draws and _is_brief(table, method, loaded))
+    with runtime.tracked(request.progress if n_draws else False, n_draws, "draw") as runtime:
         result = _core.sem_fit(recipe.model, recipe.options, loaded.sample, runtime)
     return SemFit(
         **fields_of(result, recipe, table, loaded.sample, loaded.rows, loaded.labels, loaded.warnings)
@@ -114,3 +115,14 @@ def _check_size(table: Table, method: Method, loaded: Loaded) -> None:
             f"with these data, {method.name} needs the covariances of {max(n_moments):,} sample moments; the "
             f"limit is {MAX_WEIGHTED_MOMENTS:,}."
         )
+
+
+def _is_brief(table: Table, method: Method, loaded: Loaded) -> bool:
+    """Whether even a fit that uses up all its starts and iterations ends within a second."""
+    small = (
+        len(table.parameters) <= 40
+        and len(table.blocks[0].roles.variables) <= 16
+        and loaded.rows.n_used <= 5000
+    )
+    constrained = table.formulas.equal or table.formulas.above
+    return small and not (constrained or loaded.has_gaps or method.n_starts) and method.max_iter <= 1000

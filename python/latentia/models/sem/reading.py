@@ -94,13 +94,9 @@ class RowReader:
         )
         ordered = self.request.ordered
         if ordered is None:
-            self.frame.require(list(outcomes))
             cut = {term.lhs for section in self.syntax.sections for term in section.terms if term.op == "|"}
-            return [
-                name
-                for name in outcomes
-                if name in cut or getattr(self.frame.column(name).dtype, "ordered", False)
-            ]
+            cut |= self.frame.ordered()
+            return [name for name in outcomes if name in cut]
         if isinstance(ordered, bool | np.bool_):
             return list(outcomes) if ordered else []
         named = options.names("ordered", ordered)
