@@ -77,3 +77,10 @@ class Source:
         caret = " " * len(before) + "^" * max(1, min(len(token.text), len(rest)))
         place = f"line {number}" if self.what == "model" else self.what
         return ModelError(f"{place} {problem}\n\n    {before}{rest}\n    {caret}\n{advice.strip()}".rstrip())
+
+
+def written(name: str) -> str:
+    """A variable's name as model syntax needs it: in backticks unless it is a plain word."""
+    if re.search(r"[`\n]", name) or not name:
+        raise ModelError(f"the name {quoted(name)} cannot be written in a model. Rename that column.")
+    return name if re.fullmatch(r"[A-Za-z][\w.]*", name, re.ASCII) and name != "NA" else f"`{name}`"

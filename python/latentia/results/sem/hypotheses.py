@@ -106,7 +106,7 @@ def score_test(fit: "SemFit", add: Any, release: Any) -> ScoreTest:
     if meat is not None:
         columns |= _one_by_one(gradient, np.where(known, meat.diagonal(), np.nan), "_scaled")
     among = np.ix_(known, known)
-    joint = _joint(gradient[known], information[among], None if meat is None else meat[among])
+    joint = joint_test(gradient[known], information[among], None if meat is None else meat[among])
     return ScoreTest(pd.Series(joint), flat_frame(columns))
 
 
@@ -115,7 +115,7 @@ def _one_by_one(gradient: Floats, variance: Floats, suffix: str) -> dict[str, Fl
     return {f"chisq{suffix}": z**2, f"pvalue{suffix}": 2 * _core.normal_cdf(-z)}
 
 
-def _joint(gradient: Floats, information: Floats, meat: Floats | None) -> dict[str, float]:
+def joint_test(gradient: Floats, information: Floats, meat: Floats | None) -> dict[str, float]:
     """Directions that would not be identified do not count."""
     scales = information.diagonal() ** -0.5
     root = root_of(information * scales * scales[:, None], least=1e-8)
