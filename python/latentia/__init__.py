@@ -3,6 +3,9 @@
 from latentia import datasets
 from latentia._core import __version__
 from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelError
+from latentia.models.invariance.alignment import alignment
+from latentia.models.invariance.mimic import mimic
+from latentia.models.invariance.sequence import invariance
 from latentia.models.lca import lca
 from latentia.models.lpa import lpa
 from latentia.models.mixture import mixture
@@ -18,12 +21,15 @@ __all__ = [
     "LatentiaWarning",
     "ModelError",
     "__version__",
+    "alignment",
     "cfa",
     "compare",
     "datasets",
     "growth",
+    "invariance",
     "lca",
     "lpa",
+    "mimic",
     "mixture",
     "polychoric",
     "pool",

@@ -1,5 +1,6 @@
 //! The `latentia._core` module: arrays in, arrays out. It holds no statistics.
 
+mod alignment;
 mod arrays;
 mod distributions;
 mod export;
@@ -18,6 +19,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(arrays::matrix_product, module)?)?;
+    alignment::register(module)?;
     distributions::register(module)?;
     mixture::register(module)?;
     profiles::register(module)?;

@@ -1,5 +1,6 @@
 //! Structural equation models: sample moments, implied moments and the fit functions between them.
 
+pub mod alignment;
 pub mod bartlett;
 mod composites;
 pub mod continuous;

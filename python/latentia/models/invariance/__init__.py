@@ -1,0 +1,1 @@
+"""Measurement invariance: nested steps, MIMIC screening and alignment."""
