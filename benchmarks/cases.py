@@ -40,6 +40,11 @@ def _ordinal(n_rows: int, n_factors: int, n_each: int) -> Case:
     return Case("cfa", lambda: simulated.ratings(n_rows, n_factors, n_each), arguments)
 
 
+def _exploratory(n_rows: int, n_factors: int, n_each: int, **arguments: Any) -> Case:
+    arguments |= {"n_factors": n_factors}
+    return Case("efa", lambda: simulated.factors(n_rows, n_factors, n_each), arguments)
+
+
 def _growth(n_rows: int, n_waves: int) -> Case:
     model = simulated.growth_syntax(n_waves)
     return Case("growth", lambda: simulated.trajectories(n_rows, n_waves), {"model": model})
@@ -89,6 +94,9 @@ CASES = {
     "fiml_wide": _gaps(20_000, n_factors=10, n_each=10, has_peer=False),
     "wlsmv_medium": _ordinal(3_000, n_factors=5, n_each=8),
     "wlsmv_wide": _ordinal(5_000, n_factors=10, n_each=12),
+    "efa_errors": _exploratory(2_000, n_factors=5, n_each=10, se="standard"),
+    "efa_one_start": _exploratory(2_000, n_factors=5, n_each=10, se="none", n_starts=1),
+    "efa_wide": _exploratory(3_000, n_factors=15, n_each=20),
     "growth_small": _growth(500, n_waves=6),
     "growth_million": _growth(MILLION, n_waves=6),
     "twolevel_small": _levels(200, largest=39, n_factors=3, n_each=3),

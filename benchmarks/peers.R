@@ -12,6 +12,21 @@ cfa <- with_lavaan(lavaan::cfa)
 sem <- with_lavaan(lavaan::sem)
 growth <- with_lavaan(lavaan::growth)
 
+# lavaan where standard errors are asked for by name; otherwise factanal, which has none, and GPArotation.
+efa <- function(data, n_factors, se = "none", n_starts = 30) {
+  if (se != "none") {
+    return(function() as.numeric(lavaan::logLik(lavaan::efa(data, n_factors, output = "lavaan"))))
+  }
+  loadNamespace("GPArotation")
+  function() {
+    n <- nrow(data)
+    cov <- cov(data) * (n - 1) / n
+    fit <- factanal(covmat = cov, factors = n_factors, n.obs = n, rotation = "none")
+    GPArotation::geominQ(unclass(fit$loadings), delta = 0.001, randomStarts = n_starts - 1)
+    -n / 2 * (ncol(cov) * (log(2 * pi) + 1) + c(determinant(cov)$modulus) + fit$criteria[["objective"]])
+  }
+}
+
 # poLCA has only categorical items, so mixed ones go to flexmix, whose variances differ by class.
 mixed_lca <- function(data, n_classes, n_starts, family) {
   loadNamespace("flexmix")

@@ -6,6 +6,7 @@ from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelErro
 from latentia.models.invariance.alignment import alignment
 from latentia.models.invariance.mimic import mimic
 from latentia.models.invariance.sequence import invariance
+from latentia.models.efa import efa
 from latentia.models.lca import lca
 from latentia.models.lpa import lpa
 from latentia.models.mixture import mixture
@@ -25,6 +26,7 @@ __all__ = [
     "cfa",
     "compare",
     "datasets",
+    "efa",
     "growth",
     "invariance",
     "lca",

@@ -28,6 +28,8 @@ class Parameter:
     exogenous: bool = False
     #: A moment of auxiliary variables, which results leave out.
     auxiliary: bool = False
+    #: The name of its exploratory block, if it is a loading in one.
+    efa: str = ""
 
     @property
     def name(self) -> str:

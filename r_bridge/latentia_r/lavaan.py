@@ -29,7 +29,11 @@ def against_lavaan(fit: SemFit) -> pd.DataFrame:
         ordinary
         and fit.test["df"] > 0
         and not any(block.roles.composites for block in fit.table.blocks)
-        and not (fit.table.formulas.above or fit.table.formulas.lower or fit.table.formulas.upper)
+        and not (
+            np.isnan(fit.se).any()
+            if fit.table.bounded
+            else fit.table.formulas.above or fit.table.formulas.lower or fit.table.formulas.upper
+        )
     )
     extras = ["r2"] + ["mi"] * has_indices + ["scores"] * has_scores + ["robust"] * _has_robust(fit)
     theirs = session.call("lavaan", "results", **lavaan_call(fit, aliases), extras=extras)
@@ -59,6 +63,7 @@ def difference_against_lavaan(larger: SemFit, smaller: SemFit) -> pd.DataFrame:
 def _has_robust(fit: SemFit) -> bool:
     slow = (
         bool(fit.coverage)
+        and not fit.table.exploratory
         and not fit.table.blocks[0].level
         and (fit.recipe.conventions.fixed_x or not fit.table.blocks[0].roles.covariates)
         and fit.recipe.method.information == "observed"
@@ -138,6 +143,7 @@ def _estimates(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases, has_errors: 
     if has_errors:
         # lavaan gives an estimate on a bound a standard error; we give none.
         inside = ours["se"].notna() | (not fit.identified) | ours["est"].isna()
+        inside &= ~ours[["lhs", "rhs"]].isin([aliases[name] for name in _oblique(fit)]).any(axis=1)
         tables.append(
             differences.statistics(
                 "se", ours.index[inside], ours["se"][inside], theirs["se"][inside], floor=1e-7
@@ -150,6 +156,15 @@ def _estimates(fit: SemFit, theirs: pd.DataFrame, aliases: Aliases, has_errors: 
             floor = np.fmax(own, differences.ABSOLUTE)
             tables.append(differences.statistics(scope, ours.index, ours[scope], theirs[column], floor))
     return tables
+
+
+def _oblique(fit: SemFit) -> set[str]:
+    """The factors whose standard errors lavaan takes from a condition that its rotation does not meet.
+
+    See docs/lavaan-differences.md.
+    """
+    rotation = fit.recipe.conventions.rotation
+    return set() if rotation and rotation.orthogonal else {row.lhs for row in fit.parameters if row.efa}
 
 
 def _r_squared(fit: SemFit, theirs: list[Any], aliases: Aliases) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from latentia import ModelError
 from latentia.results.sem.fit import SemFit
+from latentia.syntax.rotation import CONSTANTS, Rotation
 from latentia.syntax.tokens import Source, Token
 
 _RESERVED = {
@@ -106,7 +107,40 @@ def lavaan_call(fit: SemFit, aliases: Aliases) -> dict[str, Any]:
     start = (
         None if formulas.equal or formulas.above or formulas.lower or formulas.upper else _start(fit, aliases)
     )
-    return {"kind": recipe.kind, "model": _numbered_groups(fit, aliases), "options": options, "start": start}
+    if fit.table.exploratory:
+        # Rotated estimates are no start for lavaan, which fits an unrotated form.
+        options, start = options | _rotation(fit, fit.table.exploratory), pd.DataFrame({"est": []})
+    return {
+        "kind": "cfa" if recipe.kind == "efa" else recipe.kind,
+        "model": _numbered_groups(fit, aliases),
+        "options": options,
+        "start": start,
+    }
+
+
+def _rotation(fit: SemFit, exploratory: dict[str, Any]) -> dict[str, Any]:
+    rotation = fit.recipe.conventions.rotation or Rotation()
+    if rotation.name == "none" or rotation.standalone not in (None, "likelihood"):
+        raise ModelError("lavaan has neither this unrotated form, nor minimum residual or principal axes.")
+    name = {"bifactor": "biquartimin", "target": "pst"}.get(rotation.name, rotation.name).replace("_", "-")
+    arguments: dict[str, Any] = {
+        "orthogonal": rotation.orthogonal,
+        "row_weights": "kaiser" if rotation.kaiser else "none",
+        "gpa_tol": 1e-6,
+        "rstarts": 3,
+    }
+    if rotation.name in CONSTANTS:
+        arguments[CONSTANTS[rotation.name][0]] = rotation.constant
+    if name == "pst":
+        if len(exploratory["sets"]) > 1:
+            raise ModelError("cross_check takes a target for one block in one group.")
+        (turned,) = exploratory["sets"]
+        target = np.array(turned["rotation"]["method"]["minimize"]["target"], dtype=float)
+        target = target.reshape(len(turned["items"]), -1, order="F")
+        arguments |= {"target": np.nan_to_num(target), "target_mask": 1.0 - np.isnan(target)}
+    return {"rotation": name, "rotation.args": arguments} | (
+        {"bounds": "pos.var"} if fit.table.bounded else {}
+    )
 
 
 def _start(fit: SemFit, aliases: Aliases) -> pd.DataFrame:

@@ -80,7 +80,7 @@ def _check_comparable(fits: dict[Any, Fit]) -> None:
     variables, statistics = first._fingerprint()
     for name, fit in others:
         pair = f"{quoted(first_name)} and {quoted(name)}"
-        if type(fit) is not type(first):
+        if fit._kind() is not first._kind():
             raise ModelError(
                 f"{pair} are different kinds of model, whose measures of fit cannot be compared."
             )

@@ -133,6 +133,10 @@ class Fit(ABC):
         """The test of a fit with fewer parameters against this one, or the reason why there is none."""
         return "the χ² distribution does not hold for the likelihood ratio of such models"
 
+    def _kind(self) -> type:
+        """Only fits of one kind can be compared."""
+        return type(self)
+
     def _robust_measures(self) -> dict[str, float]:
         raise ModelError("robust fit indices need a scaled ML test, missing values or ordinal items.")
 

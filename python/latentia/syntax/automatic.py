@@ -12,6 +12,7 @@ from latentia.syntax import ordinal
 from latentia.syntax.composites import check_composites
 from latentia.syntax.modifiers import Modifier
 from latentia.syntax.roles import Roles
+from latentia.syntax.rotation import Rotation
 from latentia.syntax.statements import Term
 from latentia.syntax.tokens import Source, Token
 
@@ -35,6 +36,10 @@ class Conventions:
     #: The categories of each ordinal variable, lowest first, and how its response is scaled.
     categories: dict[str, list[Any]] = field(default_factory=dict)
     parameterization: str = "delta"
+    #: None unless the call gave one.
+    rotation: Rotation | None = None
+    #: For the rotation's random starts.
+    seed: int = 0
 
 
 @dataclass(slots=True)
@@ -76,6 +81,7 @@ def draft_block(
         _set_composites(drafts, roles, conventions)
     _set_scales(drafts, roles, conventions, group)
     ordinal.identify(source, drafts, conventions, group)
+    _set_exploratory(drafts, conventions, group)
     return list(drafts.values())
 
 
@@ -174,13 +180,30 @@ def _set_scales(drafts: dict[Key, Draft], roles: Roles, conventions: Conventions
     n_factors = Counter([rhs for _, op, rhs in drafts if op == "=~"])
     equal = conventions.group_equal
     for factor, (first, *others) in loadings.items():
-        if not conventions.std_lv:
+        if not (conventions.std_lv or first.row.efa):
             fix(first, 1.0)
         elif not (group > 0 and "loadings" in equal and "lv_variances" not in equal):
             fix(drafts[factor, "~~", factor], 1.0)
         only = first.row.rhs
         if not others and only != factor and n_factors[only] == 1 and drafts[only, "~~", only].token is None:
             fix(drafts[only, "~~", only], 0.0)
+
+
+def _set_exploratory(drafts: dict[Key, Draft], conventions: Conventions, group: int) -> None:
+    """The factors of a block covary, unless their own rotation is orthogonal."""
+    rotation = conventions.rotation or Rotation()
+    blocks = {lhs: draft.row.efa for (lhs, _, _), draft in drafts.items() if draft.row.efa}
+    follows = (
+        group > 0
+        and "loadings" in conventions.group_equal
+        and "lv_covariances" not in conventions.group_equal
+    )
+    for first, second in combinations(blocks, 2):
+        if blocks[first] == blocks[second]:
+            key = (second, "~~", first) if (second, "~~", first) in drafts else (first, "~~", second)
+            draft = drafts.setdefault(key, Draft(Parameter(*key)))
+            if rotation.orthogonal and not (follows or draft.decided):
+                draft.row.value = 0.0
 
 
 def _set_composites(drafts: dict[Key, Draft], roles: Roles, conventions: Conventions) -> None:

@@ -40,7 +40,13 @@ def compile_table(table: Table, fixed_x: bool) -> str:
     }
     blocks = [_block(table, block, fixed_x) for block in table.blocks]
     return json.dumps(
-        {"blocks": blocks, "n_free": table.n_free, "constraints": constraints, "defined": formulas.defined},
+        {
+            "blocks": blocks,
+            "n_free": table.n_free,
+            "constraints": constraints,
+            "defined": formulas.defined,
+            "exploratory": table.exploratory,
+        },
         check_circular=False,
     )
 

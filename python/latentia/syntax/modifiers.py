@@ -9,7 +9,6 @@ from latentia.syntax.tokens import Source, Token
 
 _NUMERIC = ("start", "lower", "upper")
 _UNSUPPORTED = {
-    "efa": "exploratory blocks",
     "rv": "random slopes",
     "prior": "priors",
 }
@@ -17,7 +16,7 @@ _UNSUPPORTED = {
 
 class Modifier(NamedTuple):
     #: "plain" for a fixed value (a float), a label (text) or NA (None); otherwise "equal", "start",
-    #: "lower" or "upper".
+    #: "lower", "upper" or "efa".
     kind: str
     #: One for all groups, or one for each.
     values: list[float | str | None]
@@ -52,7 +51,7 @@ def _modifier(source: Source, node: Node) -> Modifier:
     name = node.token.text if node.kind == "call" else ""
     if name in _UNSUPPORTED:
         raise source.error(node.token, f"uses {name}(): {_UNSUPPORTED[name]} are not supported.")
-    if name in (*_NUMERIC, "label", "equal"):
+    if name in (*_NUMERIC, "label", "equal", "efa"):
         values = [value for operand in node.operands for value in _values(source, operand)]
         modifier = _checked(source, Modifier(name, values, node.token))
         return modifier._replace(kind="plain") if name == "label" else modifier

@@ -177,6 +177,10 @@ def _terms(syntax: Syntax, lefts: list[Node], op: str, rights: list[Node]) -> It
     targets = []
     for node in rights:
         modifiers = read_modifiers(source, node) if node.kind == "product" else []
+        if any(modifier.kind == "efa" for modifier in modifiers):
+            raise source.error(
+                node.token, "has efa() on the right side. It goes before a factor, left of '=~'."
+            )
         node = node.operands[-1] if node.kind == "product" else node
         if node.kind != "number":
             targets.append((op, _name(syntax, node), modifiers, node.token))
@@ -190,15 +194,22 @@ def _terms(syntax: Syntax, lefts: list[Node], op: str, rights: list[Node]) -> It
             advice = f"To fix an intercept, write {node.token.text}*1." if op == "~" else ""
             raise source.error(node.token, "has a number where it needs a variable.", advice)
     for left in lefts:
-        if left.kind == "product":
-            read_modifiers(source, left)
-            raise source.error(left.token, "has a modifier on the left side, where only variables can stand.")
+        block = read_modifiers(source, left) if left.kind == "product" else []
+        if block and (op != "=~" or [(one.kind, len(one.values)) for one in block] != [("efa", 1)]):
+            raise source.error(
+                left.token,
+                "has a modifier on the left side, where only variables can stand.",
+                'The exception is an exploratory block: efa("a")*f1 + efa("a")*f2 =~ x1 + x2 + ...',
+            )
+        left = left.operands[-1] if block else left
         lhs = _name(syntax, left)
         for kind, rhs, modifiers, token in targets:
             if lhs == rhs and kind in ("~", "=~", "<~"):
                 raise source.error(token, f"has a path from {quoted(lhs)} to itself.")
             # A factor without indicators, `f =~ 0`, is listed as loading 0 on itself.
-            yield Term(lhs, kind, lhs if kind == "=~" and not rhs else rhs, modifiers, left.token, token)
+            yield Term(
+                lhs, kind, lhs if kind == "=~" and not rhs else rhs, block + modifiers, left.token, token
+            )
 
 
 def _name(syntax: Syntax, node: Node) -> str:

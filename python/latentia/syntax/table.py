@@ -7,6 +7,7 @@ from typing import Any
 from latentia.errors import ModelError, listing, quoted, suggestion
 from latentia.parameters import Parameter
 from latentia.syntax.automatic import MAX_ROWS, Conventions, Draft, draft_block
+from latentia.syntax.exploratory import bound_uniquenesses, compile_sets
 from latentia.syntax.formulas import Formulas, compile_formulas
 from latentia.syntax.roles import Roles
 from latentia.syntax.statements import Section, Syntax
@@ -46,6 +47,10 @@ class Table:
     blocks: list[Block]
     n_free: int
     formulas: Formulas = field(default_factory=Formulas)
+    #: The core's `Exploratory`, if some factors are to be rotated.
+    exploratory: dict[str, Any] | None = None
+    #: Whether all that is bounded are the uniquenesses of an exploratory analysis.
+    bounded: bool = False
 
     def observed_in(self, group: int) -> list[str]:
         """A group's observed variables, level after level: the columns of its rows in the sample."""
@@ -94,7 +99,11 @@ def build_table(
         raise ModelError(f"the model has {n_free:,} free parameters; the limit is {MAX_FREE:,}.")
     parameters = [draft.row for draft in drafts]
     formulas = compile_formulas(syntax, parameters)
-    return Table(parameters + formulas.defined_rows, blocks, n_free, formulas)
+    table = Table(parameters + formulas.defined_rows, blocks, n_free, formulas)
+    table.exploratory = compile_sets(table, conventions)
+    if conventions.rotation and conventions.rotation.standalone not in (None, "components"):
+        bound_uniquenesses(table)
+    return table
 
 
 def _fix_means(drafts: list[Draft], names: list[str]) -> None:

@@ -10,6 +10,7 @@ pub mod moments;
 pub mod numeric;
 pub mod parallel;
 pub mod params;
+pub mod rotation;
 pub mod stepwise;
 
 #[cfg(test)]

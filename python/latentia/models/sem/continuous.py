@@ -51,6 +51,12 @@ def prepare(
     conventions = _conventions(request, syntax, method, loaded)
     table = build_table(syntax, loaded.parts, conventions, max(1, len(loaded.labels)))
     _check_size(table, method, loaded)
+    if (
+        table.exploratory
+        and table.exploratory["extraction"] == "likelihood"
+        and not method.is_plain_ml(loaded.has_gaps)
+    ):
+        table.exploratory["extraction"] = None
     return table, Recipe(
         kind=request.kind,
         syntax=syntax.source.text,

@@ -8,6 +8,7 @@ from latentia.data.missing import NaValues
 from latentia.errors import ModelError
 from latentia.options import Names
 from latentia.syntax.automatic import Conventions
+from latentia.syntax.rotation import Rotation
 from latentia.syntax.table import GROUP_EQUAL
 
 
@@ -52,6 +53,9 @@ class Request:
         Scale each factor by its variance, not by its first indicator.
     orthogonal : bool, default False
         Fix the automatic covariances between factors at 0.
+    rotation : str, default "geomin"
+    rotation_args : dict, optional
+        For factors marked ``efa("block")*``. See `efa`.
     meanstructure : bool, optional
         Model the means too. That is the default with intercepts, groups, clusters or gaps.
     fixed_x : bool, optional
@@ -68,7 +72,7 @@ class Request:
         The exact number of starts. By default one, and up to 12 if it ends badly or fits poorly.
     max_iter : int, default 1000
     seed : int, default 0
-        For the bootstrap.
+        For the bootstrap, and for the starts of a rotation.
     n_jobs : int, optional
         The number of threads; by default one per core. It never changes the result.
     progress : bool, optional
@@ -98,6 +102,8 @@ class Request:
     parameterization: str | None = None
     std_lv: bool = False
     orthogonal: bool = False
+    rotation: str | Rotation | None = None
+    rotation_args: dict[str, Any] | None = None
     meanstructure: bool | None = None
     fixed_x: bool | None = None
     sample_cov: Any = None
@@ -113,6 +119,16 @@ class Request:
     seed: int = 0
     n_jobs: int | None = None
     progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rotation, Rotation) and (self.rotation, self.rotation_args) != (None, None):
+            self.rotation = Rotation.of(self.rotation, self.rotation_args)
+        if isinstance(self.rotation, Rotation) and self.rotation.name == "promax":
+            self.se = self.se or "none"
+            if str(self.se).lower() not in ("none", "bootstrap", "boot"):
+                raise ModelError(
+                    "promax has no analytic standard errors. Use se='bootstrap', or rotation='oblimin'."
+                )
 
     @classmethod
     def of(cls, kind: str, model: str, given: dict[str, Any]) -> "Request":
@@ -181,6 +197,8 @@ class Request:
             parameterization=options.choice(
                 "parameterization", self.parameterization or "delta", ["delta", "theta"]
             ),
+            rotation=self.rotation if isinstance(self.rotation, Rotation) else None,
+            seed=options.seed(self.seed),
         )
 
 

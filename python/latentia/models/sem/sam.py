@@ -127,6 +127,8 @@ def _fit(
     request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes, given: Any
 ) -> SamFit:
     table, recipe = prepare(request, syntax, method, loaded, codes)
+    if table.exploratory:
+        raise ModelError("sam() does not support efa() blocks. Use sem().")
     _check_scales(table)
     positions, blocks = positions_in(table.blocks[0]), _measurement_blocks(table, given)
     indicators = {name for names, _ in blocks for name in names}

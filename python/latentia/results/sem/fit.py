@@ -20,7 +20,7 @@ from latentia.results.sem.indices import measures_of, robust_measures
 from latentia.results.sem.modification import candidates_of
 from latentia.results.sem.recipe import Recipe
 from latentia.results.sem.residuals import Residuals, residuals_of
-from latentia.results.sem.summary import summarize
+from latentia.results.sem.summary import overview, summarize
 from latentia.results.sem.toolbox import Toolbox
 from latentia.syntax.compiled import place, positions_in
 from latentia.syntax.table import Block, Table
@@ -199,6 +199,9 @@ class SemFit(Toolbox):
         from latentia.plots.diagram import to_dot
 
         return to_dot(self._paths(standardized, group, level))
+
+    def _overview(self) -> Summary:
+        return overview(self)
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.diagram import path_diagram

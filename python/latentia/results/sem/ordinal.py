@@ -96,9 +96,8 @@ class OrdinalFit(SemFit):
             warnings.warn(message, LatentiaWarning, stacklevel=2)
         return scores
 
-    def summary(self, standardized: bool = True) -> Summary:
-        """The tests, fit indices and estimates, for a terminal or a notebook."""
-        summary = super().summary(standardized)
+    def _overview(self) -> Summary:
+        summary = super()._overview()
         for table in summary.sections:
             if isinstance(table, Table) and table.title == "Fit Indices" and table.header:
                 table.rows = [

@@ -41,6 +41,8 @@ def pool(fits: Sequence[SemFit]) -> "PooledFit":
     if len(fits) < 2 or not all(isinstance(fit, SemFit) for fit in fits):
         raise ModelError("pool() needs a list of two or more fits from cfa(), sem() or growth().")
     first = fits[0]
+    if first.table.exploratory:
+        raise ModelError("pool() cannot match rotated factors across fits. Fit the incomplete rows by FIML.")
 
     def outline(fit: SemFit) -> tuple[Any, ...]:
         method, design = fit.recipe.method, [part is None for part in vars(fit.design).values()]

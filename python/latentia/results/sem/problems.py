@@ -34,6 +34,8 @@ def problems_of(
             "the information matrix is not positive definite at the estimates, so there are no standard "
             "errors."
         )
+    if table.bounded:
+        return found + _heywood_cases(estimates, table)
     variances = [
         row
         for row in np.flatnonzero(values < 0).tolist()
@@ -69,6 +71,16 @@ def problems_of(
         if not np.isfinite(values[row]):
             found.append(f"the defined parameter {quoted(rows[row].lhs)} is undefined at the estimates.")
     return found
+
+
+def _heywood_cases(estimates: dict[str, Any], table: Table) -> list[str]:
+    held = [table.parameters[table.free_rows()[free]].lhs for free in estimates["held"]]
+    items = held + [table.formulas.above_texts[index] for index in estimates["binding"]]
+    message = (
+        f"the uniqueness of {listing(items)} is held at its bound of 0 (a Heywood case), and has no standard "
+        "error. There may be too many factors, or too few rows."
+    )
+    return [message] if items else []
 
 
 def problems_of_gaps(result: dict[str, Any], table: Table, places: list[str]) -> list[str]:

@@ -25,6 +25,11 @@ class Method:
     max_iter: int
     n_starts: int | None = None
 
+    def is_plain_ml(self, has_gaps: bool) -> bool:
+        """Whether all results follow from one covariance matrix and the expected information."""
+        usual = (self.estimator, self.test, self.information) == ("ml", "standard", "expected")
+        return usual and self.se in ("standard", "none") and not has_gaps
+
     def for_core(self, has_gaps: bool, places: list[str]) -> str:
         """The JSON form of the core's `Options`."""
         extras = {

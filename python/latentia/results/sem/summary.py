@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from latentia.results.document import Notes, Summary, Table, estimate_cells, number
+from latentia.syntax.rotation import Rotation
 from latentia.syntax.table import Block
 
 if TYPE_CHECKING:
@@ -67,6 +68,14 @@ _SECTIONS = {
 
 
 def summarize(fit: "SemFit", standardized: bool) -> Summary:
+    summary = fit._overview()
+    columns = fit._inference(0.95) | (fit._standardized() if standardized else {})
+    summary.sections += parameter_tables(fit, columns, fit._explained())
+    return summary
+
+
+def overview(fit: "SemFit") -> Summary:
+    """All but the estimates."""
     method = fit.recipe.method
     facts = [
         ["Estimator", method.name + " (Wishart)" * (method.estimator == "wishart")],
@@ -78,6 +87,8 @@ def summarize(fit: "SemFit", standardized: bool) -> Summary:
         facts.append(["Information", method.information.replace("_", " ").capitalize()])
     if method.missing != "listwise":
         facts.append(["Missing values", "FIML" if method.missing == "fiml" else "Pairwise"])
+    if fit.table.exploratory:
+        facts.append(["Rotation", (fit.recipe.conventions.rotation or Rotation()).description])
     if auxiliary := fit.table.blocks[0].roles.auxiliary:
         facts.append(["Auxiliary variables", str(len(auxiliary))])
     summary = fit._opening(
@@ -95,8 +106,6 @@ def summarize(fit: "SemFit", standardized: bool) -> Summary:
             )
         )
     summary.sections += [*_measure_tables(fit), Notes("Notes", fit._notes())]
-    columns = fit._inference(0.95) | (fit._standardized() if standardized else {})
-    summary.sections += parameter_tables(fit, columns, fit._explained())
     return summary
 
 

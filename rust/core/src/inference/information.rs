@@ -45,10 +45,24 @@ impl Tangent {
         constraints: &Constraints,
         minimum: &Minimum,
     ) -> Feasible<(Self, Matrix)> {
+        Self::with_normals(information, constraints, minimum, &[])
+    }
+
+    /// The same under further equalities, which have these gradients.
+    pub fn with_normals(
+        information: &Matrix,
+        constraints: &Constraints,
+        minimum: &Minimum,
+        normals: &[Vec<f64>],
+    ) -> Feasible<(Self, Matrix)> {
         let held = constraints.held(&minimum.params);
         let mut scales = information.unit_scales();
         held.iter().for_each(|&param| scales[param] = 0.0);
         let mut tangent = Self { scales, excluded: Vec::new(), n_equalities: 0, n_binding: 0, held };
+        for normal in normals {
+            tangent.n_binding += usize::from(tangent.exclude(&tangent.scaled(normal)));
+        }
+        tangent.n_equalities = normals.len();
         for ((rule, equality), &multiplier) in constraints.general().zip(&minimum.multipliers) {
             if (equality || multiplier != 0.0)
                 && tangent.exclude(&tangent.scaled(&rule.evaluate(&minimum.params).1))

@@ -43,6 +43,9 @@ pub fn fit(model: Model, source: &Source, options: &Options, control: &Control) 
     let analysis = Analysis { options, design, rows: &rows, prepared: &prepared };
 
     let model = template.conditioned_on(&prepared.samples);
+    if let Some(fit) = super::exploratory::direct::fit(&model, &prepared, options, control)? {
+        return Ok(fit);
+    }
     let objective = prepared.objective(&model);
     let solution =
         Solution::find(&objective, &model, &prepared.samples, prepared.check(), options.settings, control)?;

@@ -7,6 +7,7 @@ pub mod continuous;
 pub mod corrected;
 pub mod derived;
 pub mod estimates;
+mod exploratory;
 pub mod factor_scores;
 mod fiml;
 mod influence;

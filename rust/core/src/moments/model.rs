@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::Moments;
+use super::exploratory::Exploratory;
 use crate::params::{Constraints, Expression};
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -125,6 +126,9 @@ pub struct Model {
     /// Functions of the cells' values, numbered through all blocks.
     #[serde(default)]
     pub defined: Vec<Expression>,
+    /// The factors to rotate, if any.
+    #[serde(default)]
+    pub exploratory: Option<Exploratory>,
 }
 
 impl Model {
@@ -184,7 +188,7 @@ impl Model {
             Block { n_variables: size, cells: cells.collect(), ..block.clone() }
         };
         let blocks = self.blocks.iter().map(convert).collect();
-        Self { blocks, n_free, constraints: Constraints::default(), defined: Vec::new() }
+        Self { blocks, n_free, constraints: Constraints::default(), defined: Vec::new(), exploratory: None }
     }
 
     /// The parameters of a model without latent variables or paths that reproduce `samples`.

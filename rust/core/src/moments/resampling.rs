@@ -35,11 +35,20 @@ pub fn refit<T: Term>(
 ) -> Result<(Vec<f64>, f64)> {
     // A draw is wanted to 0.001 standard errors, far inside the Monte Carlo error.
     let settings = Settings { tolerance: 1e-7, max_iter: settings.max_iter.min(200), n_starts: None };
-    let mut minimum =
-        match minimize(objective, &model.constraints, start, settings, &mut objective.workspace(), control) {
+    let mut minimum = match &model.exploratory {
+        Some(exploratory) => exploratory.follow(objective, model, start, settings, control)?,
+        None => match minimize(
+            objective,
+            &model.constraints,
+            start,
+            settings,
+            &mut objective.workspace(),
+            control,
+        ) {
             Ok(minimum) if minimum.converged => minimum,
             _ => Solution::find(objective, model, samples, Information::Scoring, settings, control)?.minimum,
-        };
+        },
+    };
     if minimum.converged {
         super::signs::align(objective, model, samples, start, &mut minimum.params, minimum.value);
         Ok((minimum.params, minimum.value))

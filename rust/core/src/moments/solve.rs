@@ -50,6 +50,9 @@ impl<T: Term> Solution<T> {
         settings: Settings,
         control: &Control,
     ) -> Result<Self> {
+        if let Some(exploratory) = &model.exploratory {
+            return exploratory.solve(objective, model, samples, check, settings, control);
+        }
         let (mut best, mut failure) = (None::<Self>, None);
         let df = model
             .blocks

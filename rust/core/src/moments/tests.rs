@@ -57,8 +57,13 @@ fn example() -> (Model, Vec<f64>) {
         n_auxiliary: 0,
         cells,
     };
-    let model =
-        Model { blocks: vec![block], n_free: 19, constraints: Default::default(), defined: Vec::new() };
+    let model = Model {
+        blocks: vec![block],
+        n_free: 19,
+        constraints: Default::default(),
+        defined: Vec::new(),
+        exploratory: None,
+    };
     let draws = random_normal(19, 1, 3).into_vec();
     (model, draws.iter().enumerate().map(|(i, draw)| 0.25 * draw + if i >= 12 { 1.5 } else { 0.1 }).collect())
 }

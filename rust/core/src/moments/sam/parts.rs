@@ -126,6 +126,7 @@ impl Plan {
         let blocks = whole.blocks.iter().map(convert).collect();
         let own: Vec<Option<usize>> = own.into_iter().map(Option::flatten).collect();
         let model = Model {
+            exploratory: None,
             blocks,
             n_free: n_free.start,
             constraints: restrict(&whole.constraints, &own),

@@ -41,7 +41,16 @@ fn model() -> (Model, Vec<f64>) {
     let mut blocks = vec![block(["a", "b", "c", "x"], &within), block(["z", "c", "a", "b"], &between)];
     // One loading is equal across the levels.
     blocks[1].cells.push(Cell { kind: loading, row: 3, col: 4, free: Some(0), value: None });
-    (Model { blocks, n_free: params.len(), constraints: Default::default(), defined: Vec::new() }, params)
+    (
+        Model {
+            blocks,
+            n_free: params.len(),
+            constraints: Default::default(),
+            defined: Vec::new(),
+            exploratory: None,
+        },
+        params,
+    )
 }
 
 /// Clusters of 1 to 3 rows, enough of each size to be pooled, with values below `cut` missing.
