@@ -3,10 +3,10 @@
 from latentia import datasets
 from latentia._core import __version__
 from latentia.errors import DataError, LatentiaError, LatentiaWarning, ModelError
+from latentia.models.efa import efa
 from latentia.models.invariance.alignment import alignment
 from latentia.models.invariance.mimic import mimic
 from latentia.models.invariance.sequence import invariance
-from latentia.models.efa import efa
 from latentia.models.lca import lca
 from latentia.models.lpa import lpa
 from latentia.models.mixture import mixture

@@ -32,15 +32,6 @@ class Token(NamedTuple):
     start: int
 
 
-def written(name: str) -> str:
-    """A variable's name as the syntax needs it: in backticks unless it is a plain one."""
-    if not name or set(name) & set("`\n"):
-        raise ModelError(
-            f"the name {quoted(name)} is empty or has a backtick or line break. Rename that column."
-        )
-    return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]*", name) and name != "NA" else f"`{name}`"
-
-
 class Source:
     """A model's text. `what` names the argument that it came in."""
 
