@@ -113,7 +113,7 @@ def efa(
 
     def fit(size: int) -> EfaFit:
         request = Request.of("efa", _syntax(frame, names, size), shared)
-        return as_exploratory(sem.fit_request(request, data), name if name in _EXTRACTIONS else None)
+        return as_exploratory(sem._fit(request, data), name if name in _EXTRACTIONS else None)
 
     if options.several(n_factors)[0] is n_factors:
         return announce(fit(sizes[0]))

@@ -6,7 +6,7 @@ from typing import Any
 from latentia import options
 from latentia.data.sample import per_group
 from latentia.errors import ModelError
-from latentia.models.sem import fit_request
+from latentia.models.sem import _fit
 from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import Request
 from latentia.results.sem.fit import SemFit
@@ -49,4 +49,4 @@ class Fitter:
         return labels
 
     def fit(self, model: str) -> SemFit:
-        return fit_request(replace(self.request, model=model), self.data)
+        return _fit(replace(self.request, model=model), self.data)

@@ -33,22 +33,22 @@ def _with_options(function: Function) -> Function:
 @_with_options
 def cfa(model: str, data: Any = None, **options: Any) -> SemFit:
     """Fit a confirmatory factor model."""
-    return announce(fit_request(Request.of("cfa", model, options), data))
+    return announce(_fit(Request.of("cfa", model, options), data))
 
 
 @_with_options
 def sem(model: str, data: Any = None, **options: Any) -> SemFit:
     """Fit a structural equation model."""
-    return announce(fit_request(Request.of("sem", model, options), data))
+    return announce(_fit(Request.of("sem", model, options), data))
 
 
 @_with_options
 def growth(model: str, data: Any = None, **options: Any) -> SemFit:
     """Fit a latent growth model: the factors' means are free, and the observed intercepts are 0."""
-    return announce(fit_request(Request.of("growth", model, options), data))
+    return announce(_fit(Request.of("growth", model, options), data))
 
 
-def fit_request(request: Request, data: Any) -> SemFit:
+def _fit(request: Request, data: Any) -> SemFit:
     """Choose the engine."""
     syntax = parse(request.model)
     syntax.auxiliary = names("aux", request.aux)
