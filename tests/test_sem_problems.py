@@ -246,3 +246,16 @@ def test_a_factor_keeps_its_direction_over_draws_and_imputations():
     with pytest.raises(lt.ModelError, match="points the other way"):
         lt.pool([lt.cfa(models[0], data.assign(noise=sign * data["noise"]), std_lv=True) for sign in (1, -1)])
     assert np.isnan(lt.sem("x1 ~ a*x7 + x2\na > 0.2", DATA, se="bootstrap", bootstrap=50).se[0])
+
+
+def test_sorted_text_is_not_taken_for_an_order():
+    words = DATA[["x1", "x2"]].apply(pd.qcut, q=3, labels=["never", "sometimes", "often"])
+    with pytest.raises(lt.DataError, match="order is unknown"):
+        lt.polychoric(words.astype(str).astype("category"))
+    with pytest.raises(lt.ModelError, match="'seed'"):
+        lt.polychoric(words, seed=1)
+
+
+def test_a_comparison_of_scaled_fits_shows_scaled_indices():
+    fits = [lt.cfa(TWO, DATA, estimator="MLM", orthogonal=orthogonal) for orthogonal in (False, True)]
+    assert lt.compare(fits)["cfi_scaled"].tolist() == [fit.fit_measures()["cfi_scaled"] for fit in fits]

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
 SCHOOLS = lt.datasets.holzinger_swineford()
 THREE = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\nspeed =~ x7 + x8 + x9\n"
 MIMIC = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\nvisual + textual ~ x8 + sex\nx7 ~ visual + x9\n"
+MIMIC += "visual ~~ textual\nx7 ~ x8\nvisual ~ x9\n"
 DEMOCRACY = """
   # measurement
   ind60 =~ x1 + x2 + x3

@@ -62,7 +62,7 @@ def read_items(
             if ordinal or any(code in _TEXT_CODES or code in COMMON_CODES - {9, -9} for code in found):
                 raise DataError(codes.question(name, found))
             items.warnings.append(f"{codes.question(name, found)} It was fitted as a category.")
-        if ordinal and isinstance(levels[0], str) and not isinstance(column.dtype, pd.CategoricalDtype):
+        if ordinal and isinstance(levels[0], str) and not _has_order(column, levels):
             _check_direction(name, levels)
         items.codes[:, position] = positions  # -1 wraps to MISSING
         items.levels.append(levels)
@@ -208,6 +208,17 @@ def _check_spellings(name: str, written: list[Any], values: list[Any]) -> None:
                 f"column {quoted(name)} spells one value in several ways: {listing(sorted(variants))}. "
                 "Make them the same, for example with .str.normalize('NFKC').str.strip().str.lower()."
             )
+
+
+def _has_order(column: "pd.Series[Any]", levels: list[str]) -> bool:
+    """``astype("category")`` sorts text, which says nothing of how three or more levels rank."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    return (
+        bool(column.dtype.ordered)
+        or len(levels) == 2
+        or levels not in (sorted(levels), sorted(levels, key=str.casefold))
+    )
 
 
 def _check_direction(name: str, levels: list[str]) -> None:

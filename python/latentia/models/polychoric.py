@@ -48,6 +48,7 @@ def polychoric(
     strata: str | None = None,
     na_values: NaValues = None,
     n_jobs: int | None = None,
+    **unknown: object,
 ) -> Correlations:
     """The correlations of the normal responses behind ordinal items, by two-step maximum likelihood.
 
@@ -73,6 +74,7 @@ def polychoric(
         Items × items, with the attributes ``se``, ``counts``, ``thresholds``, ``categories`` and
         ``warnings``. It is estimated pair by pair, so it need not be positive definite.
     """
+    options.refuse_unknown("polychoric", unknown, polychoric.__annotations__)
     listwise = options.choice("missing", missing, ["pairwise", "listwise"]) == "listwise"
     frame = Frame(data)
     codes, rows = MissingCodes(na_values, frame), Rows(frame.index)

@@ -54,7 +54,11 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
     _check_comparable(by_name)
     order = sorted(by_name, key=lambda name: -by_name[name].n_params)
     table = pd.DataFrame([by_name[name]._measures() for name in order], index=order)
-    table = table[[measure for measure in _MEASURES if measure in table]]
+    # Beside a scaled test stand the indices that the summary shows for it.
+    shown = [measure for measure in _MEASURES if measure in table]
+    if "cfi_scaled" in table and table["cfi_scaled"].notna().all():
+        shown = [f"{measure}_scaled" if measure in ("cfi", "rmsea") else measure for measure in shown]
+    table = table[shown]
     tests: list[dict[str, float]] = [{}]
     for larger, smaller in pairwise(order):
         if by_name[larger].n_params == by_name[smaller].n_params:

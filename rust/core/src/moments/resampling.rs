@@ -34,7 +34,7 @@ pub fn refit<T: Term>(
     control: &Control,
 ) -> Result<(Vec<f64>, f64)> {
     // A draw is wanted to 0.001 standard errors, far inside the Monte Carlo error.
-    let settings = Settings { tolerance: 1e-7, max_iter: settings.max_iter.min(200), n_starts: None };
+    let settings = Settings { tolerance: 1e-7, max_iter: settings.max_iter.min(200), n_starts: Some(3) };
     let mut minimum = match &model.exploratory {
         Some(exploratory) => exploratory.follow(objective, model, start, settings, control)?,
         None => match minimize(

@@ -64,13 +64,16 @@ impl<T: Term> Solution<T> {
         let count = samples.iter().map(|sample| sample.count).sum::<f64>() / samples.len() as f64;
         let has_loadings = model.cells().any(|cell| cell.kind == Kind::Loading && cell.free.is_some());
         let is_poor = |value: f64| has_loadings && 2.0 * value > 3.0 + df * (1.0 + count * POOR_FIT.powi(2));
+        let mut has_sound = false;
         for attempt in 0..settings.n_starts.unwrap_or(ATTEMPTS) {
+            // Once there is a proper solution, only a lower proper one is of interest, and those are near.
+            let max_iter = if has_sound { settings.max_iter.min(100) } else { settings.max_iter };
             let found = match Self::from(
                 objective,
                 model,
                 &starts(model, samples, attempt),
                 check,
-                settings,
+                Settings { max_iter, ..settings },
                 control,
             ) {
                 Ok(found) => found,
@@ -86,6 +89,9 @@ impl<T: Term> Solution<T> {
                 .any(|cell| cell.is_variance() && cell.free.is_some_and(|param| params[param] < 0.0));
             let gain = best.as_ref().map_or(f64::INFINITY, |best| best.minimum.value - value);
             let sound = *converged && !negative && found.tangent.deficiency() == 0;
+            if has_sound && !sound {
+                continue;
+            }
             // A short limit on iterations is the user's wish, not a failure to get round.
             let cut_short = !converged && *iterations >= settings.max_iter && settings.max_iter < 100;
             let settled = (sound && gain > -1e-6) || (*converged && attempt > 2 && gain.abs() < 1e-6);
@@ -93,7 +99,7 @@ impl<T: Term> Solution<T> {
             if gain > 1e-6
                 || (*converged && gain > -1e-6 && best.as_ref().is_some_and(|best| !best.minimum.converged))
             {
-                best = Some(found);
+                (best, has_sound) = (Some(found), sound);
             }
             if done {
                 break;
