@@ -102,6 +102,7 @@ CASES = {
     "twolevel_small": _levels(200, largest=39, n_factors=3, n_each=3),
     "twolevel_wide": _levels(200, largest=39, n_factors=5, n_each=6),
     "twolevel_tall": _levels(5_000, largest=39, n_factors=3, n_each=3),
+    "parallel": Case("parallel_analysis", lambda: simulated.factors(2_800, 5, 5), {"draws": 100}),
     "lca_small": _classes(500, n_classes=3, n_items=8, n_options=2),
     "lca_wide": _classes(10_000, n_classes=5, n_items=25, n_options=4),
     "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),

@@ -74,6 +74,14 @@ mixture <- function(data, formula, n_classes, family, subject, n_starts) {
   }
 }
 
+parallel_analysis <- function(data, draws) {
+  loadNamespace("psych")
+  function() {
+    utils::capture.output(psych::fa.parallel(data, n.iter = draws, sim = FALSE, plot = FALSE))
+    NA_real_
+  }
+}
+
 prepared <- new.env()
 
 prepare <- function(name, ...) {

@@ -53,7 +53,7 @@ def _measure(fit: Callable[[], float]) -> Measurement:
 def in_latentia(function: str, data: pd.DataFrame, arguments: dict[str, Any]) -> Measurement:
     def fit() -> float:
         result = getattr(lt, function)(data=data, **arguments)
-        return (result.best() if hasattr(result, "best") else result).loglik or math.nan
+        return getattr(result.best() if hasattr(result, "best") else result, "loglik", None) or math.nan
 
     return _measure(fit)
 

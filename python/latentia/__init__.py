@@ -11,6 +11,11 @@ from latentia.models.lca import lca
 from latentia.models.lpa import lpa
 from latentia.models.mixture import mixture
 from latentia.models.polychoric import polychoric
+from latentia.models.scale.factor_count import factorability, parallel_analysis
+from latentia.models.scale.icc import icc
+from latentia.models.scale.kappa import kappa
+from latentia.models.scale.reliability import reliability
+from latentia.models.scale.validity import disattenuate
 from latentia.models.sem import cfa, growth, sem
 from latentia.models.sem.sam import sam
 from latentia.results.compare import compare
@@ -27,14 +32,20 @@ __all__ = [
     "compare",
     "datasets",
     "efa",
+    "disattenuate",
+    "factorability",
     "growth",
+    "icc",
     "invariance",
+    "kappa",
     "lca",
     "lpa",
     "mimic",
     "mixture",
+    "parallel_analysis",
     "polychoric",
     "pool",
+    "reliability",
     "sam",
     "sem",
 ]

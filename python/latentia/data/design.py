@@ -55,6 +55,14 @@ class Design:
             "optimistic."
         ]
 
+    def select(self, rows: Any) -> "Design":
+        """The design of some of the rows, as one group."""
+        weights = (None if own is None else own[rows] for own in (self.sampling, self.frequency))
+        cluster, strata = (
+            None if own is None else _renumbered(own[rows]) for own in (self.cluster, self.strata)
+        )
+        return Design(next(weights), next(weights), cluster, strata)
+
     def n_obs(self, n_rows: int) -> int:
         return n_rows if self.frequency is None else int(self.frequency.sum())
 
@@ -154,5 +162,5 @@ class DesignColumns:
             )
 
 
-def _renumbered(labels: Positions) -> Labels:
+def _renumbered(labels: Positions | Labels) -> Labels:
     return np.unique(labels, return_inverse=True)[1].astype(np.uint32)

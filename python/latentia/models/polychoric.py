@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from latentia import _core, options
+from latentia.data.answers import ordinal_items, read_answers
 from latentia.data.design import DesignColumns
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes, NaValues
-from latentia.data.numeric import count_observed, keep_rows, screen
-from latentia.data.ordinal import OrdinalReader
 from latentia.data.rows import Rows
 from latentia.data.sample import Sample
-from latentia.errors import DataError, LatentiaWarning, ModelError, listing
+from latentia.errors import DataError, LatentiaWarning
 from latentia.models.sem.ordinal import MAX_NUMBERS
 from latentia.options import Names, Runtime
 from latentia.results.sem.ordinal_statistics import Layout
@@ -88,32 +87,19 @@ def polychoric(
         strata=strata,
     )
     names = frame.items(items, columns.names.values())
-    frame.require(names)
-    reader, n_read = OrdinalReader(_ordinal(names, ordered, frame), rows), -1
-    while n_read != rows.n_used:
-        n_read, values = rows.n_used, reader.read(frame, names, {}, codes)
-        n_needed, reason = (len(names), "a missing value") if listwise else (1, "no answer")
-        rows.drop(count_observed(values, range(len(names))) < n_needed, reason)
-    values = values if rows.used is None else keep_rows(values, rows.used)
-    screen(values, names, codes)
-    sample, layout = Sample(values, [0, len(values)], columns.design()), Layout(names, [], reader.categories)
+    ordinal = ordinal_items(frame, names, True if ordered is None else ordered)
+    answers = read_answers(frame, rows, names, ordinal, codes, listwise, columns)
+    sample, layout = (
+        Sample(answers.values, [0, rows.n_used], answers.design),
+        Layout(names, [], answers.categories),
+    )
     _check_size(layout, sample)
-    found = _core.polychoric(_block(layout), sample, Runtime.of(n_jobs))
+    found = _core.polychoric(block_of(layout), sample, Runtime.of(n_jobs))
     result = _labelled(layout, found, sample)
-    result.warnings = reader.warnings + layout.problems(found["summary"])
+    result.warnings = answers.warnings + layout.problems(found["summary"])
     for message in result.warnings:
         warnings.warn(message, LatentiaWarning, stacklevel=2)
     return result
-
-
-def _ordinal(names: list[str], ordered: bool | Names | None, frame: Frame) -> list[str]:
-    if ordered is None or isinstance(ordered, bool | np.bool_):
-        return names if ordered or ordered is None else []
-    named = options.names("ordered", ordered)
-    frame.require(named)
-    if strays := [name for name in named if name not in names]:
-        raise ModelError(f"ordered names {listing(strays)}, which is not among the items.")
-    return [name for name in names if name in named]
 
 
 def _check_size(layout: Layout, sample: Sample) -> None:
@@ -128,7 +114,7 @@ def _check_size(layout: Layout, sample: Sample) -> None:
         )
 
 
-def _block(layout: Layout) -> str:
+def block_of(layout: Layout) -> str:
     """The JSON form of a block of the core that has thresholds and nothing else."""
     cells = [
         ("threshold", position, number, None, None)

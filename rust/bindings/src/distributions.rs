@@ -26,6 +26,7 @@ scalar_functions!(
     t_quantile(probability, df),
     chisq_sf(x, df),
     f_sf(x, df1, df2),
+    f_quantile(probability, df1, df2),
     noncentral_chisq_cdf(x, df, noncentrality),
     noncentrality(x, df, probability)
 );

@@ -8,6 +8,7 @@ mod job;
 mod mixture;
 mod ordinal;
 mod profiles;
+mod scale;
 mod sem;
 mod study;
 mod toolbox;
@@ -24,6 +25,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     mixture::register(module)?;
     profiles::register(module)?;
     ordinal::register(module)?;
+    scale::register(module)?;
     sem::register(module)?;
     study::register(module)?;
     twolevel::register(module)?;

@@ -8,8 +8,9 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::Deserialize;
 
+use super::scale::omega::{Share, shares};
 use super::standardize::{Scope, standardize};
-use super::{Model, composites, ordinal, ram};
+use super::{Block, Model, composites, ordinal, ram};
 use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::numeric::{Columns, Matrix, random};
@@ -33,6 +34,8 @@ pub enum Quantities {
     Effects(Vec<Vec<(Route, usize, usize)>>),
     /// Functions of the cells.
     Formulas(Vec<Expression>),
+    /// For each block: reliabilities of sums of its items.
+    Shares(Vec<Vec<Share>>),
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -53,6 +56,7 @@ impl Derivation {
             Quantities::Rows => self.model.cells().count() + self.model.defined.len(),
             Quantities::Effects(blocks) => blocks.iter().map(Vec::len).sum(),
             Quantities::Formulas(formulas) => formulas.len(),
+            Quantities::Shares(blocks) => blocks.iter().map(Vec::len).sum(),
         }
     }
 
@@ -62,6 +66,13 @@ impl Derivation {
         let blocks = match &self.quantities {
             Quantities::Rows => return Ok(rest.to_vec()),
             Quantities::Formulas(formulas) => return Ok(formulas.iter().map(|f| f.value(rest)).collect()),
+            Quantities::Shares(blocks) => {
+                let of_block = |(block, wanted): (&Block, &Vec<Share>)| {
+                    shares(block, rest.split_off(..block.cells.len()).expect("a row for each cell"), wanted)
+                };
+                let parts: Feasible<Vec<_>> = self.model.blocks.iter().zip(blocks).map(of_block).collect();
+                return Ok(parts?.concat());
+            }
             Quantities::Effects(blocks) => blocks,
         };
         let mut result = Vec::new();

@@ -26,6 +26,7 @@ pub mod residuals;
 pub mod sam;
 mod sample;
 mod saturated;
+pub mod scale;
 pub mod score_test;
 mod scores;
 mod signs;

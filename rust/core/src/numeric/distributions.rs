@@ -56,6 +56,16 @@ pub fn f_sf(x: f64, df1: f64, df2: f64) -> f64 {
     beta_reg(df2 / 2.0, df1 / 2.0, df2 / (df2 + df1 * x))
 }
 
+/// The quantile of F, by bisection of its logarithm; NaN unless both `df` are positive.
+pub fn f_quantile(probability: f64, df1: f64, df2: f64) -> f64 {
+    let (mut low, mut high) = (-200.0_f64, 200.0);
+    for _ in 0..60 {
+        let middle = 0.5 * (low + high);
+        *(if f_sf(middle.exp(), df1, df2) > 1.0 - probability { &mut low } else { &mut high }) = middle;
+    }
+    if df1 > 0.0 && df2 > 0.0 { low.exp() } else { f64::NAN }
+}
+
 /// `P(χ²_df(λ) ≤ x)` and its derivative in `λ`, as a Poisson mixture of central distributions.
 ///
 /// ```text

@@ -20,6 +20,7 @@ pub use nesting::reproduces;
 pub use polychoric::{Polychoric, polychoric};
 pub use response::{Parameterization, complete, table};
 pub use robust::Robust;
+pub(crate) use sample::Sample;
 pub use scores::modal_scores;
 
 #[cfg(test)]

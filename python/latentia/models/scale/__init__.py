@@ -1,0 +1,1 @@
+"""Scale development: reliability, agreement and the number of factors."""
