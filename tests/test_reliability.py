@@ -165,6 +165,16 @@ def test_omega_hierarchical_of_a_second_order_model():
     )
 
 
+def test_omega_of_an_exploratory_fit():
+    tests = lt.datasets.holzinger_swineford().filter(regex=r"^x\d")
+    fit = lt.efa(tests, 3, rotation="bifactor")
+    found, cov, sd = lt.reliability(fit), fit.matrices()["cov"].to_numpy(), tests.std(ddof=0)
+    assert_allclose(found.omega_total, 1 - fit.uniquenesses @ sd**2 / cov.sum(), atol=1e-5)
+    assert_allclose(found.omega_hierarchical, (fit.loadings.iloc[:, 0] @ sd) ** 2 / cov.sum(), atol=1e-5)
+    oblique = lt.reliability(lt.efa(tests, 3)).coefficients[NUMBERS]
+    assert_allclose(oblique, found.coefficients[NUMBERS][:3], atol=1e-5)
+
+
 def test_frames_names_and_units_do_not_matter():
     data = answers(gaps=0.05)
     expected = lt.reliability(data).coefficients[NUMBERS]

@@ -20,6 +20,7 @@ from latentia.models.scale.omega import Scale, add_omegas, indicators, items_of
 from latentia.models.sem import _fit
 from latentia.models.sem.request import Request
 from latentia.options import Names, Runtime
+from latentia.results.efa.fit import EfaFit
 from latentia.results.fit import Fit, announce, flat_frame
 from latentia.results.scale.reliability import TITLES, Reliability
 from latentia.results.sem.fit import SemFit
@@ -181,8 +182,12 @@ def _add_one_factor(findings: Findings, scale: Scale, data: Any, passed: Record)
 
 
 def _of_fit(findings: Findings, fit: Fit, items: Items, keys: Any, runtime: Runtime) -> Reliability:
-    if not isinstance(fit, SemFit) or type(fit) not in (SemFit, OrdinalFit):
-        raise ModelError("reliability() takes data, or a single-level factor model from cfa() or sem().")
+    if not isinstance(fit, SemFit) or not (type(fit) in (SemFit, OrdinalFit) or isinstance(fit, EfaFit)):
+        raise ModelError(
+            "reliability() takes data, or a single-level factor model from cfa(), sem() or efa()."
+        )
+    if fit.recipe.method.name == "PCA":
+        raise ModelError("principal components include error, so they give no omega. Extract factors.")
     fit._require_inference("reliabilities")
     findings.warnings += [f"in the fit, {message}" for message in fit.warnings]
     scales: list[list[Scale]] = []
@@ -191,7 +196,12 @@ def _of_fit(findings: Findings, fit: Fit, items: Items, keys: Any, runtime: Runt
         factors = {name: found for name in direct if len(found := items_of(name, direct, block)) > 1}
         if not factors:
             raise ModelError("the model has no factor with two items or more.")
-        chosen = scales_of(factors if items is None else items, keys, observed)
+        usual: Items = factors
+        if isinstance(fit, EfaFit):
+            # Every factor has every item, so there is one sum, and only a general factor is its own.
+            usual, specific = observed, fit._specific(fit.loadings)
+            factors = {name: found for name, found in factors.items() if name not in specific}
+        chosen = scales_of(usual if items is None else items, keys, observed)
         _require_pairs(chosen)
         measured = [name for own in direct.values() for name in own if name in observed]
         for name in (name for own in chosen.values() for name in own if name not in measured):
