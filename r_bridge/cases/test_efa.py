@@ -42,7 +42,7 @@ def matched(theirs, ours):
         ("varimax", None),
         full("geomin", {"orthogonal": True, "geomin_epsilon": 0.01}),
         full("quartimax", None),
-        full("oblimin", {"oblimin_gamma": -0.5}),
+        full("oblimin", {"oblimin_gamma": 0.2}),
         full("quartimin", {"row_weights": "kaiser"}),
         full("cf", {"cf_gamma": 0.3}),
         full("cf_varimax", None),
