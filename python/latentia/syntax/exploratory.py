@@ -180,6 +180,7 @@ def _set(
         "items": [positions[item] for item in first.items],
         "unit": [item in units for item in first.items],
         **{kind: list(found) for kind, found in lists.items()},
+        "residuals": _residuals(table, family),
         "covariances": covariances,
         **rotation.for_core(first.name, first.items, first.factors, conventions.seed),
     }
@@ -207,6 +208,17 @@ def _covariance(member: _Member, earlier: list[Any] | None, rotation: Rotation) 
                 "(as in f1 ~~ NA*f1) or all equal to the earlier ones."
             )
     return frees
+
+
+def _residuals(table: "Table", family: list[_Member]) -> list[list[tuple[int | None, float]]]:
+    """The residual variances of each item, in the groups that share the first member's loadings."""
+    found: dict[str, list[tuple[int | None, float]]] = {item: [] for item in family[0].items}
+    for number in dict.fromkeys(member.block for member in family):
+        rows = table.blocks[number].rows
+        for row in table.parameters[rows.start : rows.stop]:
+            if row.op == "~~" and row.lhs == row.rhs and row.lhs in found:
+                found[row.lhs].append((row.free, row.value or 0.0))
+    return list(found.values())
 
 
 def _unit_variances(table: "Table", member: _Member) -> set[str]:

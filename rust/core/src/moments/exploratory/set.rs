@@ -27,6 +27,9 @@ pub struct Set {
     pub items: Vec<usize>,
     /// Whether each item's variance is 1 by definition.
     pub unit: Vec<bool>,
+    /// Each item's residual variance, as a parameter or else a value, in the groups that share its
+    /// loadings, first that of `block`. As in lavaan, their mean counts in its total variance.
+    pub residuals: Vec<Vec<(Option<usize>, f64)>>,
     /// Paths from the factors, first those to `items`.
     pub outgoing: Vec<Vec<usize>>,
     /// Paths to them, their means, and their covariances with other variables.
@@ -195,7 +198,11 @@ impl Set {
         let (mut totals, mut divisors) = (Vec::new(), Vec::new());
         let mut slopes = Matrix::zeros(params.len(), self.items.len());
         for (i, (&item, &unit)) in self.items.iter().zip(&self.unit).enumerate() {
-            let total = if unit { 1.0 } else { implied.cov[(item, item)] };
+            let share = |group: usize| (self.residuals[i].len() as f64).recip() - f64::from(group == 0);
+            let residuals = || self.residuals[i].iter().enumerate().filter(|_| !unit);
+            let pooling =
+                residuals().map(|(group, (free, value))| share(group) * free.map_or(*value, |at| params[at]));
+            let total = if unit { 1.0 } else { implied.cov[(item, item)] + pooling.sum::<f64>() };
             let divisor = of_total * total + of_common * dot(rows.col(i), covariances.col(i));
             totals.push(total);
             divisors.push(divisor.max(1e-8 * total));
@@ -210,6 +217,9 @@ impl Set {
                     * direction.weight
                     * basis[(item, direction.u)]
                     * basis[(item, direction.v)];
+            }
+            for (group, (free, _)) in residuals() {
+                free.iter().for_each(|&param| slopes[param] += of_total * share(group));
             }
             for (r, &param) in self.outgoing[i].iter().enumerate() {
                 slopes[param] += 2.0 * of_common * covariances[(r, i)];
