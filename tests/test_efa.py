@@ -192,3 +192,23 @@ def test_robust_indices_with_gaps_are_those_of_the_unrotated_model():
     model = "a =~ x1 + x2 + x3 + x4 + x5 + x6\nb =~ x1 + x2 + x3 + x5 + x6"
     fits = lt.efa(data, 2), lt.cfa(model, data, std_lv=True, orthogonal=True)
     assert_allclose(*(fit.fit_measures(robust=True) for fit in fits), atol=1e-4)
+
+
+def test_errors_with_equal_loadings_are_those_of_the_delta_method():
+    """Differentiates the whole analysis at matrices that the model fits exactly."""
+    model, items = 'efa("a")*f1 + efa("a")*f2 =~ x1 + x2 + x3 + x4 + x5', ITEMS[:5]
+    loadings = np.array([[0.8, 0.2], [0.7, -0.1], [0.4, 0.4], [0.1, 0.8], [-0.2, 0.7]])
+    covs = [loadings @ loadings.T + residual * np.eye(5) for residual in (0.3, 1.5)]
+
+    def fit(group=0, step=0):
+        frames = {g: pd.DataFrame((covs[g] + step * (g == group)) * 200 / 199, items, items) for g in (0, 1)}
+        options = {"group_equal": "loadings", "rotation": "quartimin", "rotation_args": {"rstarts": 1}}
+        return lt.cfa(model, sample_cov=frames, sample_nobs=[200, 200], **options)
+
+    variances = 0
+    for group, root in enumerate(map(np.linalg.cholesky, covs)):
+        for i, j in zip(*np.tril_indices(5), strict=True):
+            half = 1e-3 * np.outer(root[:, i], root[:, j]) / np.sqrt(1 + (i == j))
+            up, down = (fit(group, sign * (half + half.T)).est for sign in (1, -1))
+            variances += ((up - down) / 2e-3) ** 2 / 200
+    assert_allclose(fit().se, np.sqrt(variances), rtol=1e-3, atol=1e-8)

@@ -85,7 +85,6 @@ def test_ordinal_items_against_lavaan(agrees, parameterization):
         (BLOCK + "g =~ x7 + x8 + x9\nf1 + f2 ~ ageyr\ng ~ f1 + f2", {}),
         full(BLOCK + 'efa("b")*g =~ x7 + x8 + x9\nx1 ~~ x4', {"rotation": "oblimin"}),
         full(BLOCK, {"group": "school"}),
-        full(BLOCK, {"group": "school", "group_equal": ["loadings"], "rotation": "quartimax"}),
         full(BLOCK, {"group": "school", "group_equal": ["loadings", "intercepts"]}),
     ],
 )
