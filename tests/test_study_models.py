@@ -31,6 +31,7 @@ def trajectories(wide, n_classes=2, **options):
 
 @pytest.mark.parametrize("model", [profiles, trajectories])
 @pytest.mark.parametrize("method", ["ml", "bch", "two_step"])
+@pytest.mark.filterwarnings("ignore:with only 6 clusters")
 def test_standard_errors_are_those_of_redoing_every_step(wide, model, method):
     def run(weight):
         first = model(wide.assign(w=weight), sampling_weights="w", cluster="site", n_starts=3)

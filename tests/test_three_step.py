@@ -108,6 +108,7 @@ def test_two_step_maximizes_the_written_likelihood(data, fit, outcome):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.filterwarnings("ignore:with only 8 clusters")
 def test_standard_errors_are_those_of_redoing_every_step(method):
     """The infinitesimal jackknife over clusters, with all steps refitted under perturbed weights."""
     data = study(600, seed=4).assign(school=lambda frame: frame.index % 8)

@@ -123,6 +123,14 @@ def resample_mixture(
 def three_step(
     fit: object, responses: Responses, design: Design, analyses: list[Any], runtime: Runtime
 ) -> dict[str, Any]: ...
+def resample_steps(
+    fit: object,
+    responses: Responses,
+    design: Design,
+    analyses: list[Any],
+    shape: tuple[int, int],
+    runtime: Runtime,
+) -> Floats: ...
 def vuong_test(
     fits: object, responses: Responses, design: Design, runtime: Runtime
 ) -> list[tuple[float, Floats]] | None: ...

@@ -124,11 +124,17 @@ def keep_rows(values: Floats, keep: Flags | Any) -> Floats:
 
 
 def screen(
-    values: Floats, names: Sequence[str], codes: MissingCodes, *, varying: bool = True, where: str = ""
+    values: Floats,
+    names: Sequence[str],
+    codes: MissingCodes,
+    *,
+    varying: bool = True,
+    where: str = "",
+    counts: Sequence[str] = (),
 ) -> None:
     """Refuse infinite values, undeclared missing-value codes and, if `varying`, constant columns.
 
-    `where` says which rows these are, as in ``" in group 'a'"``.
+    `where` says which rows these are, as in ``" in group 'a'"``. In the columns `counts`, 9 is a value.
     """
     lows = np.fmin.reduce(values, axis=0, initial=np.nan).tolist()
     highs = np.fmax.reduce(values, axis=0, initial=np.nan).tolist()
@@ -139,7 +145,7 @@ def screen(
             raise DataError(f"column {quoted(name)} holds {extreme:g}{where}. {remedy}, or drop those rows.")
         if low in COMMON_CODES or high in COMMON_CODES:
             found = codes.undeclared(name, *np.unique(values[:, position], return_counts=True))
-            if found:
+            if found := [code for code in found if code != 9 or name not in counts]:
                 raise DataError(codes.question(name, found))
         # Values that differ only by rounding, as 0.1 + 0.2 and 0.3 do, are constant.
         if varying and not high - low > max(1 / LARGEST, 1e-15 * abs(high)):
@@ -147,6 +153,17 @@ def screen(
             raise DataError(f"column {quoted(name)} {state}{where}. Leave it out of the model.")
     if len(names) > 1 and len(values) > 10 and _ends_in_totals(values, highs):
         raise DataError(f"the last row{where} holds the totals of the rows above it. Drop that row.")
+
+
+def screen_new(
+    values: Floats, name: str, fitted: tuple[float, float], codes: MissingCodes, *, is_count: bool = False
+) -> None:
+    """Refuse undeclared codes in new rows, which lie beyond the least and greatest `fitted` value."""
+    beyond = set(values[(values < fitted[0]) | (values > fitted[1])].tolist()) & COMMON_CODES
+    if beyond := beyond - {9} if is_count else beyond:
+        found = codes.undeclared(name, *np.unique(np.append(values, fitted), return_counts=True))
+        if found := [code for code in found if code in beyond]:
+            raise DataError(codes.question(name, found))
 
 
 def _ends_in_totals(values: Floats, highs: list[float]) -> bool:

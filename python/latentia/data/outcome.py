@@ -10,7 +10,7 @@ from latentia.arrays import Flags, Floats
 from latentia.data.categorical import match_labels, read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric, screen
+from latentia.data.numeric import read_numeric, screen, screen_new
 from latentia.data.predictors import evaluate, require_columns
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
@@ -30,6 +30,8 @@ class Outcome:
     #: The values of a binary column, and the one that counts as a success.
     levels: list[Any] = field(default_factory=list)
     success: Any = None
+    #: The least and greatest fitted value of each numeric column.
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         parts = self.response.parts
@@ -51,13 +53,23 @@ class Outcome:
         if self._has_labels:
             self._learn_levels(frame.column(self.columns[0]), rows, codes)
         else:
-            screen(rows.select(read_numeric(frame, self.columns, codes)), self.columns, codes, varying=False)
+            values = rows.select(read_numeric(frame, self.columns, codes))
+            screen(
+                values, self.columns, codes, varying=False, counts=self.columns * (self.family != "gaussian")
+            )
+            self.limits = {
+                name: (column.min(initial=np.inf), column.max(initial=-np.inf))
+                for name, column in zip(self.columns, values.T, strict=True)
+            }
         values, trials = self.read(frame, rows, codes)
         shares = values[trials > 0] / trials[trials > 0]
         screen(shares[:, None], [self.response.label], MissingCodes([]))
 
     def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> tuple[Floats, Floats]:
         """The value and the number of trials of each row in use."""
+        for name, limits in self.limits.items():
+            column = rows.select(read_numeric(frame, [name], codes)[:, 0])
+            screen_new(column, name, limits, codes, is_count=self.family != "gaussian")
         ones = np.ones(rows.n_used)
         if self._has_labels:
             found = match_labels(frame, self.columns[0], self.levels, codes, rows.mask())

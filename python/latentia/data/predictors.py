@@ -13,7 +13,7 @@ from latentia.arrays import Flags, Floats
 from latentia.data.categorical import MAX_CATEGORIES, match_labels, read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import LARGEST, distinct_values, read_numeric, screen
+from latentia.data.numeric import LARGEST, distinct_values, read_numeric, screen, screen_new
 from latentia.data.polynomials import Polynomials
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
@@ -38,6 +38,8 @@ class Predictors:
     names: list[str] = field(default_factory=list)
     #: The recurrence of each orthogonal polynomial, by its position.
     polynomials: dict[int, Polynomials] = field(default_factory=dict)
+    #: The least and greatest fitted value of each numeric column.
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, formula: Formula, frame: Frame, codes: MissingCodes) -> "Predictors":
@@ -76,7 +78,8 @@ class Predictors:
     def learn(self, frame: Frame, rows: Rows, codes: MissingCodes) -> None:
         """Check the rows in use, and take the levels and column names from them."""
         for name in self.numeric_columns():
-            screen(rows.select(read_numeric(frame, [name], codes)), [name], codes)
+            screen(column := rows.select(read_numeric(frame, [name], codes)), [name], codes)
+            self.limits[name] = (column.min(), column.max())
         for position in self.levels:
             name = self._factor_column(position)
             positions, levels = read_labels(name, frame.column(name), codes)
@@ -100,6 +103,8 @@ class Predictors:
 
     def matrix(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
         """The rows in use × `names`."""
+        for name, limits in self.limits.items():
+            screen_new(rows.select(read_numeric(frame, [name], codes)[:, 0]), name, limits, codes)
         values, mask = np.ones((rows.n_used, len(self.names)), order="F"), rows.mask()
         layout = [dict(column) for column in self._layout()]
         for position, variable in enumerate(self.formula.variables):

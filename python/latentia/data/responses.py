@@ -14,7 +14,7 @@ from latentia.data.numeric import read_numeric
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.rows import Rows
 from latentia.data.sample import MAX_GROUPS
-from latentia.errors import DataError, quoted
+from latentia.errors import DataError, listing, quoted
 
 
 @dataclass
@@ -128,11 +128,19 @@ class Coding:
         responses: Responses,
         outcomes: list[str],
         group: str | None,
+        order: list[Any] | None = None,
     ) -> "Coding":
-        """Take the coding from the rows in use, and give `responses` their covariates and groups."""
+        """Take the coding from the rows in use, and give `responses` their covariates and groups.
+
+        `order` lists the groups, if the user chose them.
+        """
         labels, spans = list[Any](), {}
         if group is not None:
             labels, positions = _levels(frame, rows, group, codes.only_by_column())
+            if order is not None:
+                if empty := [label for label in order if label not in labels]:
+                    raise DataError(f"group_label names {listing(empty)}, which has no row that can be used.")
+                labels, positions = order, np.array([order.index(label) for label in labels])[positions]
             if not 2 <= len(labels) <= MAX_GROUPS:
                 raise DataError(
                     f"group column {quoted(group)} has {len(labels):,} value(s) in the rows used. It needs "

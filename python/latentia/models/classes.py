@@ -22,6 +22,7 @@ from latentia.data.rows import Rows
 from latentia.data.sample import read_groups
 from latentia.data.snapshot import Snapshot
 from latentia.errors import DataError, ModelError, quoted
+from latentia.results.intervals import count_draws
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.groups import PerGroup
 from latentia.results.mixture.layout import Layout
@@ -32,8 +33,6 @@ MAX_CLASSES = 100
 MAX_STARTS = 1_000_000
 MAX_PARAMETERS = 1_000_000
 MAX_COEFFICIENTS = 1_000
-#: Draws × parameters.
-MAX_DRAWN_VALUES = 20_000_000
 
 _SURVEY = ("sampling_weights", "frequency", "cluster", "strata")
 
@@ -43,6 +42,7 @@ class CommonOptions(TypedDict, total=False):
 
     membership: str | None
     group: str | None
+    group_label: Any
     measurement: str
     n_starts: int | None
     max_iter: int
@@ -99,7 +99,8 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
     starts["n_starts"] = starts["n_starts"] or layout.measurement.n_starts
     _check_size(layout, design.n_obs(len(responses.covariates)), common.get("se"))
     errors = _standard_errors(common.get("se"), common.get("information", "observed"), design)
-    n_draws, progress = _count_draws(common.get("bootstrap"), errors, layout), common.get("progress")
+    n_draws = count_draws(common.get("bootstrap"), errors == "bootstrap", layout.n_core)
+    progress = common.get("progress")
     spec = json.dumps(
         {
             "n_classes": n_classes,
@@ -142,20 +143,24 @@ def _read(
     source = Source(frame, rows, codes, [*survey.names.values(), *(predictors.columns if predictors else [])])
     if predictors:
         rows.drop(predictors.missing(frame, codes), "a missing covariate")
+    wanted = common.get("group_label")
     if (group := common.get("group")) is not None:
-        read_groups(frame, rows, group, None, codes)
+        labels = read_groups(frame, rows, group, wanted, codes).labels
+        wanted = None if wanted is None else labels
         if predictors and group in predictors.columns:
             raise ModelError(
                 f"{quoted(group)} is the group, so membership depends on it already. Leave it out there."
             )
         source.taken.append(group)
+    elif wanted is not None:
+        raise ModelError("group_label needs group, the name of the column that holds the groups.")
     elif "measurement" in common:
         raise ModelError("measurement says whether groups share their parameters, so it needs group.")
     is_free = options.choice("measurement", common.get("measurement", "equal"), ["equal", "free"]) == "free"
     measurement, responses = read(source, n_classes)
     if is_free and not measurement.n_core:
         raise ModelError("measurement='free' has nothing to free: every parameter of the classes is fixed.")
-    coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns, group)
+    coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns, group, wanted)
     source.warnings += _check_groups(coding, measurement if is_free else None, responses)
     layout = Layout(coding, PerGroup(measurement, coding.group_labels) if is_free else measurement)
     design = responses.design(survey.design(), survey.names)
@@ -224,12 +229,3 @@ def _standard_errors(se: str | None, information: str, design: Design) -> str:
     if kind != "standard" and information != "observed":
         raise ModelError(f"information={information!r} applies to se='standard' only, not to se={kind!r}.")
     return {"standard": information, "robust": "sandwich"}.get(kind, kind)
-
-
-def _count_draws(bootstrap: int | None, errors: str, layout: Layout) -> int:
-    if errors == "bootstrap":
-        most = MAX_DRAWN_VALUES // layout.n_core
-        return options.whole("bootstrap", 1000 if bootstrap is None else bootstrap, 2, most)
-    if bootstrap is not None:
-        raise ModelError("bootstrap gives the number of draws. Ask for them with se='bootstrap'.")
-    return 0

@@ -1,5 +1,6 @@
 """Covariates and distal outcomes of classes that have already been fitted."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,9 @@ from latentia.data.predictors import Basis, Predictors
 from latentia.data.rows import Rows
 from latentia.data.snapshot import by_unit
 from latentia.errors import DataError, ModelError, listing, quoted
+from latentia.results.class_names import class_position
 from latentia.results.fit import announce
+from latentia.results.intervals import count_draws
 from latentia.results.three_step import ThreeStepFit
 from latentia.results.three_step_table import Regression
 from latentia.syntax.formula import Formula, parse_formula
@@ -51,7 +54,10 @@ def three_step(
     family: str | Mapping[str, str] | None = None,
     adjust: options.Names | None = None,
     method: str | None = None,
-    reference: int = 1,
+    reference: int | str = 1,
+    se: str | None = None,
+    bootstrap: int | None = None,
+    progress: bool | None = None,
     na_values: NaValues = None,
     **unknown: object,
 ) -> ThreeStepFit:
@@ -73,8 +79,14 @@ def three_step(
         Covariates that the outcomes are adjusted for, given as `covariates` are.
     method : {"ml", "bch", "two_step"}, optional
         By default "ml" for covariates and "bch" for outcomes.
-    reference : int, default 1
-        The class that the others are compared with.
+    reference : int or str, default 1
+        The class that the others are compared with, by number or name.
+    se : {"robust", "bootstrap"}, optional
+        A sandwich over all steps, or draws that repeat all steps. By default "bootstrap" if the fit's was.
+    bootstrap : int, optional
+        The number of draws; by default that of the fit, or 1,000.
+    progress : bool, optional
+        Whether to show a progress bar for the draws; by default once they have taken 2 s.
     na_values : list or dict, optional
         The codes of missing values; by default those of the fit.
     """
@@ -82,7 +94,7 @@ def three_step(
     _check_first_step(fit)
     outcomes = options.names("distal", distal)
     families = _families(family, outcomes)
-    reference = options.whole("reference", reference, 1, fit.n_classes)
+    reference = class_position(fit.class_names, "reference", reference) + 1
     if method is not None:
         method = options.choice("method", method, ["ml", "bch", "two_step"], {"two-step": "two_step"})
     known = fit.snapshot.frame if data is None else Frame(data)
@@ -99,6 +111,7 @@ def three_step(
     _check_roles(fit, names, method)
 
     modelled = fit.measurement.columns + options.several(fit.measurement.subject)
+    modelled += options.several(fit.layout.coding.group)
     columns = fit.snapshot.read(data, names, fit.rows, modelled, partial(_is_fitted, fit))
     units = fit.responses.per_row(np.arange(len(fit.responses.covariates)))
     columns = columns if fit.responses.bounds is None else by_unit(columns, units)
@@ -112,10 +125,25 @@ def three_step(
             f"these regressions have {count:,} parameters; the limit for one call is {MAX_PARAMETERS:,}."
         )
     used = np.logical_or.reduce([analysis.used for analysis in analyses])
-    found = _core.three_step(fit, fit.responses, fit.design, analyses, fit.runtime)
+    n_draws = _count_draws(fit, se, bootstrap, count)
+    found = _core.three_step(fit, fit.responses, fit.design, analyses, fit.runtime) | {"draws": None}
+    if n_draws:
+        with fit.runtime.tracked(progress, n_draws, "draw") as tracked:
+            shape = (count + len(analyses), n_draws)
+            found["draws"] = _core.resample_steps(fit, fit.responses, fit.design, analyses, shape, tracked)
     return announce(
         ThreeStepFit.of(found, regressions, fit, reference, used, columns[_columns(membership)].iloc[units])
     )
+
+
+def _count_draws(fit: "MixtureFit", se: str | None, bootstrap: int | None, n_params: int) -> int:
+    earlier = fit.found["draws"]
+    if se is None:
+        se = "robust" if earlier is None else "bootstrap"
+    is_wanted = options.choice("se", se, ["robust", "bootstrap"], {"sandwich": "robust"}) == "bootstrap"
+    if bootstrap is None and is_wanted and earlier is not None:
+        bootstrap = earlier.shape[1]
+    return count_draws(bootstrap, is_wanted, n_params)
 
 
 def _check_first_step(fit: "MixtureFit") -> None:
@@ -124,10 +152,10 @@ def _check_first_step(fit: "MixtureFit") -> None:
     if not fit.converged or not fit.is_identified:
         state = "is not identified" if fit.converged else "did not converge"
         raise ModelError(f"three_step() needs sound classes, and this fit {state}.")
-    if fit.layout.n_terms > 1 or fit.responses.groups is not None:
+    if fit.layout.coding.covariates or json.loads(fit.spec)["per_group"]:
         raise ModelError(
-            "three_step() needs classes that were fitted without membership or group. Refit without them, "
-            "and give those columns as covariates or in adjust."
+            "three_step() needs classes that were fitted without membership or measurement='free'. Refit "
+            "without them, and give those columns as covariates or in adjust."
         )
     if fit.n_params > _core.MOST_FOR_NEWTON:
         raise ModelError(f"three_step() is limited to fits with {_core.MOST_FOR_NEWTON:,} parameters.")
@@ -230,7 +258,7 @@ def _read(
             f"{regression.n_obs} complete observations."
         )
     if name is not None and values is not None:
-        screen(values[used, None], [name], codes)
+        screen(values[used, None], [name], codes, counts=[name] * (family == "poisson"))
         if family == "gaussian":
             regression.location, regression.scale = values[used].mean(), values[used].std()
         values = np.where(used, (values - regression.location) / regression.scale, 0.0)
@@ -260,7 +288,7 @@ def _outcome(
             "family='gaussian' if they are numbers on a scale."
         )
     values = read_numeric(frame, [name], codes)[:, 0]
-    screen(values[:, None], [name], codes)
+    screen(values[:, None], [name], codes, counts=[name] * (family == "poisson"))
     if family == "poisson" and (bad := (values < 0) | (values % 1 > 0)).any():
         row = int(np.argmax(bad))
         raise DataError(

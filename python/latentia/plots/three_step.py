@@ -20,7 +20,7 @@ _MARKERS = "osD^vPX"
 
 
 def plot_odds_ratios(
-    fit: "ThreeStepFit", *, reference: int | None = None, ax: Axes | None = None, **unknown: object
+    fit: "ThreeStepFit", *, reference: int | str | None = None, ax: Axes | None = None, **unknown: object
 ) -> Figure:
     """A row for each covariate and binary outcome. Ratios without an interval are left out."""
     options.refuse_unknown("plot", unknown, ["reference", "ax"])

@@ -94,6 +94,8 @@ def _check_comparable(fits: dict[Any, Fit]) -> None:
                 f"{pair} do not model the same things: they differ in {listing(differing)}. To leave a "
                 "variable's effect out of a model, keep the variable and fix its path with 0*."
             )
+        if reason := first._mismatch(fit):
+            raise ModelError(f"{pair} cannot be compared: {reason}.")
         same = statistics.shape == own_statistics.shape and np.allclose(
             statistics, own_statistics, rtol=1e-9, atol=1e-9, equal_nan=True
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from latentia import options
@@ -58,7 +59,7 @@ class Comparison(Generic[AnyFit]):
         return {key: row.fit for key, row in self.candidates.items() if row.fit is not None}
 
     def __getitem__(self, key: Any) -> AnyFit:
-        key = tuple(key) if isinstance(key, list) else key
+        key = self._completed(tuple(key) if isinstance(key, list) else key)
         if isinstance(key, slice) or key not in self.candidates:
             raise ModelError(
                 f"the comparison has no row {quoted(key)}. Its rows, by "
@@ -75,7 +76,7 @@ class Comparison(Generic[AnyFit]):
         return len(self.fits)
 
     def __contains__(self, key: object) -> bool:
-        return key in self.fits
+        return self._completed(key) in self.fits
 
     def parts(self, key: Any) -> tuple[Any, ...]:
         """A row's value of each option that varies."""
@@ -139,6 +140,11 @@ class Comparison(Generic[AnyFit]):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    def _completed(self, key: Any) -> Any:
+        """Half of a pair is enough if only one row has it."""
+        rows = [row for row in self.candidates if key in self.parts(row)] if np.isscalar(key) else []
+        return rows[0] if len(rows) == 1 else key
 
     def _table(self, title: str, columns: Sequence[Column], is_first: bool) -> Table:
         cells = [(column.heading, self._cells(column)) for column in columns]

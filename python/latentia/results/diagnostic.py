@@ -9,6 +9,7 @@ import pandas as pd
 from latentia import options
 from latentia.arrays import Floats
 from latentia.errors import ModelError, listing, quoted, suggestion
+from latentia.results.class_names import class_position
 from latentia.results.fit import flat_frame
 from latentia.results.intervals import Draws, wald_columns
 from latentia.results.mixture.groups import PerGroup
@@ -23,7 +24,7 @@ def diagnostic_accuracy(
     fit: "MixtureFit",
     *,
     positive: object = None,
-    diseased: int | None = None,
+    diseased: int | str | None = None,
     level: float = 0.95,
     **unknown: object,
 ) -> pd.DataFrame:
@@ -33,9 +34,9 @@ def diagnostic_accuracy(
     ----------
     positive : value, list or dict
         The result, or results, that count as positive: for all tests, or by test.
-    diseased : {1, 2}, optional
-        The class that has the condition. By default the one in which every test is positive more
-        often; if the tests disagree, it must be given.
+    diseased : int or str, optional
+        The class that has the condition, by number or name. By default the one in which every test is
+        positive more often; if the tests disagree, it must be given.
     level : float, default 0.95
         The coverage of the intervals: percentile after a bootstrap, else from the logit scale.
 
@@ -50,7 +51,10 @@ def diagnostic_accuracy(
     groups: list[int | None] = [*range(len(fit.group_labels))] or [None]
     chosen = _positive(positive, _results(fit, groups[0]))
     sums = [_sums(fit, chosen, group) for group in groups]
-    ill = _diseased(diseased, np.hstack([part[:, 1:] @ fit.est for part in sums]), list(chosen) * len(groups))
+    if diseased is None:
+        ill = _diseased(np.hstack([part[:, 1:] @ fit.est for part in sums]), list(chosen) * len(groups))
+    else:
+        ill = class_position(fit.class_names, "diseased", diseased)
     names = [("", "prevalence", "")]
     names += [(test, measure, ", ".join(levels)) for test, levels in chosen.items() for measure in _MEASURES]
     columns = dict(zip(["test", "measure", "positive"], map(list, zip(*names, strict=True)), strict=True))
@@ -136,10 +140,8 @@ def _level(value: Any, levels: Mapping[str, object]) -> str:
     return next((text for text in map(str, spellings) if text in levels), str(value))
 
 
-def _diseased(diseased: int | None, positives: Floats, tests: list[str]) -> int:
+def _diseased(positives: Floats, tests: list[str]) -> int:
     """The class, from 0."""
-    if diseased is not None:
-        return options.whole("diseased", diseased, 1, 2) - 1
     in_second = positives[1] > positives[0]
     if in_second.all() or (positives[0] > positives[1]).all():
         return int(in_second[0])

@@ -129,6 +129,10 @@ class Fit(ABC):
     def _fingerprint(self) -> tuple[list[str], Floats]:
         """The modelled variables and statistics of their values, equal for fits to the same rows."""
 
+    def _mismatch(self, other: "Fit") -> str:
+        """Why a fit of this type, to the same variables, cannot be compared with this one, if it cannot."""
+        return ""
+
     def _difference_test(self, restricted: "Fit") -> dict[str, float] | str:
         """The test of a fit with fewer parameters against this one, or the reason why there is none."""
         return "the χ² distribution does not hold for the likelihood ratio of such models"

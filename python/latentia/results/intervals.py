@@ -4,10 +4,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from latentia import _core
+from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.errors import ModelError
+
+#: Draws × parameters.
+MAX_DRAWN_VALUES = 20_000_000
+
+
+def count_draws(bootstrap: int | None, is_wanted: bool, n_params: int) -> int:
+    """The `bootstrap` option of a class model; 0 unless ``se="bootstrap"``."""
+    if is_wanted:
+        most = MAX_DRAWN_VALUES // n_params
+        return options.whole("bootstrap", 1000 if bootstrap is None else bootstrap, 2, most)
+    if bootstrap is not None:
+        raise ModelError("bootstrap gives the number of draws. Ask for them with se='bootstrap'.")
+    return 0
 
 
 def wald_columns(est: Floats, se: Floats, level: float) -> dict[str, Any]:
@@ -62,6 +76,10 @@ class Draws:
         squares = (np.where(valid, values - means[:, None], 0.0) ** 2).sum(axis=1)
         se: Floats = np.sqrt(squares / np.where(counts > 1, counts - 1, np.nan))
         return np.where(se < 1e-14 * np.abs(means), 0.0, se)
+
+    def covariance(self) -> Floats:
+        """Of the rows, over the draws in which both of a pair are defined."""
+        return pd.DataFrame(self.values.T).cov(min_periods=2).to_numpy()
 
     def columns(self, est: Floats, se: Floats, level: float, bca: bool = False) -> dict[str, Any]:
         """Percentile or BCa intervals for the rows with ``se > 0``, with the p-values that invert them.

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from latentia import options
-from latentia.arrays import Flags, Floats
+from latentia.arrays import Flags, Floats, product
 from latentia.data.frame import Frame
 from latentia.data.rows import Rows
 from latentia.errors import ModelError
 from latentia.results import three_step_text
+from latentia.results.class_names import class_position
 from latentia.results.document import Summary
 from latentia.results.fit import Fit, flat_frame
-from latentia.results.intervals import wald_columns
+from latentia.results.intervals import Draws
 from latentia.results.three_step_table import Regression
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class ThreeStepFit(Fit):
         """`found` is what the core returned, and `used` flags the units that any regression has."""
         total, start = len(found["covariance"]), 0
         parameters, est, se, jacobians = [], [], [], []
-        for regression, estimate in zip(regressions, found["estimates"], strict=True):
+        for number, (regression, estimate) in enumerate(zip(regressions, found["estimates"], strict=True)):
             own, start = slice(start, start + regression.n_params), start + regression.n_params
             regression.converged, regression.diverging = estimate["converged"], estimate["diverging"]
             # Where the search ended is no estimate.
@@ -66,6 +67,8 @@ class ThreeStepFit(Fit):
                 known * estimate["params"],
                 known * found["covariance"][own, own],
             )
+            if found["draws"] is not None:
+                regression.take_draws(found["draws"][own.start + number : own.stop + number + 1])
             rows, values, jacobian = regression.table(reference)
             parameters += rows
             est.append(values)
@@ -74,7 +77,14 @@ class ThreeStepFit(Fit):
         for position, row in enumerate(parameters):
             row.free = position
         jacobian, only, names = np.vstack(jacobians), regressions[0], first.class_names
-        loglik = None
+        loglik, draws, errors = None, None, np.concatenate(se)
+        covariance = jacobian @ found["covariance"] @ jacobian.T
+        if found["draws"] is not None:
+            draws = Draws.of(np.vstack([regression.table_draws(reference) for regression in regressions]))
+            errors, covariance = (
+                np.where(np.isnan(errors), np.nan, draws.standard_errors()),
+                draws.covariance(),
+            )
         if len(regressions) == 1 and only.method != "bch" and only.converged:
             weights = first.design.weights()
             weight = only.n_obs if weights is None else weights[used].sum()
@@ -87,7 +97,8 @@ class ThreeStepFit(Fit):
             warnings=[],
             parameters=parameters,
             est=np.concatenate(est),
-            se=np.concatenate(se),
+            se=errors,
+            draws=draws,
             rows=first.rows,
             design=first.design,
             regressions=regressions,
@@ -95,20 +106,20 @@ class ThreeStepFit(Fit):
             reference=reference,
             classification=pd.DataFrame(found["classification"].round(50), index=names, columns=names),
             entropy=first.entropy,
-            covariance=jacobian @ found["covariance"] @ jacobian.T,
+            covariance=covariance,
             covariates=covariates,
         )
         fit.warnings = three_step_text.warnings(fit)
         return fit
 
-    def contrasts(self, reference: int | None = None, *, level: float = 0.95) -> pd.DataFrame:
+    def contrasts(self, reference: int | str | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Differences between classes: for every pair, or for each class against `reference`.
 
         They are log odds for a covariate or a binary outcome, log rates for a count, and otherwise means.
         """
         return self._contrasts(self.regressions, reference, level)
 
-    def odds_ratios(self, reference: int | None = None, *, level: float = 0.95) -> pd.DataFrame:
+    def odds_ratios(self, reference: int | str | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Odds ratios of covariates and binary outcomes against any class, by default the fit's."""
         logistic = [regression for regression in self.regressions if regression.family in (None, "binomial")]
         if not logistic:
@@ -124,21 +135,17 @@ class ThreeStepFit(Fit):
         for regression in self.regressions:
             if regression.outcome is not None:
                 jacobian = regression.at(regression.centre)
-                link = wald_columns(
-                    jacobian @ regression.params,
-                    regression.errors(jacobian),
-                    options.proportion("level", level),
-                )
+                link = regression.inference(jacobian, level)
                 est, lower, upper = (
                     regression.response(link[name]) for name in ("est", "ci_lower", "ci_upper")
                 )
                 slope = {"binomial": est * (1 - est), "poisson": est}.get(str(regression.family), 1.0)
+                se = slope * link["se"]
+                if regression.draws is not None:
+                    drawn = Draws(regression.response(product(jacobian, regression.draws)))
+                    se = np.where(np.isnan(se), np.nan, drawn.standard_errors())
                 names = {"outcome": [regression.outcome] * len(est), "latent_class": np.arange(len(est)) + 1}
-                parts.append(
-                    flat_frame(
-                        names | {"est": est, "se": slope * link["se"], "ci_lower": lower, "ci_upper": upper}
-                    )
-                )
+                parts.append(flat_frame(names | {"est": est, "se": se, "ci_lower": lower, "ci_upper": upper}))
         if not parts:
             raise ModelError("means() needs a distal outcome.")
         return pd.concat(parts, ignore_index=True)
@@ -185,24 +192,25 @@ class ThreeStepFit(Fit):
     def summary(self) -> Summary:
         return three_step_text.summary(self)
 
-    def _pairs(self, reference: int | None) -> list[tuple[int, int]]:
+    def _pairs(self, reference: int | str | None) -> list[tuple[int, int]]:
         classes = range(1, len(self.class_names) + 1)
         if reference is None:
             return [(later, earlier) for earlier, later in combinations(classes, 2)]
-        reference = options.whole("reference", reference, 1, len(classes))
-        return [(k, reference) for k in classes if k != reference]
+        against = class_position(self.class_names, "reference", reference) + 1
+        return [(k, against) for k in classes if k != against]
 
-    def _contrasts(self, regressions: list[Regression], reference: int | None, level: float) -> pd.DataFrame:
-        pairs, records, est, se = self._pairs(reference), [], [], []
+    def _contrasts(
+        self, regressions: list[Regression], reference: int | str | None, level: float
+    ) -> pd.DataFrame:
+        pairs, records, parts = self._pairs(reference), [], []
         for regression in regressions:
             effects = regression.effects()
             records += [(effect.lhs, effect.rhs, *pair) for effect in effects for pair in pairs]
             jacobian = np.array(
                 [effect.jacobian[a - 1] - effect.jacobian[b - 1] for effect in effects for a, b in pairs]
             )
-            est.append(jacobian @ regression.params)
-            se.append(regression.errors(jacobian))
-        tests = wald_columns(np.concatenate(est), np.concatenate(se), options.proportion("level", level))
+            parts.append(regression.inference(jacobian, level))
+        tests = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return _frame(["lhs", "rhs", "latent_class", "against"], records).assign(**tests)
 
     def _covariance(self) -> tuple[list[str], Floats]:

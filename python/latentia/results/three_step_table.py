@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentia import _core
-from latentia.arrays import Floats
+from latentia import _core, options
+from latentia.arrays import Floats, product
 from latentia.data.missing import MissingCodes
 from latentia.data.predictors import Basis, Predictors
 from latentia.parameters import Parameter
+from latentia.results.intervals import Draws, wald_columns
 
 
 class Effect(NamedTuple):
@@ -51,6 +52,9 @@ class Regression:
     covariance: Floats = field(init=False)
     diverging: Floats = field(init=False)
     converged: bool = field(init=False)
+    #: Parameters × bootstrap draws, with NaN for one that failed; and in how many a parameter diverged.
+    draws: Floats | None = None
+    n_diverged: int = 0
 
     def __post_init__(self) -> None:
         self.terms = self.predictors.names if self.predictors else []
@@ -104,6 +108,28 @@ class Regression:
         est = np.concatenate([linear @ self.params, variances])
         est[: self.n_classes] += self.location
         return rows, est, np.vstack([linear, variances[:, None] * self._rows(3)])
+
+    def take_draws(self, found: Floats) -> None:
+        """From the core's rows: the parameters, and then the number of directions in which they diverge."""
+        self.draws = found[:-1] * (1.0 if self.converged else np.nan)
+        self.n_diverged = int((found[-1] > self.diverging.shape[1]).sum())
+        self.covariance = Draws(self.draws).covariance()
+
+    def table_draws(self, reference: int) -> Floats:
+        """The values of `table` in each draw. The logarithms of variances, and all else, are linear."""
+        assert self.draws is not None
+        rows, est, jacobian = self.table(reference)
+        shifts = product(jacobian, self.draws - self.params[:, None])
+        values, logged = est[:, None] + shifts, np.array([row.op == "~~" for row in rows])
+        values[logged] = est[logged, None] * np.exp(shifts[logged] / est[logged, None])
+        return values
+
+    def inference(self, jacobian: Floats, level: float) -> dict[str, Any]:
+        """Tests and intervals of linear functions: from the percentiles of any draws, else Wald's."""
+        est, se, level = jacobian @ self.params, self.errors(jacobian), options.proportion("level", level)
+        if self.draws is None:
+            return wald_columns(est, se, level)
+        return Draws(product(jacobian, self.draws)).columns(est, se, level)
 
     def diverges(self, jacobian: Floats) -> Any:
         """Whether each function moves along a direction in which the likelihood is flat."""

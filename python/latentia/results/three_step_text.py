@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia.errors import listing, quoted
 from latentia.results.document import Notes, Summary, Table, estimate_cells, number
+from latentia.results.intervals import Draws
 from latentia.results.three_step_table import Regression
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _TEST = ["z-value", "P(>|z|)"]
 
 
 def warnings(fit: "ThreeStepFit") -> list[str]:
-    found = []
+    found = fit.design.warnings()
     if fit.entropy < LOW_ENTROPY:
         found.append(
             f"the classes are poorly separated (entropy {fit.entropy:.2f}), so stepwise estimates can be "
@@ -40,7 +41,20 @@ def warnings(fit: "ThreeStepFit") -> list[str]:
                 f"{listing(names)} would grow without limit or cannot be told apart, as when a class or a "
                 "level has no events. Their sizes mean nothing, and they have no standard errors or tests."
             )
+        found += _about_draws(regression)
     return found
+
+
+def _about_draws(regression: Regression) -> list[str]:
+    if regression.draws is None or not regression.converged:
+        return []
+    found = Draws.of(regression.draws).warnings()
+    if regression.n_diverged:
+        found.append(
+            f"a coefficient grew without limit in {regression.n_diverged:,} bootstrap draws, as when a class "
+            "or a level has no events. They are kept, and inflate the standard errors and weaken Wald tests."
+        )
+    return [f"in the regression of {quoted(regression.outcome or 'class')}, {message}" for message in found]
 
 
 def _advice(regression: Regression) -> str:
@@ -58,10 +72,13 @@ def summary(fit: "ThreeStepFit") -> Summary:
     ]
     result = fit._opening("three-step analysis", "", facts)
     result.title = result.title.rstrip()
-    estimates, notes = (
-        fit.estimates(),
-        ["Standard errors are sandwich estimates that account for the first step."],
-    )
+    estimates = fit.estimates()
+    notes = [
+        "Standard errors are sandwich estimates that account for the first step."
+        if fit.draws is None
+        else f"Standard errors, percentile intervals and tests come from {fit.draws.values.shape[1]:,} "
+        "bootstrap draws of all steps."
+    ]
     for regression in fit.regressions:
         count = len(regression.table(fit.reference)[0])
         own, estimates = estimates.iloc[:count], estimates.iloc[count:]

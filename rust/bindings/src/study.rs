@@ -1,8 +1,9 @@
 //! What builds on fitted class models: tests of the number of classes, and three-step methods.
 
 use latentia_core::error::{Error, Result};
+use latentia_core::marginal::driver::Resample;
 use latentia_core::marginal::enumeration::Pair;
-use latentia_core::marginal::first_step::Estimated;
+use latentia_core::marginal::first_step::{Estimated, ResampleSteps};
 use latentia_core::stepwise::{self, Analysis, Distal, Estimate, Method, Results};
 use pyo3::prelude::*;
 
@@ -77,6 +78,26 @@ fn three_step(
     })
 }
 
+#[pyfunction]
+fn resample_steps(
+    py: Python<'_>,
+    #[pyo3(from_py_with = estimated)] fit: Estimated,
+    responses: Responses,
+    design: DesignArrays,
+    analyses: Vec<AnalysisArrays>,
+    shape: (usize, usize),
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    job::run(py, runtime, move |control| {
+        let (data, design) = (responses.data(), design.design());
+        fit.spec.run(ResampleSteps {
+            first: Resample { data, design, params: &fit.params, draws: 0..shape.1, control },
+            analyses: &Vec::from_iter(analyses.iter().map(AnalysisArrays::analysis)),
+            width: shape.0,
+        })
+    })
+}
+
 /// `None` if an information matrix cannot be inverted.
 #[pyfunction]
 fn vuong_test(
@@ -114,6 +135,7 @@ fn bootstrap_ratios(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(three_step, module)?)?;
+    module.add_function(wrap_pyfunction!(resample_steps, module)?)?;
     module.add_function(wrap_pyfunction!(vuong_test, module)?)?;
     module.add_function(wrap_pyfunction!(bootstrap_ratios, module)?)
 }

@@ -61,6 +61,8 @@ def lca(
         Covariates of class membership, as the right-hand side of an R formula: ``"age * sex"``.
     group : str, optional
         A column of known groups. Each has its own class sizes and membership coefficients.
+    group_label : list, optional
+        The groups to use, in this order. By default all, sorted.
     measurement : {"equal", "free"}
         Whether the groups share the parameters within the classes.
     n_starts : int, optional

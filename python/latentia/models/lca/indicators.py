@@ -197,8 +197,10 @@ class Indicators(Measurement):
             )
         }
 
+    def continuous(self) -> list[str]:
+        return [item.names[0] for item in self.items if item.family == "gaussian"]
+
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
-        """A density and a probability cannot be compared, so a count has one statistic fewer."""
         found = count_levels(self.levels, responses, weights)
         numbers, weights = (
             self._numbers(responses),
@@ -207,7 +209,7 @@ class Indicators(Measurement):
         for item in (item for item in self.items if not item.levels):
             column = numbers[:, item.columns[0]]
             sums = [weights[~np.isnan(column)].sum(), np.nansum(weights * column), item.sd]
-            found[item.names[0]] = np.array(sums[: 2 if item.family in COUNTS else 3])
+            found[item.names[0]] = np.array(sums)
         return sorted(found), np.concatenate([found[name] for name in sorted(found)])
 
     def _numbers(self, responses: Responses) -> Floats:

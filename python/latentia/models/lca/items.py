@@ -95,7 +95,7 @@ def read_mixed(
     if (blank := (codes == MISSING).all(axis=1) & np.isnan(values).all(axis=1)).any():
         source.drop(blank, "no answer to any item")
         codes, values = codes[~blank], values[~blank]
-    screen(values, numeric, source.codes)
+    screen(values, numeric, source.codes, counts=_counts(found))
     for item, column in zip(found[len(groups) :], values.T, strict=True):
         item.mean, item.sd = float(np.nanmean(column)), float(np.nanstd(column))
     parts = [_in_core_units(found, values, source.frame, source.rows)]
@@ -114,6 +114,10 @@ def read_mixed(
     return found, Responses.of(source.rows, codes=codes, values=np.hstack(parts))
 
 
+def _counts(items: list[Item]) -> list[str]:
+    return [item.names[0] for item in items if item.family in COUNTS]
+
+
 def match_mixed(items: list[Item], frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
     """Read new rows as the fitted ones were."""
     effects = distinct_effects(items)
@@ -124,7 +128,7 @@ def match_mixed(items: list[Item], frame: Frame, rows: Rows, codes: MissingCodes
     numeric = [item.names[0] for item in items if not item.levels]
     values = read_numeric(frame, numeric, codes)
     rows.keep((answers != MISSING).any(axis=1) | ~np.isnan(values).all(axis=1))
-    screen(rows.select(values), numeric, codes, varying=False)
+    screen(rows.select(values), numeric, codes, varying=False, counts=_counts(items))
     parts = [_in_core_units(items, rows.select(values), frame, rows)]
     parts += [own.basis.apply(own.predictors.matrix(frame, rows, codes)) for own in effects]
     return Responses.of(rows, codes=rows.select(answers), values=np.hstack(parts))

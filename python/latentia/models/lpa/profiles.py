@@ -155,6 +155,9 @@ class Profiles(Measurement):
 
         return {"profiles": partial(plot_means, fit, self)}
 
+    def continuous(self) -> list[str]:
+        return list(self.items)
+
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
         order, weight = np.argsort(self.items), 1.0 if weights is None else weights
         sums = [np.nanmean(weight * responses.values[:, j] ** power) for j in order for power in (1, 2, 3)]

@@ -163,6 +163,9 @@ class Regression(Measurement):
 
         return {"trajectories": partial(plot_trajectories, fit, self)}
 
+    def continuous(self) -> list[str]:
+        return [self.label] if self.family == "gaussian" else []
+
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
         values = responses.values[:, 0] * self.reading.scale + self.reading.centre
         weight, spread = None if weights is None else responses.per_row(weights), values.std()
@@ -170,6 +173,4 @@ class Regression(Measurement):
             np.average(((values - values.mean()) / (spread or 1)) ** power, weights=weight)
             for power in (1, 2, 3)
         ]
-        # A density and a probability cannot be compared, nor can BICs that count different units.
-        kind = [self.family == "gaussian", len(responses.covariates)]
-        return [self.label], np.array([values.mean(), spread, *moments, *kind], dtype=np.float64)
+        return [self.label], np.array([values.mean(), spread, *moments], dtype=np.float64)

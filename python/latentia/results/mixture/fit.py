@@ -17,7 +17,7 @@ from latentia.data.frame import Frame
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
-from latentia.errors import ModelError
+from latentia.errors import ModelError, listing
 from latentia.models.three_step import three_step
 from latentia.parameters import Parameter
 from latentia.results.diagnostic import diagnostic_accuracy
@@ -133,6 +133,7 @@ class MixtureFit(Fit):
             runtime=runtime,
         )
         fit.warnings = text.warnings(fit) + (draws.warnings() if draws else [])
+        fit.warnings += design.warnings() if standard_errors != "none" else []
         return fit
 
     @property
@@ -316,6 +317,14 @@ class MixtureFit(Fit):
 
         membership = {"membership": partial(plot_membership, self)} if self.layout.coding.spans else {}
         return self.measurement.plots(self) | membership
+
+    def _mismatch(self, other: Fit) -> str:
+        assert isinstance(other, MixtureFit)
+        if differing := sorted(set(self.measurement.continuous()) ^ set(other.measurement.continuous())):
+            return f"only one takes {listing(differing)} as continuous, and a density is not a probability"
+        if self.n_obs == other.n_obs and self.n_units != other.n_units:
+            return "they do not have the same subjects, so their likelihoods and BICs count different units"
+        return ""
 
     def _fingerprint(self) -> tuple[list[str], Floats]:
         return self.measurement.fingerprint(self.responses, self.design.weights())

@@ -111,6 +111,9 @@ class PerGroup(Measurement):
 
         return {kind: partial(plot_groups, fit, kind) for kind in self.inner.plots(fit._of_group(0))}
 
+    def continuous(self) -> list[str]:
+        return self.inner.continuous()
+
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
         return self.inner.fingerprint(responses, weights)
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from latentia import _core, options
-from latentia.errors import ModelError, listing, quoted, suggestion
+from latentia.errors import ModelError, listing
+from latentia.results.class_names import class_position
 from latentia.results.mixture import text
 from latentia.results.mixture.layout import Layout
 
@@ -28,23 +29,10 @@ _ORDERED = (
 )
 
 
-def class_position(fit: "MixtureFit", option: str, which: object) -> int:
-    """The position from 0 of a class that is given by its name or its number from 1."""
-    if not isinstance(which, str) or (which.isdecimal() and which not in fit.class_names):
-        number = int(which[:9]) if isinstance(which, str) else which
-        return options.whole(f"a class in {option}", number, 1, fit.n_classes) - 1
-    if which not in fit.class_names:
-        hint = suggestion(which, fit.class_names)
-        raise ModelError(
-            f"{option} has {quoted(which)}, but the classes are {listing(fit.class_names)}.{hint}"
-        )
-    return fit.class_names.index(which)
-
-
 def rename(fit: "MixtureFit", names: Sequence[str] | Mapping[Any, str]) -> "MixtureFit":
     """A copy of the fit with these class names: a list of all, or a dict by old name or number."""
     if isinstance(names, Mapping):
-        changed = {class_position(fit, "names", old): new for old, new in names.items()}
+        changed = {class_position(fit.class_names, "names", old): new for old, new in names.items()}
         names = [changed.get(k, old) for k, old in enumerate(fit.class_names)]
     given = options.names("names", names)
     if len(given) != fit.n_classes or not all(given):
@@ -59,7 +47,7 @@ def reorder(fit: "MixtureFit", order: Sequence[int | str]) -> "MixtureFit":
 
     The first becomes the reference of the membership coefficients. Given names move with their classes.
     """
-    positions = [class_position(fit, "order", which) for which in options.several(order)]
+    positions = [class_position(fit.class_names, "order", which) for which in options.several(order)]
     if sorted(positions) != list(range(fit.n_classes)):
         raise ModelError(f"order must name each of the {fit.n_classes} classes once.")
     layout = Layout(fit.layout.coding, fit.measurement.reordered(positions))

@@ -122,6 +122,10 @@ class Measurement(ABC):
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         """The plots by kind, the default first."""
 
+    def continuous(self) -> list[str]:
+        """The outcomes that have a density rather than probabilities."""
+        return []
+
     @abstractmethod
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
         """The sorted outcomes, and statistics of their values that are equal for fits to the same rows."""

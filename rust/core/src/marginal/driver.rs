@@ -168,15 +168,33 @@ impl Job for Resample<'_> {
     type Output = Result<Matrix>;
 
     fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
+        let n_sizes = spec.n_classes * (1 + self.data.groups.map_or(0, |groups| groups.count));
+        let width = self.params.len() + n_sizes + 1;
+        self.each(spec, model, width, &|_, refit| Ok(refit))
+    }
+}
+
+/// From a draw's unit weights and its refit to its statistics.
+type Statistics<'a> = dyn Fn(&[f64], Vec<f64>) -> Result<Vec<f64>> + Sync + 'a;
+
+impl Resample<'_> {
+    /// One column of `width` statistics per draw.
+    pub(super) fn each<M: Model>(
+        self,
+        spec: &Spec,
+        model: &M,
+        width: usize,
+        statistics: &Statistics,
+    ) -> Result<Matrix> {
         let Self { data, design, params, draws, control } = self;
         let units = Units::collapsed(model, spec.n_classes, data, &design);
         let (mixture, resampler) = (units.mixture(), Resampler::new(design, data.n_units()));
         let (original, patterns) = (mixture.posterior(params)?, units.patterns.as_ref());
-        let n_sizes = spec.n_classes * (1 + data.groups.map_or(0, |groups| groups.count));
-        bootstrap::replicate(spec.starts.seed, draws, params.len() + n_sizes + 1, control, |stream| {
+        bootstrap::replicate(spec.starts.seed, draws, width, control, |stream| {
             let weights = resampler.weights(stream);
-            let weights = patterns.map(|patterns| patterns.totals(&weights)).unwrap_or(weights);
-            mixture.refit(&weights, params, &original, spec.starts.max_iter, control)
+            let totals = patterns.map(|patterns| patterns.totals(&weights));
+            let collapsed = totals.as_ref().unwrap_or(&weights);
+            statistics(&weights, mixture.refit(collapsed, params, &original, spec.starts.max_iter, control)?)
         })
     }
 }

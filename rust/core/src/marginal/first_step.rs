@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use super::driver::Resample;
 use super::{Chart, Component, Data, Job, Mixture, Model, Point, Spec, Units};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::inference::vuong::Maximum;
 use crate::inference::{Design, Scores};
 use crate::numeric::Matrix;
-use crate::stepwise::FirstStep;
+use crate::stepwise::{self, Analysis, FirstStep};
 
 /// A compiled model with the parameters of its maximum.
 #[derive(Debug, Clone)]
@@ -27,6 +28,37 @@ impl Estimated {
         task: &dyn Fn(&dyn FirstStep) -> Result<T>,
     ) -> Result<T> {
         self.spec.run(Lend { data, design, params: &self.params, control, task })
+    }
+}
+
+/// One column per bootstrap draw of all steps: see [`stepwise::refit`].
+pub struct ResampleSteps<'a> {
+    pub first: Resample<'a>,
+    pub analyses: &'a [Analysis<'a>],
+    /// The length of a column.
+    pub width: usize,
+}
+
+impl Job for ResampleSteps<'_> {
+    type Output = Result<Matrix>;
+
+    fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
+        let Self { first, analyses, width } = self;
+        let units = Units::new(model, spec.n_classes, first.data, &first.design);
+        let (mixture, n_params, control) = (units.mixture(), first.params.len(), first.control);
+        first.each(spec, model, width, &|weights, refit| {
+            let params = &refit[..n_params];
+            // A unit that was not drawn can be impossible in every class.
+            let drawn = |all: Matrix| {
+                Matrix::from_fn(
+                    all.rows(),
+                    all.cols(),
+                    |i, k| if weights[i] > 0.0 { all[(i, k)] } else { 0.0 },
+                )
+            };
+            let (posterior, densities) = (mixture.posterior(params)?, mixture.class_log_densities(params)?);
+            stepwise::refit(drawn(posterior), drawn(densities), weights, analyses, control)
+        })
     }
 }
 
@@ -52,10 +84,14 @@ impl<T> Job for Lend<'_, T> {
             )
         })?;
         let free: Vec<usize> = chart.axes.iter().map(|axis| axis.0).collect();
+        let sizes = match data.groups {
+            Some(_) => mixture.membership.group_sizes(mixture.split(params).0, mixture.weights).0,
+            None => mixture.class_sizes(params),
+        };
         task(&AtMaximum {
             point: Point::new(&mixture, &chart, params)?,
             inverse: inverse.select(&free, &free),
-            sizes: mixture.class_sizes(params),
+            sizes,
             mixture: &mixture,
             chart: &chart,
             params,
@@ -69,6 +105,7 @@ struct AtMaximum<'a, C: Component> {
     params: &'a [f64],
     point: Point<'a, C>,
     inverse: Matrix,
+    /// Of each class, group after group.
     sizes: Vec<f64>,
 }
 
@@ -98,11 +135,17 @@ impl<C: Component> FirstStep for AtMaximum<'_, C> {
     }
 
     fn class_scores(&self, class: usize, units: Range<usize>, with_prior: bool) -> Matrix {
-        assert!(self.mixture.membership.is_constant(), "a first step has no covariates");
-        let only = Matrix::from_fn(units.len(), self.sizes.len(), |_, other| f64::from(other == class));
-        let logits = Matrix::from_fn(units.len(), self.sizes.len() - 1, |_, j| {
-            f64::from(with_prior) * (f64::from(class == j + 1) - self.sizes[j + 1])
-        });
+        let (membership, n_classes) = (&self.mixture.membership, self.mixture.n_classes());
+        let n_logits = self.sizes.len() / n_classes * (n_classes - 1);
+        assert_eq!(membership.n_params(), n_logits, "a first step has no covariates");
+        let only = Matrix::from_fn(units.len(), n_classes, |_, other| f64::from(other == class));
+        let mut logits = Matrix::zeros(units.len(), n_logits);
+        for (i, unit) in units.clone().enumerate().filter(|_| with_prior) {
+            let group = membership.groups.map_or(0, |groups| groups.of_unit[unit] as usize);
+            for (other, param) in (1..).zip(membership.of_group(group)) {
+                logits[(i, param)] = f64::from(class == other) - self.sizes[group * n_classes + other];
+            }
+        }
         let within = self.mixture.component.scores(self.mixture.split(self.params).1, units, &only);
         self.chart.reduce_columns(&logits, &within)
     }

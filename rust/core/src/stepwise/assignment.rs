@@ -5,7 +5,8 @@
 //! ```
 //!
 //! The third step is consistent under any fixed rule of assignment, so the first step's sampling
-//! error reaches it through `D` alone.
+//! error reaches it through `D` alone. The rule takes the overall class sizes as every unit's prior,
+//! so that `D` is the same in groups whose sizes differ.
 
 use crate::error::{Error, Result};
 use crate::numeric::{Matrix, dot};
@@ -15,6 +16,8 @@ const NEVER: f64 = 1e-100;
 
 pub(super) struct Assignment<'a> {
     pub posterior: Matrix,
+    /// The first step's `ln fₖ(yᵢ)`.
+    pub fitted: Matrix,
     pub weights: &'a [f64],
     pub assigned: Vec<usize>,
     /// `D`.
@@ -24,20 +27,20 @@ pub(super) struct Assignment<'a> {
 }
 
 impl<'a> Assignment<'a> {
-    pub fn new(posterior: Matrix, weights: &'a [f64]) -> Self {
+    pub fn new(posterior: Matrix, log_densities: Matrix, weights: &'a [f64]) -> Self {
         let n_classes = posterior.cols();
-        let modal = |i| {
-            (1..n_classes).fold(0, |best, k| if posterior[(i, k)] > posterior[(i, best)] { k } else { best })
-        };
-        let assigned: Vec<usize> = (0..weights.len()).map(modal).collect();
         let sizes: Vec<f64> = (0..n_classes).map(|class| dot(posterior.col(class), weights)).collect();
+        let log_sizes: Vec<f64> = sizes.iter().map(|size| size.ln()).collect();
+        let joint = |i: usize, class: usize| log_densities[(i, class)] + log_sizes[class];
+        let modal = |i| (1..n_classes).fold(0, |best, k| if joint(i, k) > joint(i, best) { k } else { best });
+        let assigned: Vec<usize> = (0..weights.len()).map(modal).collect();
         let mut errors = Matrix::from_fn(n_classes, n_classes, |_, _| NEVER);
         for (class, size) in sizes.iter().enumerate() {
             for ((share, weight), &given) in posterior.col(class).iter().zip(weights).zip(&assigned) {
                 errors[(class, given)] += weight * share / size;
             }
         }
-        Self { posterior, weights, assigned, errors, sizes }
+        Self { posterior, fitted: log_densities, weights, assigned, errors, sizes }
     }
 
     /// `D⁻¹`. Without it, the assignments cannot tell the classes apart.

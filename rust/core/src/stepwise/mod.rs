@@ -28,7 +28,7 @@ use crate::inference::Design;
 use crate::inference::vuong::Maximum;
 use crate::numeric::{Columns, Matrix};
 
-/// A fitted mixture whose class sizes are the same for every unit.
+/// A fitted mixture whose class sizes are the same for every unit, or within each group.
 pub trait FirstStep: Maximum {
     /// `τ`, units × classes.
     fn posterior(&self) -> Matrix;
@@ -98,10 +98,10 @@ pub fn fit(
     control: &Control,
 ) -> Result<Results> {
     let weights = design.weights().unwrap_or_else(|| vec![1.0; first.n_units()]);
-    let assignment = Assignment::new(first.posterior(), &weights);
+    let assignment = Assignment::new(first.posterior(), first.log_densities(), &weights);
     let (mut estimates, mut influences) = (Vec::new(), Vec::new());
     for analysis in analyses {
-        let (estimate, influence) = solve_any(first, &assignment, analysis, control)?;
+        let (estimate, influence) = solve_any(Some(first), &assignment, analysis, control)?;
         estimates.push(estimate);
         influences.extend(influence.into_vec());
     }
@@ -109,9 +109,28 @@ pub fn fit(
     Ok(Results { estimates, covariance: design.meat(&influences), classification: assignment.errors })
 }
 
-/// The estimate, and each unit's influence on it.
+/// The last steps of one bootstrap draw, from its first step's `τ` and `ln f`: for each analysis, its
+/// parameters and then the number of directions in which they diverge, or NaN if it has no solution.
+pub fn refit(
+    posterior: Matrix,
+    log_densities: Matrix,
+    weights: &[f64],
+    analyses: &[Analysis],
+    control: &Control,
+) -> Result<Vec<f64>> {
+    let (assignment, mut values) = (Assignment::new(posterior, log_densities, weights), Vec::new());
+    for analysis in analyses {
+        let Estimate { params, converged, diverging, .. } =
+            solve_any(None, &assignment, analysis, control)?.0;
+        let found = params.into_iter().chain([diverging.cols() as f64]);
+        values.extend(found.map(|value| if converged { value } else { f64::NAN }));
+    }
+    Ok(values)
+}
+
+/// The estimate and, given the `first` step, each unit's influence on it.
 fn solve_any(
-    first: &dyn FirstStep,
+    first: Option<&dyn FirstStep>,
     assignment: &Assignment,
     analysis: &Analysis,
     control: &Control,
@@ -124,7 +143,7 @@ fn solve_any(
 }
 
 fn solve<F: Family>(
-    first: &dyn FirstStep,
+    first: Option<&dyn FirstStep>,
     assignment: &Assignment,
     analysis: &Analysis,
     control: &Control,
@@ -132,16 +151,16 @@ fn solve<F: Family>(
     let link = match analysis.method {
         Method::Ml => Link::LogDensities(assignment.log_densities()?),
         Method::Bch => Link::Weights(assignment.bch_weights()?),
-        Method::TwoStep => Link::LogDensities(first.log_densities()),
+        Method::TwoStep => Link::LogDensities(assignment.fitted.clone()),
     };
     let model = Structural::<F>::new(analysis, link, assignment.weights);
     let (estimate, inverse) = model.estimate(&assignment.posterior, control)?;
-    let influence = match inverse {
-        Some(inverse) => {
+    let influence = match first.zip(inverse) {
+        Some((first, inverse)) => {
             influence::equations(first, assignment, &model, analysis.method, &estimate.params, control)?
                 .dot(&inverse)
         }
-        None => Matrix::zeros(first.n_units(), estimate.params.len()),
+        None => Matrix::zeros(assignment.weights.len(), estimate.params.len()),
     };
     Ok((estimate, influence))
 }

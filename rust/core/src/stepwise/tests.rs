@@ -116,8 +116,10 @@ impl Sample {
 fn check_model<F: Family>(family: Option<Distal>) {
     let sample = Sample::new(family);
     let first = Normals::fit(&sample.indicator, &sample.weights);
-    let (assignment, analysis) =
-        (Assignment::new(first.posterior(), &sample.weights), sample.analysis(Method::Ml, family));
+    let (assignment, analysis) = (
+        Assignment::new(first.posterior(), first.log_densities(), &sample.weights),
+        sample.analysis(Method::Ml, family),
+    );
     for link in [Link::LogDensities(first.log_densities()), Link::Weights(assignment.bch_weights().unwrap())]
     {
         let model = Structural::<F>::new(&analysis, link, &sample.weights);
@@ -146,8 +148,8 @@ fn influence_is_the_derivative_of_all_steps_in_the_weights() {
             let weights: Vec<f64> =
                 sample.weights.iter().zip(&direction).map(|(w, d)| w + step * d).collect();
             let first = Normals::fit(&sample.indicator, &weights);
-            let assignment = Assignment::new(first.posterior(), &weights);
-            solve_any(&first, &assignment, &sample.analysis(method, family), &control).unwrap()
+            let assignment = Assignment::new(first.posterior(), first.log_densities(), &weights);
+            solve_any(Some(&first), &assignment, &sample.analysis(method, family), &control).unwrap()
         };
         let ((estimate, influence), above, below) = (run(0.0), run(1e-3).0, run(-1e-3).0);
         assert!(estimate.converged && estimate.diverging.cols() == 0);
