@@ -9,7 +9,7 @@ from latentia_r import difference_against_lavaan
 pytestmark = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
 
 TWO = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\n"
-MIMIC = TWO + "visual + textual ~ x8 + x9\nx7 ~ visual + x8\nvisual ~~ textual\n"
+MIMIC = TWO + "visual + textual ~ x8 + x9\nx7 ~ visual + x8\nvisual ~~ textual\nx7 ~~ 0*textual"
 SCALAR = ["loadings", "intercepts"]
 
 
