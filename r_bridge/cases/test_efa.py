@@ -51,7 +51,6 @@ def matched(theirs, ours):
         full("cf_facparsim", None),
         full("target", {"target": PATTERN}),
         full("pst", {"target": 0.7 * PATTERN}),
-        full("bigeomin", {"orthogonal": True}),
     ],
 )
 def test_rotations_against_lavaan(agrees, rotation, arguments):
@@ -112,6 +111,7 @@ def test_extractions(estimator, method):
         full("varimax", "Varimax", {"normalize": True}),
         full("bifactor", "bifactorT", {"normalize": False}),
         full("biquartimin", "bifactorQ", {"normalize": False}),
+        full("bigeomin", "bigeominQ", {"delta": 0.001}),
     ],
 )
 def test_rotations_against_gparotation(rotation, name, arguments):

@@ -13,6 +13,7 @@ fit_once <- function(kind, model, options) {
     if (!is.null(options$sample.mean)) options$sample.mean <- Map(setNames, options$sample.mean, names)
     options$variables <- NULL
   }
+  if (!is.null(options$rotation)) set.seed(1)  # For its random starts.
   fitter <- switch(kind, cfa = "cfa", sem = "sem", growth = "growth")
   suppressWarnings(do.call(fitter, c(list(model = model), settings, options), envir = asNamespace("lavaan")))
 }

@@ -127,7 +127,7 @@ def _rotation(fit: SemFit, exploratory: dict[str, Any]) -> dict[str, Any]:
         "orthogonal": rotation.orthogonal,
         "row_weights": "kaiser" if rotation.kaiser else "none",
         "gpa_tol": 1e-6,
-        "rstarts": 3,
+        "rstarts": 30 if name == "geomin" else 3,
     }
     if rotation.name in CONSTANTS:
         arguments[CONSTANTS[rotation.name][0]] = rotation.constant
