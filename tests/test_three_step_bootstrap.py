@@ -95,3 +95,19 @@ def test_mixed_indicators(data):
     assert table.to_frame()["blrt_pvalue"].tolist() == [0.2, 0.2]
     found = pd.concat([table[3].three_step(distal="relapse", method=method).means() for method in METHODS])
     assert (np.abs(found["est"] - [0.25, 0.45, 0.65] * 3) < 3 * found["se"]).all()
+
+
+@pytest.mark.filterwarnings("ignore:with only 6 clusters")
+@pytest.mark.parametrize("method", METHODS)
+def test_the_sandwich_with_groups_is_that_of_redoing_every_step(data, method):
+    data = data.assign(old=data["age"] > 0, school=data["school"] % 6)
+
+    def run(weight):
+        fit = classes(data.assign(w=weight), group="old", sampling_weights="w", cluster="school")
+        return fit.three_step(**VARIABLES, method=method)
+
+    moved = np.array(
+        [[run(1 + step * (data["school"] == k)).est for step in (1e-3, -1e-3)] for k in range(6)]
+    )
+    influence = (moved[:, 0] - moved[:, 1]) / 2e-3
+    np.testing.assert_allclose(run(1.0).se, np.sqrt(6 / 5 * (influence**2).sum(axis=0)), rtol=1e-3)
