@@ -153,3 +153,14 @@ def test_polychoric_parallel_analysis(items):
     assert_allclose(found.eigenvalues["components"], expected["pc.values"], atol=1e-3)
     assert_allclose(found.eigenvalues["components_mean"], expected["pc.simr"], atol=0.03)
     assert found.n_components == expected["ncomp"][0]
+
+
+@pytest.mark.full
+@pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+def test_the_questionnaire_page(bfi, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "questionnaire.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    bfi.to_csv("bfi.csv", index=False)
+    namespace = {}
+    exec(page.split("```py\n")[1].split("```")[0], namespace)
+    assert namespace["scored"]["neurotic"].corr(bfi[["N1", "N2", "N3", "N4", "N5"]].mean(axis=1)) > 0.9
