@@ -108,6 +108,6 @@ def test_the_thread_count_changes_nothing(prepare):
 
 
 def test_heavy_libraries_wait_until_they_are_needed():
-    script = "import sys, latentia; print(*sys.modules)"
+    script = "import sys; from latentia import *; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"matplotlib", "scipy", "narwhals", "tqdm"} & {*loaded.split()} == set()
