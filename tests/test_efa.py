@@ -212,3 +212,21 @@ def test_errors_with_equal_loadings_are_those_of_the_delta_method():
             up, down = (fit(group, sign * (half + half.T)).est for sign in (1, -1))
             variances += ((up - down) / 2e-3) ** 2 / 200
     assert_allclose(fit().se, np.sqrt(variances), rtol=1e-3, atol=1e-8)
+
+
+def test_a_reversed_item_does_not_turn_a_factor_round_in_the_cfa():
+    data = lt.datasets.holzinger_swineford().loc[:, "x1":"x9"]
+    data["x5"] *= -1
+    exploratory = lt.efa(data, 3)
+    confirmatory = lt.cfa(exploratory.to_cfa(), data)
+    assert (np.sign(confirmatory.factor_correlations) == np.sign(exploratory.factor_correlations)).all(
+        axis=None
+    )
+
+
+def test_a_factor_that_correlates_with_another_source_has_no_omega_hierarchical():
+    data = lt.datasets.holzinger_swineford()
+    fit = lt.cfa("v =~ x1 + x2 + x3 + x7\ns =~ x7 + x8 + x9", data)
+    assert "omega_hierarchical" not in set(lt.reliability(fit).coefficients["coefficient"])
+    with pytest.raises(lt.ModelError, match="Name the scales"):
+        lt.reliability(lt.sem('efa("a")*f1 + efa("a")*f2 =~ x1 + x2 + x3 + x4 + x5 + x6', data))

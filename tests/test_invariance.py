@@ -213,3 +213,21 @@ def test_ordinal_waves_need_the_same_categories():
     data = data.astype({name: pd.CategoricalDtype(ordered=True) for name in np.ravel(WAVES)})
     with pytest.raises(lt.ModelError, match="fewer than two equal thresholds"):
         lt.invariance(FIRST_WAVE, data, waves=WAVES[:2], partial=["x1_1|t1", "x1_2|t2"])
+
+
+@pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+def test_an_item_reversed_in_one_group_is_found_in_any_order():
+    data = lt.datasets.holzinger_swineford()
+    data["x4"] = data["x4"].mask(data["school"] == "Pasteur", 6 - data["x4"])
+    orders = [["Pasteur", "Grant-White"], ["Grant-White", "Pasteur"]]
+    logliks = [
+        lt.invariance(f"t =~ {items}", data, group="school", group_label=labels)["metric"].loglik
+        for items in ("x4 + x5 + x6 + x1", "x5 + x6 + x1 + x4")
+        for labels in orders
+    ]
+    assert logliks == pytest.approx([logliks[0]] * 4, abs=1e-5)
+
+
+def test_mimic_refuses_an_interaction():
+    with pytest.raises(lt.ModelError, match="ageyr:sex"):
+        lt.mimic("t =~ x4 + x5 + x6 + x1", lt.datasets.holzinger_swineford(), covariates="ageyr*sex")

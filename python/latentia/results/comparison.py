@@ -92,7 +92,7 @@ class Comparison(Generic[AnyFit]):
         """The fit with the lowest "bic", "aic" or "sabic" among those that converged and are identified."""
         key = self.lowest(options.choice("criterion", criterion, list(CRITERIA)))
         if key is None:
-            raise ModelError(f"no fit is converged, identified and has a value of {criterion}.")
+            raise ModelError(f"no sound fit has a value of {criterion}; least-squares fits never do.")
         return self[key]
 
     def lowest(self, measure: str) -> Any:

@@ -58,6 +58,11 @@ def mimic(
         raise ModelError("mimic() fits one group. Name the column in covariates, or use invariance().")
     fitter.settle(syntax)
     terms = _add_covariates(fitter, frame, covariates, scale)
+    if products := [term for term in terms if ":" in term and term not in frame]:
+        raise ModelError(
+            f"mimic() tests each covariate on its own, so the test of {listing(products)} would depend on "
+            "the origins of its factors. Combine the groups into one categorical column."
+        )
     columns = [name for names in terms.values() for name in names]
     if (count := len(scale.items) * len(columns)) > MAX_RESTRICTIONS:
         raise ModelError(f"there are {count:,} direct effects to test; the limit is {MAX_RESTRICTIONS:,}.")

@@ -120,7 +120,9 @@ class _Ladder:
             self.notes.append(f"The {step} step is left out: with these items it restricts nothing.")
             return
         self.rows.append(row)
-        if search and self.rule.holds(row) is False:
+        # Above a step that could not be tested, a search would blame the wrong parameters.
+        is_grounded = all(self.rule.holds(earlier) is not None for earlier in self.rows[1:])
+        if search and is_grounded and self.rule.holds(row) is False:
             self._search(step, row, before)
 
     def _attempt(self, step: str, name: str, before: Step) -> Step | None:

@@ -40,6 +40,7 @@ def parallel_analysis(
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    **unknown: object,
 ) -> ParallelAnalysis:
     """How many factors and principal components have larger eigenvalues than unrelated items give.
 
@@ -78,6 +79,7 @@ def parallel_analysis(
     ParallelAnalysis
         With `n_factors`, `n_components`, the frame `eigenvalues` and the scree `plot`.
     """
+    options.refuse_unknown("parallel_analysis", unknown, parallel_analysis.__annotations__)
     draws, quantile = options.whole("draws", draws, 10, 1_000_000), options.proportion("quantile", quantile)
     communalities = options.choice("communalities", communalities, ["one_factor", "smc"])
     simulate = simulate or ("normal" if data is None else "permutation")
@@ -140,6 +142,7 @@ def factorability(
     sample_nobs: int | None = None,
     na_values: NaValues = None,
     n_jobs: int | None = None,
+    **unknown: object,
 ) -> Factorability:
     """The Kaiser–Meyer–Olkin measure of sampling adequacy, and Bartlett's test of sphericity.
 
@@ -151,6 +154,7 @@ def factorability(
     Factorability
         With `kmo`, `item_kmo` and `bartlett`.
     """
+    options.refuse_unknown("factorability", unknown, factorability.__annotations__)
     runtime = Runtime.of(n_jobs)
     source = _Correlated.read(data, items, ordered, missing, sample_cov, sample_nobs, na_values, runtime)
     answers, size = source.answers, len(source.matrix)

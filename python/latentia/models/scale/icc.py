@@ -30,7 +30,12 @@ class Square(NamedTuple):
 
 
 def icc(
-    data: Any, *, items: Names | None = None, level: float = 0.95, na_values: NaValues = None
+    data: Any,
+    *,
+    items: Names | None = None,
+    level: float = 0.95,
+    na_values: NaValues = None,
+    **unknown: object,
 ) -> Intraclass:
     """Intraclass correlations for raters or occasions, with F tests and intervals.
 
@@ -51,6 +56,7 @@ def icc(
         With the frame `coefficients`, whose rows are ``ICC1``, ``ICC2``, ``ICC3`` for one rating and
         ``ICC1k``, ``ICC2k``, ``ICC3k`` for the average of all.
     """
+    options.refuse_unknown("icc", unknown, icc.__annotations__)
     level, frame = options.proportion("level", level), Frame(data)
     names, codes, rows = raters_of(frame, items), MissingCodes(na_values, frame), Rows(frame.index)
     values = read_numeric(frame, names, codes)

@@ -32,6 +32,7 @@ def kappa(
     method: str | None = None,
     level: float = 0.95,
     na_values: NaValues = None,
+    **unknown: object,
 ) -> Kappa:
     """Cohen's or Fleiss' kappa, plain or weighted, with its interval.
 
@@ -56,6 +57,7 @@ def kappa(
     Kappa
         With `est`, `se`, `ci_lower` and `ci_upper`.
     """
+    options.refuse_unknown("kappa", unknown, kappa.__annotations__)
     level, frame = options.proportion("level", level), Frame(data)
     names, rows = raters_of(frame, items), Rows(frame.index)
     weights = None if weights is None else options.choice("weights", weights, list(_POWERS))

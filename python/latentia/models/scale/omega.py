@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from latentia.arrays import Floats
 from latentia.models.scale.classical import Findings, Record
 from latentia.results.sem.derived import Derived, Interval
 from latentia.results.sem.fit import SemFit
@@ -21,24 +22,30 @@ def indicators(fit: SemFit, block: Block) -> dict[str, list[str]]:
     return found
 
 
-def items_of(factor: str, direct: dict[str, list[str]], block: Block) -> list[str]:
-    """The observed variables that a factor loads on, also through other factors."""
+def _under(factor: str, direct: dict[str, list[str]]) -> list[str]:
+    """The variables that a factor loads on, also through other factors."""
     reached = list(direct[factor])
     for name in reached:
         reached += [other for other in direct.get(name, []) if other not in reached]
-    return [name for name in reached if name in block.roles.observed]
+    return reached
+
+
+def items_of(factor: str, direct: dict[str, list[str]], block: Block) -> list[str]:
+    return [name for name in _under(factor, direct) if name in block.roles.observed]
 
 
 def add_omegas(findings: Findings, fit: SemFit, scales: list[list[Scale]]) -> None:
     """`scales` has a list for each block."""
     labels: list[tuple[Record, str]] = []
     shares: list[list[Record]] = []
-    for block, own in zip(fit.table.blocks, scales, strict=True):
+    for block, fitted, own in zip(fit.table.blocks, fit.fitted, scales, strict=True):
         positions, direct = positions_in(block), indicators(fit, block)
         shares.append([])
         for place, items, factor in own:
             common = {"items": [positions[name] for name in items], "signs": list(items.values())}
             is_ordinal = any(name in fit.recipe.conventions.categories for name in items)
+            if factor is not None and not _stands_apart(factor, items, direct, fitted["cov"], positions):
+                factor = None
             for name, measure, source in _wanted(items, factor, direct, is_ordinal):
                 labels.append((place, name))
                 only = None if source is None else positions[source]
@@ -54,6 +61,20 @@ def add_omegas(findings: Findings, fit: SemFit, scales: list[list[Scale]]) -> No
         )
     elif np.isnan(found["se"]).any():
         findings.warnings.append("omega has no interval, because the fit has no standard errors.")
+
+
+def _stands_apart(
+    factor: str, items: dict[str, float], direct: dict[str, list[str]], cov: Floats, positions: dict[str, int]
+) -> bool:
+    """A factor has a share of a sum only if the items' other factors are under it or unrelated."""
+    under = [factor, *_under(factor, direct)]
+    own = positions[factor]
+    others = [
+        positions[name]
+        for name, loaded in direct.items()
+        if name not in under and not items.keys().isdisjoint(loaded)
+    ]
+    return all(cov[own, other] ** 2 <= 1e-10 * abs(cov[own, own] * cov[other, other]) for other in others)
 
 
 def _wanted(

@@ -1,5 +1,6 @@
 """The reliability of sum scores, from data or from a fitted factor model."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -48,6 +49,7 @@ def reliability(
     strata: str | None = None,
     na_values: NaValues = None,
     n_jobs: int | None = None,
+    **unknown: object,
 ) -> Reliability:
     """Alpha, omega, the average variance extracted and item-total statistics, with intervals.
 
@@ -79,6 +81,7 @@ def reliability(
     Reliability
         With the frames `coefficients` and `items`.
     """
+    options.refuse_unknown("reliability", unknown, reliability.__annotations__)
     findings, runtime = Findings(options.proportion("level", level)), Runtime.of(n_jobs)
     given = {"ordered": ordered, "missing": missing, "na_values": na_values}
     design = {
@@ -188,6 +191,8 @@ def _of_fit(findings: Findings, fit: Fit, items: Items, keys: Any, runtime: Runt
         )
     if fit.recipe.method.name == "PCA":
         raise ModelError("principal components include error, so they give no omega. Extract factors.")
+    if items is None and not isinstance(fit, EfaFit) and json.loads(fit.recipe.model).get("exploratory"):
+        raise ModelError("every factor of an efa() block has all of its items. Name the scales with items=.")
     fit._require_inference("reliabilities")
     findings.warnings += [f"in the fit, {message}" for message in fit.warnings]
     scales: list[list[Scale]] = []
@@ -245,7 +250,7 @@ def _result(findings: Findings, n_obs: int, rows: Rows, notes: list[str]) -> Rel
     if any(record["coefficient"] == "ordinal_alpha" for record in findings.coefficients):
         notes.append(
             "The ordinal coefficients describe the normal responses behind the items. Alpha and omega "
-            "describe the sum of the answers, which is the score that is used."
+            "describe the sum of the answers: alpha as they are coded, omega as if coded 0, 1, 2 and so on."
         )
     return Reliability(
         coefficients=frame(findings.coefficients),

@@ -35,6 +35,7 @@ def disattenuate(
     strata: str | None = None,
     na_values: NaValues = None,
     n_jobs: int | None = None,
+    **unknown: object,
 ) -> Validity:
     """The correlations of scales and criteria, divided by the roots of their reliabilities.
 
@@ -55,6 +56,7 @@ def disattenuate(
     Validity
         With the frame `correlations`.
     """
+    options.refuse_unknown("disattenuate", unknown, disattenuate.__annotations__)
     if not isinstance(items, Mapping) or not 2 <= len(items) <= MAX_SCALES:
         raise ModelError(
             f"items must be a dict of 2 to {MAX_SCALES} scales, like {{'a': ['a1', 'a2'], 'b': 'age'}}."

@@ -85,7 +85,7 @@ class EfaFit(SemFit):
         return loadings.where(loadings.abs() >= cutoff)
 
     def to_cfa(self, cutoff: float = 0.3, *, cross_loadings: bool = False) -> str:
-        """The syntax of a confirmatory model, in which each factor's strongest item comes first.
+        """The syntax of a confirmatory model, in which each factor's largest positive loading comes first.
 
         Parameters
         ----------
@@ -98,7 +98,9 @@ class EfaFit(SemFit):
         specific = self._specific(sizes)
         if not options.flag("cross_loadings", cross_loadings):
             sizes[specific.columns] = specific.where(specific.eq(specific.max(axis=1), axis=0))
-        kept = {name: sizes[name].dropna().sort_values(ascending=False).index for name in sizes}
+        # Reversed items go last: as a marker, one would turn its factor round.
+        signed = sizes * np.sign(self.loadings)
+        kept = {name: signed[name].dropna().sort_values(ascending=False).index for name in sizes}
         factors = [str(name) for name in kept if len(kept[name])]
         if not factors:
             raise ModelError(f"no loading reaches the cutoff of {cutoff:g}.")

@@ -18,7 +18,11 @@ pub fn starts(model: &Model, samples: &[Moments], attempt: usize) -> Vec<f64> {
     for (block, sample) in model.blocks.iter().zip(samples) {
         let proxies =
             Proxies::new(block, sample, (attempt > 0 && attempt.is_multiple_of(2)).then_some(attempt / 2));
-        for (cell, guess) in block.cells.iter().zip(proxies.values(block, attempt == 0)) {
+        let mut guesses = proxies.values(block, attempt == 0);
+        if attempt != 1 {
+            turn_towards(block, sample, &params, &mut guesses);
+        }
+        for (cell, guess) in block.cells.iter().zip(guesses) {
             let Some(param) = cell.free else { continue };
             let guess = match cell.kind {
                 _ if attempt < 2 || attempt.is_multiple_of(2) => guess,
@@ -46,6 +50,23 @@ pub fn starts(model: &Model, samples: &[Moments], attempt: usize) -> Vec<f64> {
     fit_means(model, samples, &mut params);
     given(&mut params);
     params
+}
+
+/// Mirrors each factor without a marker whose guesses oppose the `earlier` groups' for the loadings
+/// that they share, as when its first item is reversed in one group. Their average would be near 0.
+fn turn_towards(block: &Block, sample: &Moments, earlier: &[f64], guesses: &mut [f64]) {
+    let (mut agreement, mut marked) = (vec![0.0; block.n_variables], vec![false; block.n_variables]);
+    for (cell, guess) in block.cells.iter().zip(&*guesses).filter(|(cell, _)| cell.kind == Kind::Loading) {
+        marked[cell.col] |= cell.value.is_some_and(|value| value != 0.0);
+        let spread = if cell.row < block.n_observed() { sample.cov[(cell.row, cell.row)] } else { 1.0 };
+        agreement[cell.col] += cell.free.map_or(0.0, |param| earlier[param] * guess / spread);
+    }
+    let turns = |variable: usize| agreement[variable] < 0.0 && !marked[variable];
+    for (cell, guess) in block.cells.iter().zip(guesses) {
+        if (cell.is_path() || cell.kind == Kind::Covariance) && turns(cell.row) != turns(cell.col) {
+            *guess = -*guess;
+        }
+    }
 }
 
 /// The covariance matrix of the observed variables and of a stand-in for each latent one.
