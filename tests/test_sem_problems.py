@@ -259,3 +259,10 @@ def test_sorted_text_is_not_taken_for_an_order():
 def test_a_comparison_of_scaled_fits_shows_scaled_indices():
     fits = [lt.cfa(TWO, DATA, estimator="MLM", orthogonal=orthogonal) for orthogonal in (False, True)]
     assert lt.compare(fits)["cfi_scaled"].tolist() == [fit.fit_measures()["cfi_scaled"] for fit in fits]
+
+
+def test_a_code_in_a_single_new_row_is_not_scored():
+    for fit in (lt.cfa(TWO, DATA), lt.lpa(DATA, 2, items=["x1", "x2", "x3"])):
+        assert fit.predict(DATA.iloc[:1]).notna().all(axis=None)
+        with pytest.raises(lt.DataError, match="'x1' holds -999"):
+            fit.predict(DATA.iloc[:1].assign(x1=-999))

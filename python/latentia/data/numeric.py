@@ -155,6 +155,16 @@ def screen(
         raise DataError(f"the last row{where} holds the totals of the rows above it. Drop that row.")
 
 
+def screen_rows(
+    values: Floats, names: Sequence[str], means: Floats, sds: Floats, codes: MissingCodes
+) -> None:
+    """`screen` for new rows, which may be too few to show a code, of variables with these fitted moments."""
+    screen(values, names, codes, varying=False)
+    for position, name in enumerate(names):
+        reach = 4 * sds[position]
+        screen_new(values[:, position], name, (means[position] - reach, means[position] + reach), codes)
+
+
 def screen_new(
     values: Floats, name: str, fitted: tuple[float, float], codes: MissingCodes, *, is_count: bool = False
 ) -> None:
