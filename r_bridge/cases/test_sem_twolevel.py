@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import latentia as lt
-from latentia_r import difference_against_lavaan
+from latentia_r import cross_check, difference_against_lavaan
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
 
@@ -91,7 +91,7 @@ def test_free_groups_equal_separate_fits(agrees):
 
 @pytest.mark.parametrize("gaps", [[], ["y1"]], ids=str)
 def test_robust_errors_with_a_covariate_at_both_levels(gaps):
-    """lavaan's differ by up to 1%, so the sandwich is built here from each cluster's joint normal density."""
+    """The sandwich is built here from each cluster's joint normal density."""
     data = pupils(gaps=gaps)
     fit = lt.sem(levels("y1 ~ c\ny2 ~ y1", "y1 ~ c\ny2 ~ y1"), data, cluster="school", estimator="MLR")
     names, free = ["y1", "y2", "c"], fit.table.free_rows()
@@ -115,6 +115,20 @@ def test_robust_errors_with_a_covariate_at_both_levels(gaps):
     )
     bread = lt.sem(fit.recipe.syntax, data, cluster="school").vcov().to_numpy()
     assert fit.se[free] == pytest.approx(np.sqrt(np.diag(bread @ scores @ scores.T @ bread)), rel=1e-5)
+
+
+@pytest.mark.full
+def test_errors_with_gaps_and_a_covariate_at_both_levels():
+    """lavaan's are up to 1% off the curvature of its own profile likelihood, which is the reference here."""
+    data = pupils(24, 60, 7, ["y1", "y2"])
+    model = levels("fw =~ y1 + y2 + y3\nfw ~ {}c", "fb =~ y1 + y2 + y3\nfb ~ w + c")
+    fit = lt.sem(model.format(""), data, cluster="school")
+    slope, se = fit.est[3], fit.se[3]
+    moved = [
+        lt.sem(model.format(f"{slope + step * se:.12f}*"), data, cluster="school") for step in (0.2, -0.2)
+    ]
+    top, *sides = (cross_check(each).query("quantity == 'loglik'")["r"].iloc[0] for each in (fit, *moved))
+    assert 0.2 * se / np.sqrt(2 * top - sum(sides)) == pytest.approx(se, rel=1e-3)
 
 
 def test_indices_with_gaps_predict_the_fall_in_chisq():
@@ -184,9 +198,8 @@ def random_case(seed):
         options.pop("estimator", None)
     if "estimator" in options and "fw ~ x" in within:
         options.pop("fixed_x", None)
-    if both:
-        options.pop("estimator", None)
     gaps = some(["y1", "y2", "y3", "v", "z"]) if rng.random() < 0.4 else []
+    gaps = [] if both else gaps
     data = pupils(seed, rng.integers(50, 80) * (1 + ("group" in options)), rng.integers(5, 10), gaps)
     return lt.sem(levels("\n".join(within), "\n".join(between)), data, cluster="school", **options)
 
