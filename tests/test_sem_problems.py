@@ -261,8 +261,21 @@ def test_a_comparison_of_scaled_fits_shows_scaled_indices():
     assert lt.compare(fits)["cfi_scaled"].tolist() == [fit.fit_measures()["cfi_scaled"] for fit in fits]
 
 
-def test_a_code_in_a_single_new_row_is_not_scored():
-    for fit in (lt.cfa(TWO, DATA), lt.lpa(DATA, 2, items=["x1", "x2", "x3"])):
-        assert fit.predict(DATA.iloc[:1]).notna().all(axis=None)
-        with pytest.raises(lt.DataError, match="'x1' holds -999"):
-            fit.predict(DATA.iloc[:1].assign(x1=-999))
+SPLIT = DATA.assign(x2=1 * (DATA["x2"] > 6), x3=1 * (DATA["x3"] > 2), room=DATA.index // 10)
+SCORERS = {
+    "cfa": lambda: lt.cfa(TWO, SPLIT),
+    "moments": lambda: lt.cfa(TWO, sample_cov=COV, sample_mean=DATA[COV.columns].mean(), sample_nobs=301),
+    "ordinal": lambda: lt.cfa(TWO, SPLIT, ordered=["x2", "x3"]),
+    "two levels": lambda: lt.sem("level: 1\nf =~ x1 + x4 + x5\nlevel: 2\nx4 ~~ x4", SPLIT, cluster="room"),
+    "lpa": lambda: lt.lpa(DATA, 2, items=["x1", "x2", "x3"]),
+    "mixed": lambda: lt.lca(SPLIT, 2, items=["x1", "x2", "x3"], family={"x1": "gaussian"}),
+}
+
+
+@pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+@pytest.mark.parametrize("name", SCORERS)
+def test_a_code_in_a_single_new_row_is_not_scored(name):
+    fit = SCORERS[name]()
+    assert fit.predict(SPLIT.iloc[:1]).notna().all(axis=None)
+    with pytest.raises(lt.DataError, match="'x1' holds -999"):
+        fit.predict(SPLIT.iloc[:1].assign(x1=-999))

@@ -1,7 +1,7 @@
 """Numeric columns as one float64 matrix, which is the only copy that a fit makes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -156,13 +156,21 @@ def screen(
 
 
 def screen_rows(
-    values: Floats, names: Sequence[str], means: Floats, sds: Floats, codes: MissingCodes
+    values: Floats,
+    names: Sequence[str],
+    usual: Sequence[tuple[float, float]],
+    codes: MissingCodes,
+    counts: Sequence[str] = (),
 ) -> None:
-    """`screen` for new rows, which may be too few to show a code, of variables with these fitted moments."""
-    screen(values, names, codes, varying=False)
+    """`screen` for new rows, which may be too few to show a code. `usual` has each column's range."""
+    screen(values, names, codes, varying=False, counts=counts)
     for position, name in enumerate(names):
-        reach = 4 * sds[position]
-        screen_new(values[:, position], name, (means[position] - reach, means[position] + reach), codes)
+        screen_new(values[:, position], name, usual[position], codes, is_count=name in counts)
+
+
+def usual_ranges(means: Iterable[float], sds: Iterable[float]) -> list[tuple[float, float]]:
+    """Stand-ins for the ranges of variables of which only the moments are kept."""
+    return [(mean - 4 * sd, mean + 4 * sd) for mean, sd in zip(means, sds, strict=True)]
 
 
 def screen_new(

@@ -13,7 +13,7 @@ from latentia.data.categorical import read_labels
 from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import LARGEST, read_numeric
+from latentia.data.numeric import LARGEST, read_numeric, usual_ranges
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
 
@@ -33,6 +33,14 @@ class Sample:
     def of_group(self, group: int, width: int) -> Floats:
         assert self.values is not None
         return self.values[self.offsets[group] : self.offsets[group + 1], :width]
+
+    def ranges(self, group: int, width: int) -> list[tuple[float, float]]:
+        """The usual range of each of a group's first variables."""
+        if self.values is None:
+            _, means, cov = self.moments[group]
+            return usual_ranges(means, np.sqrt(cov.diagonal()))
+        own = self.of_group(group, width)
+        return list(zip(np.fmin.reduce(own), np.fmax.reduce(own), strict=True))
 
 
 @dataclass

@@ -12,7 +12,7 @@ from latentia.arrays import Floats
 from latentia.data.categorical import MISSING, match_items, read_items
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric, screen
+from latentia.data.numeric import read_numeric, screen, screen_rows, usual_ranges
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
@@ -128,7 +128,9 @@ def match_mixed(items: list[Item], frame: Frame, rows: Rows, codes: MissingCodes
     numeric = [item.names[0] for item in items if not item.levels]
     values = read_numeric(frame, numeric, codes)
     rows.keep((answers != MISSING).any(axis=1) | ~np.isnan(values).all(axis=1))
-    screen(rows.select(values), numeric, codes, varying=False, counts=_counts(items))
+    numbers = [item for item in items if not item.levels]
+    usual = usual_ranges([item.mean for item in numbers], [item.sd for item in numbers])
+    screen_rows(rows.select(values), numeric, usual, codes, _counts(items))
     parts = [_in_core_units(items, rows.select(values), frame, rows)]
     parts += [own.basis.apply(own.predictors.matrix(frame, rows, codes)) for own in effects]
     return Responses.of(rows, codes=rows.select(answers), values=np.hstack(parts))

@@ -13,7 +13,7 @@ from latentia import _core, options
 from latentia.arrays import Flags, Floats
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import count_observed, read_numeric, screen_rows
+from latentia.data.numeric import count_observed, read_numeric, screen_rows, usual_ranges
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.models.lpa.checks import check_variables
@@ -147,7 +147,7 @@ class Profiles(Measurement):
     def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
         values = read_numeric(frame, self.items, codes)
         rows.keep(count_observed(values, range(len(self.items))) > 0)
-        screen_rows(values := rows.select(values), self.items, self.centres, self.scales, codes)
+        screen_rows(values := rows.select(values), self.items, usual_ranges(self.centres, self.scales), codes)
         return Responses.of(rows, values=self.standardize(values))
 
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:

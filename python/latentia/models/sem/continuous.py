@@ -28,7 +28,7 @@ def fit_moments(request: Request, syntax: Syntax) -> SemFit:
         syntax,
         choose_method(request, has_gaps=False),
         load_moments(request, syntax),
-        MissingCodes([]),
+        MissingCodes(request.na_values),
     )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from latentia.arrays import Floats
 from latentia.data.categorical import match_labels
 from latentia.data.frame import Frame
-from latentia.data.numeric import screen, screen_rows
+from latentia.data.numeric import screen_rows
 from latentia.data.ordinal import read_known
 from latentia.errors import ModelError
 from latentia.results.sem.bartlett import bartlett_scores
@@ -79,11 +79,7 @@ def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[i
                 frame, names, recipe.products, recipe.codes, recipe.conventions.categories
             )
         values = read[names] if len(rows) == frame.n_rows else np.asfortranarray(read[names][rows])
-        if recipe.conventions.categories:
-            screen(values, names, recipe.codes, varying=False)
-        else:
-            sample = fit.samples[block.group]
-            screen_rows(values, names, sample["mean"], np.sqrt(sample["cov"].diagonal()), recipe.codes)
+        screen_rows(values, names, fit.sample.ranges(block.group, len(names)), recipe.codes)
         result.append((rows, values, (0, len(rows))))
     return result
 

@@ -13,7 +13,7 @@ from latentia.data.categorical import match_labels, read_labels
 from latentia.data.clusters import Clusters
 from latentia.data.design import Design
 from latentia.data.frame import Frame
-from latentia.data.numeric import screen
+from latentia.data.numeric import screen_rows
 from latentia.data.sample import Sample
 from latentia.data.variables import read_variables
 from latentia.errors import DataError, ModelError, quoted
@@ -87,6 +87,6 @@ def _new_rows(fit: "TwoLevelFit", frame: Frame) -> Iterator[GroupRows]:
         if names not in read:
             read[names] = read_variables(frame, names, recipe.products, recipe.codes)
         values, clusters = read[names][rows], Clusters(labels[rows], rows, frame)
-        screen(values, names, recipe.codes, varying=False)
+        screen_rows(values, names, fit.sample.ranges(group, len(names)), recipe.codes)
         clusters.require_constant(values[:, size:], names[size:])
         yield rows, values, clusters.codes
