@@ -2,7 +2,13 @@
 PYTHON ?= python3
 R_ENV ?= $(HOME)/.cache/latentia/r
 R_PACKAGES = r-base=4.5 r-lavaan=0.7_2 r-reticulate r-scatterplot3d r-mass r-survey r-mclust \
-	r-boot r-flexmix r-psych r-gparotation r-semtools
+	r-boot r-flexmix r-psych r-gparotation r-semtools r-mirt r-lme4
+# Only for the cases marked `full`, and for the benchmarks.
+R_PACKAGES_FULL = r-nlme r-glmmtmb r-pscl r-aer r-sandwich r-lmertest r-emmeans r-ordinal r-betareg r-nnet \
+	r-depmixs4 r-openmx r-vgam r-survival r-spatialreg r-spdep r-spdata libsqlite=3.5* r-rjags jags r-loo
+ifneq ($(filter validate-full bench,$(MAKECMDGOALS)),)
+R_PACKAGES += $(R_PACKAGES_FULL)
+endif
 # Built only for R 4.3, but they load in 4.5.
 R_PACKAGES_NO_DEPS = r-polca
 
