@@ -1,7 +1,9 @@
 """Errors, warnings, and the phrases that their messages share."""
 
 import difflib
+import sys
 import unicodedata
+import warnings
 from collections.abc import Iterable
 
 
@@ -19,6 +21,14 @@ class DataError(LatentiaError, ValueError):
 
 class LatentiaWarning(UserWarning):
     """Something about a fit that its reader should know. It is also kept in ``fit.warnings``."""
+
+
+def warn(message: str) -> None:
+    """Raise a `LatentiaWarning` at the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "latentia":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, LatentiaWarning, stacklevel=level)
 
 
 def quoted(value: object) -> str:

@@ -1,7 +1,6 @@
 """Tetrachoric, polychoric and polyserial correlations."""
 
 import json
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes, NaValues
 from latentia.data.rows import Rows
 from latentia.data.sample import Sample
-from latentia.errors import DataError, LatentiaWarning
+from latentia.errors import DataError, warn
 from latentia.models.sem.ordinal import MAX_NUMBERS
 from latentia.options import Names, Runtime
 from latentia.results.sem.ordinal_statistics import Layout
@@ -98,7 +97,7 @@ def polychoric(
     result = _labelled(layout, found, sample)
     result.warnings = answers.warnings + layout.problems(found["summary"])
     for message in result.warnings:
-        warnings.warn(message, LatentiaWarning, stacklevel=2)
+        warn(message)
     return result
 
 

@@ -1,6 +1,5 @@
 """Several fits to the same rows, side by side."""
 
-import warnings
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentia.errors import DataError, LatentiaWarning, ModelError, listing, quoted
+from latentia.errors import DataError, ModelError, listing, quoted, warn
 from latentia.results.fit import Fit
 
 _MEASURES = [
@@ -68,11 +67,7 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
         else:
             test = by_name[larger]._difference_test(by_name[smaller])
         if isinstance(test, str):
-            warnings.warn(
-                f"{quoted(smaller)} is not tested against {quoted(larger)}: {test}.",
-                LatentiaWarning,
-                stacklevel=2,
-            )
+            warn(f"{quoted(smaller)} is not tested against {quoted(larger)}: {test}.")
         tests.append({} if isinstance(test, str) else test)
     return table.join(
         pd.DataFrame(tests, index=order, columns=["chisq_diff", "df_diff", "pvalue"], dtype=float)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latentia import options
+from latentia.calls import Recorded, plain
 from latentia.errors import ModelError, listing, quoted
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import AnyFit, flat_frame
@@ -41,7 +42,7 @@ class Candidate(Generic[AnyFit]):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Comparison(Generic[AnyFit]):
+class Comparison(Recorded, Generic[AnyFit]):
     """Fits to the same rows. ``comparison[3]`` is a fit, and a loop gives each fit in turn."""
 
     title: str
@@ -140,6 +141,9 @@ class Comparison(Generic[AnyFit]):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    def _members(self) -> dict[str, AnyFit]:
+        return {f"[{plain(key)!r}]": fit for key, fit in self.fits.items()}
 
     def _completed(self, key: Any) -> Any:
         """Half of a pair is enough if only one row has it."""

@@ -1,7 +1,6 @@
 """The result type that every model shares."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,9 +11,11 @@ import pandas as pd
 
 from latentia import options
 from latentia.arrays import Floats
+from latentia.calls import Recorded
 from latentia.data.design import Design
 from latentia.data.rows import Rows
-from latentia.errors import LatentiaWarning, ModelError
+from latentia.diagnosis.findings import Finding, Influence, Skipped
+from latentia.errors import ModelError, warn
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Summary, Table
 from latentia.results.intervals import Draws, wald_columns
@@ -26,7 +27,7 @@ AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Fit(ABC):
+class Fit(Recorded, ABC):
     """A fitted model. It is plain data: nothing in it refers to the core or to the caller's frame."""
 
     #: The full log-likelihood; None for least squares.
@@ -129,6 +130,21 @@ class Fit(ABC):
     def _fingerprint(self) -> tuple[list[str], Floats]:
         """The modelled variables and statistics of their values, equal for fits to the same rows."""
 
+    def _methods(self) -> list[str]:
+        """Sentences for a report's methods paragraph: the model, its estimator and its standard errors.
+
+        Without any, the report words the summary's facts. It always adds the rows and the software.
+        """
+        return []
+
+    def _diagnoses(self) -> list[Finding | Skipped]:
+        """This model's own checks. `diagnose` adds those that suit every fit, and the other warnings."""
+        return []
+
+    def _influence(self) -> Influence | str:
+        """Each independent unit's pull on the estimates, or the reason why it is not known."""
+        return "this kind of model gives no scores for single rows"
+
     def _mismatch(self, other: "Fit") -> str:
         """Why a fit of this type, to the same variables, cannot be compared with this one, if it cannot."""
         return ""
@@ -230,5 +246,5 @@ _Result = TypeVar("_Result", bound=_Warned)
 def announce(fit: _Result) -> _Result:
     """Raise a fit's warnings at the caller of the public function that calls this."""
     for message in fit.warnings:
-        warnings.warn(message, LatentiaWarning, stacklevel=3)
+        warn(message)
     return fit

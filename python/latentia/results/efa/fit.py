@@ -1,7 +1,6 @@
 """A fitted exploratory factor model."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ import pandas as pd
 
 from latentia import options
 from latentia.arrays import Floats
-from latentia.errors import LatentiaWarning, ModelError, listing
+from latentia.errors import ModelError, listing, warn
 from latentia.results.document import Summary
 from latentia.results.efa import text
 from latentia.results.fit import Fit
@@ -106,7 +105,7 @@ class EfaFit(SemFit):
             raise ModelError(f"no loading reaches the cutoff of {cutoff:g}.")
         if lost := [*sizes.index[sizes.isna().all(axis=1)], *(name for name in kept if name not in factors)]:
             message = f"the syntax leaves out {listing(lost)}, for want of a loading of {cutoff:g} to keep."
-            warnings.warn(message, LatentiaWarning, stacklevel=2)
+            warn(message)
         lines = [f"{name} =~ {' + '.join(map(written, kept[name]))}" for name in factors]
         if specific.shape != sizes.shape:
             # A general factor is identified only if it is unrelated to the others.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
+from latentia.calls import Recorded
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import flat_frame
 from latentia.results.intervals import wald_columns
@@ -74,7 +75,7 @@ def _outliers(est: Floats, covariance: Floats, limit: float) -> Flags:
 
 
 @dataclass(repr=False, eq=False)
-class Alignment:
+class Alignment(Recorded):
     """The result of `alignment`."""
 
     #: The configural model. The aligned one fits exactly as well.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentia import _core
 from latentia.arrays import Floats
+from latentia.calls import Recorded
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import flat_frame
@@ -54,7 +55,7 @@ def _effect(est: Floats, se: Floats) -> dict[str, float]:
 
 
 @dataclass(repr=False, eq=False)
-class Mimic:
+class Mimic(Recorded):
     """The result of `mimic`."""
 
     #: The model with the direct effects that were found.

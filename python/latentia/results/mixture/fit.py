@@ -12,6 +12,7 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Floats
+from latentia.calls import recorded
 from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.responses import Responses
@@ -69,12 +70,12 @@ class MixtureFit(Fit):
     names: Sequence[str] = ()
 
     bivariate_residuals = dependence.bivariate_residuals
-    rename = labels.rename
-    reorder = labels.reorder
+    rename = recorded(labels.rename)
+    reorder = recorded(labels.reorder)
     classification_table = classification.classification_table
     average_posteriors = classification.average_posteriors
     predict_membership = classification.predict_membership
-    three_step = three_step
+    three_step = recorded(three_step)
     diagnostic_accuracy = diagnostic_accuracy
 
     @classmethod

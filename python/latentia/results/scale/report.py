@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from latentia.calls import Recorded
 from latentia.results.document import Notes, Summary, Table, number
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Report(ABC):
+class Report(Recorded, ABC):
     n_obs: int
     #: The rows that were left out, by reason.
     dropped: dict[str, int]

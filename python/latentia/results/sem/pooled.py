@@ -79,7 +79,7 @@ def pool(fits: Sequence[SemFit]) -> "PooledFit":
         if failing := [position for position, fit in enumerate(fits, 1) if fails(fit)]:
             raise ModelError(f"the fits cannot be pooled: number {listing(failing)} {problem}.")
     est, se, _ = _rubin(np.array([fit.est for fit in fits]), np.array([fit.se for fit in fits]))
-    shared = {field.name: getattr(first, field.name) for field in fields(Fit)}
+    shared = {field.name: getattr(first, field.name) for field in fields(Fit) if field.init}
     messages = [
         f"imputation {position}: {message}"
         for position, fit in enumerate(fits, 1)
