@@ -24,3 +24,4 @@ from .models.sem import sem as sem
 from .models.sem.sam import sam as sam
 from .results.compare import compare as compare
 from .results.sem.pooled import pool as pool
+from .saving.archive import load as load

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from latentia._core import __version__
+from latentia.saving.savable import Savable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -57,7 +58,7 @@ class Call:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Recorded:
+class Recorded(Savable):
     """A result that knows the call that made it."""
 
     #: None for a result that no public call returned. A changed copy does not inherit it.

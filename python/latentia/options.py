@@ -96,6 +96,10 @@ class Runtime(NamedTuple):
         """None or -1 means a thread for each core."""
         return cls(0 if n_jobs is None or n_jobs == -1 else whole("n_jobs", n_jobs, 1, MAX_THREADS))
 
+    def as_saved(self, with_rows: bool) -> "Runtime":
+        """Another machine has other cores."""
+        return Runtime(is_brief=self.is_brief)
+
     @contextmanager
     def tracked(self, progress: bool | None, total: int | None, unit: str) -> Iterator["Runtime"]:
         """This runtime with a progress bar: always, never, or (None) once a job has run for 2 s."""

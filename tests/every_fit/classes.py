@@ -29,6 +29,7 @@ add("lca", people, classes)
 add("lca_boundary", lt.datasets.carcinoma, lambda data: lt.lca(data, 3, n_starts=20, seed=3))
 add("lca_membership", people, lambda data: classes(data, membership="age + sex"))
 add("lca_groups", people, lambda data: classes(data, group="sex"))
+add("lca_groups_free", people, lambda data: classes(data, group="sex", measurement="free"))
 add("lca_bootstrap", people, lambda data: classes(data, se="bootstrap", bootstrap=40))
 add("lca_renamed", people, lambda data: classes(data).rename(["low", "high"]))
 add(

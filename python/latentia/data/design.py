@@ -11,6 +11,7 @@ from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen
 from latentia.data.rows import Rows
+from latentia.data.withheld import withheld
 from latentia.errors import DataError, ModelError, listing, quoted
 
 MAX_FREQUENCY = 1e12
@@ -34,6 +35,16 @@ class Design:
     def is_complex(self) -> bool:
         """Whether standard errors need the sandwich."""
         return self.sampling is not None or self.cluster is not None or self.strata is not None
+
+    def as_saved(self, with_rows: bool) -> "Design":
+        """Without the rows, it still knows the total frequency and the numbers of clusters and strata."""
+        if with_rows:
+            return self
+        weights = (
+            None if own is None else withheld(total=own.sum()) for own in (self.sampling, self.frequency)
+        )
+        labels = (self.cluster, self.strata, self.groups)
+        return Design(*weights, *(None if own is None else withheld(greatest=own.max()) for own in labels))
 
     def weights(self) -> Floats | None:
         """Each row's weight in the fit function."""

@@ -19,6 +19,8 @@ NaValues = float | str | Sequence[float | str] | Mapping[str, Any] | None
 class MissingCodes:
     """The `na_values` option: None, one list for all columns, or a list for each column."""
 
+    SAVED = ("_by_column", "_shared")
+
     def __init__(self, na_values: NaValues, frame: Frame | None = None) -> None:
         self._by_column: dict[str, list[Any]] = {}
         self._shared: list[Any] | None = None

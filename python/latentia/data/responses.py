@@ -14,6 +14,7 @@ from latentia.data.numeric import read_numeric
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.rows import Rows
 from latentia.data.sample import MAX_GROUPS
+from latentia.data.withheld import withheld
 from latentia.errors import DataError, listing, quoted
 
 
@@ -42,6 +43,13 @@ class Responses:
             None if bounds is None else np.asarray(bounds, dtype=np.uint32),
             np.empty((rows.n_used if bounds is None else len(bounds) - 1, 0)),
         )
+
+    def as_saved(self, with_rows: bool) -> Any:
+        bounds, covariates = (
+            None if self.bounds is None else withheld(),
+            withheld(length=len(self.covariates)),
+        )
+        return self if with_rows else withheld(bounds=bounds, covariates=covariates)
 
     def take(self, units: Positions) -> tuple["Responses", Positions]:
         """These units without their groups, and the positions of their rows."""

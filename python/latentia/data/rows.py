@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats, Positions
+from latentia.data.withheld import withheld
 from latentia.errors import DataError
 
 
@@ -21,6 +22,9 @@ class Rows:
     @property
     def n_used(self) -> int:
         return len(self.index if self.used is None else self.used)
+
+    def as_saved(self, with_rows: bool) -> Any:
+        return self if with_rows else withheld(n_used=self.n_used, dropped=self.dropped)
 
     def mask(self) -> Flags | None:
         """For each of the caller's rows, whether it is in use; None if all are."""

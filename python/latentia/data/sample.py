@@ -15,6 +15,7 @@ from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import LARGEST, read_numeric, usual_ranges
 from latentia.data.rows import Rows
+from latentia.data.withheld import withheld
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
 
 MAX_GROUPS = 1_000
@@ -29,6 +30,9 @@ class Sample:
     design: Design = field(default_factory=Design)
     #: Without rows: each group's count, means and covariance matrix with the divisor `count`.
     moments: list[tuple[float, Floats, Floats]] = field(default_factory=list)
+
+    def as_saved(self, with_rows: bool) -> Any:
+        return self if with_rows or self.values is None else withheld(offsets=self.offsets, moments=[])
 
     def of_group(self, group: int, width: int) -> Floats:
         assert self.values is not None

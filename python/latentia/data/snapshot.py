@@ -34,6 +34,9 @@ class Snapshot:
     def __reduce__(self) -> tuple[Any, ...]:
         return Snapshot, (None, self.na_values)
 
+    def as_saved(self, with_rows: bool) -> "Snapshot":
+        return Snapshot(None, self.na_values)
+
     def __deepcopy__(self, memo: object) -> "Snapshot":
         return self
 

@@ -31,17 +31,21 @@ def plot_trajectories(
     model: "Regression",
     *,
     x: str | None = None,
-    observed: bool = True,
+    observed: bool | None = None,
     ax: Axes | None = None,
     **unknown: object,
 ) -> Figure:
     """The means with 95% bands along the column `x`, by default the formula's first numeric one.
 
     Other columns are at their means or reference levels, and any offset is 0. `observed` draws the
-    data in the colour of their likeliest class, where they are on the same scale.
+    data in the colour of their likeliest class, where they are on the same scale; it is on unless the
+    fit was saved without its rows.
     """
     options.refuse_unknown("plot", unknown, ["x", "observed", "ax"])
-    reading, observed = model.reading, options.flag("observed", observed)
+    reading, observed = (
+        model.reading,
+        fit.has_rows if observed is None else options.flag("observed", observed),
+    )
     x, grid, is_factor = _grid(reading, x)
     frame = Frame(grid)
     design = reading.design(frame, Rows(frame.index), MissingCodes([]))

@@ -76,14 +76,14 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
 
 def _check_comparable(fits: dict[Any, Fit]) -> None:
     (first_name, first), *others = fits.items()
-    variables, statistics = first._fingerprint()
+    variables, statistics = first._identity()
     for name, fit in others:
         pair = f"{quoted(first_name)} and {quoted(name)}"
         if fit._kind() is not first._kind():
             raise ModelError(
                 f"{pair} are different kinds of model, whose measures of fit cannot be compared."
             )
-        own_variables, own_statistics = fit._fingerprint()
+        own_variables, own_statistics = fit._identity()
         if differing := sorted(set(variables) ^ set(own_variables)):
             raise ModelError(
                 f"{pair} do not model the same things: they differ in {listing(differing)}. To leave a "

@@ -14,11 +14,13 @@ from latentia.arrays import Floats
 from latentia.calls import Recorded
 from latentia.data.design import Design
 from latentia.data.rows import Rows
+from latentia.data.withheld import Withheld, kept
 from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, warn
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Summary, Table
 from latentia.results.intervals import Draws, wald_columns
+from latentia.simulation.draw import Draw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,6 +48,13 @@ class Fit(Recorded, ABC):
     group_labels: Sequence[Any] = ()
     #: Bootstrap draws of the rows, if the standard errors come from them.
     draws: Draws | None = None
+    #: In a fit that was saved without its rows, the results of the methods marked `kept`.
+    summed: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a fit that was saved without its rows of data."""
+        return not isinstance(self.rows, Withheld)
 
     @property
     def aic(self) -> float | None:
@@ -104,6 +113,24 @@ class Fit(Recorded, ABC):
             **style
         )
 
+    def simulate(self, n: int | None = None, seed: int = 0, *, data: Any = None) -> pd.DataFrame:
+        """New rows from the fitted model, with the names and codes of the data.
+
+        Parameters
+        ----------
+        n : int, optional
+            The number of rows, or of subjects or clusters in a model that has them. By default, as
+            many as were fitted.
+        seed : int, default 0
+            The same seed gives the same rows.
+        data : DataFrame, optional
+            Rows with the columns that the model takes as given, such as covariates. By default
+            the fitted ones. With `n`, they are drawn with replacement.
+        """
+        if not self.converged:
+            raise ModelError("the fit did not converge, so it has no estimates to simulate from.")
+        return self._simulate(Draw.of(n, seed, data))
+
     @abstractmethod
     def predict(self, data: Any = None, *, se: bool = False) -> pd.DataFrame:
         """The latent variables of each row of `data`, by default the fitted rows."""
@@ -144,6 +171,14 @@ class Fit(Recorded, ABC):
     def _influence(self) -> Influence | str:
         """Each independent unit's pull on the estimates, or the reason why it is not known."""
         return "this kind of model gives no scores for single rows"
+
+    def _simulate(self, draw: Draw) -> pd.DataFrame:
+        """A frame that the fitting call accepts: the given columns, and outcomes from ``draw.random``."""
+        raise ModelError("this kind of fit does not describe how its data arise, so it cannot simulate.")
+
+    @kept
+    def _identity(self) -> tuple[list[str], Floats]:
+        return self._fingerprint()
 
     def _mismatch(self, other: "Fit") -> str:
         """Why a fit of this type, to the same variables, cannot be compared with this one, if it cannot."""

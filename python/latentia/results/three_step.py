@@ -1,7 +1,7 @@
 """The result of a three-step analysis."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations, groupby
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from latentia import options
 from latentia.arrays import Flags, Floats, product
 from latentia.data.frame import Frame
 from latentia.data.rows import Rows
+from latentia.data.withheld import PER_ROW, refuse
 from latentia.errors import ModelError
 from latentia.results import three_step_text
 from latentia.results.class_names import class_position
@@ -43,7 +44,7 @@ class ThreeStepFit(Fit):
     #: Of the rows of the table.
     covariance: Floats
     #: The covariates of the first step's rows in use.
-    covariates: pd.DataFrame
+    covariates: pd.DataFrame = field(metadata=PER_ROW)
 
     @classmethod
     def of(
@@ -173,6 +174,8 @@ class ThreeStepFit(Fit):
         regression = self.regressions[0]
         if regression.outcome is not None or (predictors := regression.predictors) is None:
             raise ModelError("predict() needs covariates. For distal outcomes, see means().")
+        if data is None and not self.has_rows:
+            refuse()
         frame = Frame(self.covariates if data is None else data)
         rows = Rows(frame.index, np.flatnonzero(~predictors.missing(frame, regression.codes)))
         terms = np.column_stack([np.ones(rows.n_used), predictors.matrix(frame, rows, regression.codes)])

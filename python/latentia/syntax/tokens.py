@@ -35,6 +35,8 @@ class Token(NamedTuple):
 class Source:
     """A model's text. `what` names the argument that it came in."""
 
+    SAVED = ("text", "what")
+
     def __init__(self, text: object, what: str = "model") -> None:
         if not isinstance(text, str):
             raise ModelError(f"{what} must be text, not {type(text).__name__}.")

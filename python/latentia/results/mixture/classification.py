@@ -20,7 +20,7 @@ def classification_table(fit: "MixtureFit", *, counts: bool = False) -> pd.DataF
 
     Units are assigned to their most likely class. ``counts=True`` gives the expected numbers of units.
     """
-    table = _expected_counts(fit)
+    table = fit._expected_counts().copy()
     if not options.flag("counts", counts):
         table /= table.sum(axis=1, keepdims=True)
     return _square(fit, table, "true", "assigned")
@@ -31,12 +31,12 @@ def average_posteriors(fit: "MixtureFit") -> pd.DataFrame:
 
     The row of a class that is nobody's most likely one is NaN.
     """
-    table = _expected_counts(fit).T
+    table = fit._expected_counts().T
     totals = table.sum(axis=1, keepdims=True)
     return _square(fit, table / np.where(totals > 0, totals, np.nan), "assigned", "true")
 
 
-def _expected_counts(fit: "MixtureFit") -> Floats:
+def expected_counts(fit: "MixtureFit") -> Floats:
     posterior = _core.predict_mixture(fit.spec, fit.responses, fit.core_params, None, fit.runtime)[0]
     assigned, weights = posterior.argmax(axis=1), fit.design.weights()
     weighted = posterior if weights is None else posterior * weights[:, None]

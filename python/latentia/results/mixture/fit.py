@@ -18,6 +18,7 @@ from latentia.data.frame import Frame
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
+from latentia.data.withheld import kept
 from latentia.errors import ModelError, listing
 from latentia.models.three_step import three_step
 from latentia.parameters import Parameter
@@ -258,7 +259,14 @@ class MixtureFit(Fit):
         columns["z"][bounded] = columns["pvalue"][bounded] = np.nan
         return columns | {"ci_lower": lower.clip(*limits), "ci_upper": upper.clip(*limits)}
 
+    @kept
+    def _expected_counts(self) -> Floats:
+        return classification.expected_counts(self)
+
+    @kept
     def _acceleration(self) -> Floats | None:
+        if self.draws is None:
+            return None
         slopes = np.asfortranarray(self.layout.changes(self.found, np.eye(self.layout.n_core)).T)
         return _core.accelerate_mixture(
             self.spec, self.responses, self.design, self.core_params, slopes, self.runtime
@@ -276,14 +284,21 @@ class MixtureFit(Fit):
         """One of several groups that share no parameters, for its plots."""
         assert isinstance(self.measurement, PerGroup)
         layout = Layout(replace(self.layout.coding, group=None, group_labels=[]), self.measurement.inner)
-        units = np.flatnonzero(self.responses.groups == group)
-        (responses, positions), rows = self.responses.take(units), replace(self.rows)
-        rows.reorder(positions)
-        weights = self.design.weights()
-        design = Design(sampling=None if weights is None else weights[units])
+        responses, rows, design = self.responses, self.rows, Design()
+        if self.has_rows:
+            units = np.flatnonzero(responses.groups == group)
+            (responses, positions), rows = responses.take(units), replace(rows)
+            rows.reorder(positions)
+            weights = self.design.weights()
+            design = Design(sampling=None if weights is None else weights[units])
         spec, found = json.dumps(json.loads(self.spec) | {"per_group": False}), found_in_group(self, group)
         fit = self.of(found, spec, layout, responses, rows, design, self.standard_errors, self.runtime)
         return replace(fit, names=self.names)
+
+    @kept
+    def _grouping(self) -> list[int]:
+        """The size of each group."""
+        return [] if self.responses.groups is None else np.bincount(self.responses.groups).tolist()
 
     def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
         """The regular tests: of covariates of membership, and of equal against free measurement."""
@@ -293,7 +308,7 @@ class MixtureFit(Fit):
             and (self.n_classes, self.measurement.spec())
             == (restricted.n_classes, restricted.measurement.spec())
             and set(restricted.layout.coding.covariates) <= set(self.layout.coding.covariates)
-            and np.array_equal(self.responses.groups, restricted.responses.groups)  # type: ignore[arg-type]
+            and self._grouping() == restricted._grouping()
         ):
             return super()._difference_test(restricted)
         if self.design.is_complex or self.deficiency or restricted.deficiency:

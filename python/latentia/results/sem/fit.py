@@ -12,6 +12,7 @@ import pandas as pd
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.sample import Sample
+from latentia.data.withheld import kept
 from latentia.errors import ModelError, listing, quoted
 from latentia.results.document import Summary
 from latentia.results.fit import Fit, flat_frame
@@ -362,6 +363,16 @@ class SemFit(Toolbox):
     def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
         assert isinstance(restricted, SemFit)
         return nested.difference_test(self, restricted)
+
+    @kept
+    def _partitions(self) -> list[Any]:
+        return nested.partitions_of(self)
+
+    @kept
+    def _ranges(self) -> list[list[tuple[float, float]]]:
+        """The usual range of each group's variables, against which new rows are screened."""
+        groups = range(len(self.group_sizes))
+        return [self.sample.ranges(group, len(self.table.observed_in(group))) for group in groups]
 
     def _contains(self, restricted: "SemFit") -> bool:
         return nested.reproduces(self, restricted)

@@ -22,7 +22,7 @@ def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | 
     if methods[0] != methods[1]:
         return "they use different estimators or tests"
     partitions = zip(
-        _partitions(full), _partitions(restricted), ("groups", "clusters", "strata"), strict=True
+        full._partitions(), restricted._partitions(), ("groups", "clusters", "strata"), strict=True
     )
     for own, other, name in partitions:
         if own.shape != other.shape or not np.allclose(own, other, rtol=1e-8, atol=0):
@@ -44,7 +44,7 @@ def difference_test(full: "SemFit", restricted: "SemFit") -> dict[str, float] | 
     return {"chisq_diff": max(statistic, 0.0), "df_diff": df, "pvalue": _core.chisq_sf(statistic, df)}
 
 
-def _partitions(fit: "SemFit") -> list[Any]:
+def partitions_of(fit: "SemFit") -> list[Any]:
     """Numbers that differ between two ways to split the same rows into groups, clusters or strata."""
     groups = np.array([sample["count"] for sample in fit.samples], dtype=float)
     if fit.sample.values is not None and fit.group_labels:

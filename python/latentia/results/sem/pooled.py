@@ -183,7 +183,7 @@ class PooledFit(Fit):
         return names[0], np.mean(within, axis=0) + (1 + 1 / len(values)) * np.cov(values, rowvar=False)
 
     def _fingerprint(self) -> tuple[list[str], Floats]:
-        names, statistics = zip(*(fit._fingerprint() for fit in self.fits), strict=True)
+        names, statistics = zip(*(fit._identity() for fit in self.fits), strict=True)
         return names[0], np.array(statistics)
 
     def _can_stack(self) -> bool:

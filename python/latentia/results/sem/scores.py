@@ -21,13 +21,9 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str) -> pd.DataFra
     latent = list(dict.fromkeys(name for block in fit.table.blocks for name in block.roles.latent))
     if not latent:
         raise ModelError("the model has no latent variables to score.")
-    if data is None and fit.sample.values is None:
+    if data is None and fit.sample.moments:
         raise ModelError("the model was fitted to sample_cov, so pass the rows to score: fit.predict(data).")
-    if (
-        data is not None
-        and fit.sample.values is None
-        and not any(mean.any() for _, mean, _ in fit.sample.moments)
-    ):
+    if data is not None and fit.sample.moments and not any(mean.any() for _, mean, _ in fit.sample.moments):
         raise ModelError(
             "scoring rows needs the variables' means. Fit the model with sample_mean beside sample_cov."
         )
@@ -70,6 +66,7 @@ def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[i
             )
         frame.require([recipe.group])
         groups = match_labels(frame, recipe.group, fit.group_labels, recipe.codes)
+    ranges = fit._ranges()
     result, read = [], dict[tuple[str, ...], Floats]()
     for block in fit.table.blocks:
         rows = np.flatnonzero(groups == block.group)
@@ -79,7 +76,7 @@ def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[i
                 frame, names, recipe.products, recipe.codes, recipe.conventions.categories
             )
         values = read[names] if len(rows) == frame.n_rows else np.asfortranarray(read[names][rows])
-        screen_rows(values, names, fit.sample.ranges(block.group, len(names)), recipe.codes)
+        screen_rows(values, names, ranges[block.group], recipe.codes)
         result.append((rows, values, (0, len(rows))))
     return result
 

@@ -77,6 +77,7 @@ def _new_rows(fit: "TwoLevelFit", frame: Frame) -> Iterator[GroupRows]:
     labels = read_labels(fit.cluster, frame.column(fit.cluster), recipe.codes.only_by_column())[0]
     for row in np.flatnonzero(labels < 0)[:1]:
         raise DataError(f"cluster column {quoted(fit.cluster)} is missing in row {frame.row(int(row))}.")
+    ranges = fit._ranges()
     read: dict[tuple[str, ...], Floats] = {}
     for group, within in enumerate(fit.table.blocks[::2]):
         rows, names, size = (
@@ -87,6 +88,6 @@ def _new_rows(fit: "TwoLevelFit", frame: Frame) -> Iterator[GroupRows]:
         if names not in read:
             read[names] = read_variables(frame, names, recipe.products, recipe.codes)
         values, clusters = read[names][rows], Clusters(labels[rows], rows, frame)
-        screen_rows(values, names, fit.sample.ranges(group, len(names)), recipe.codes)
+        screen_rows(values, names, ranges[group], recipe.codes)
         clusters.require_constant(values[:, size:], names[size:])
         yield rows, values, clusters.codes

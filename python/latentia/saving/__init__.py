@@ -1,0 +1,1 @@
+"""Saved fits: one zip of JSON and arrays, read without pickle."""

@@ -1,0 +1,105 @@
+"""Every kind of result is saved, holds no rows, and loads as it was."""
+
+import io
+import pickle
+import zipfile
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import saved_fits
+from every_fit import CASES, each
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+import latentia as lt
+from latentia.saving import catalog
+
+
+def content(result, data=False):
+    result.save(file := io.BytesIO(), data=data)
+    return file.getvalue()
+
+
+def reloaded(result, data=False):
+    return lt.load(io.BytesIO(content(result, data)))
+
+
+def members(result):
+    with zipfile.ZipFile(io.BytesIO(content(result))) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def outcome(function, *arguments):
+    try:
+        return function(*arguments)
+    except lt.LatentiaError as error:
+        return pd.DataFrame([str(error)])
+
+
+def marks(figure):
+    """The texts and lines of a figure."""
+    plt.close(figure)
+    return [
+        ([text.get_text() for text in ax.texts], [line.get_xydata().tobytes() for line in ax.lines])
+        for ax in figure.axes
+    ]
+
+
+@each()
+def test_a_loaded_result_prints_the_same(case):
+    loaded = reloaded(case.result)
+    assert type(loaded) is type(case.result)
+    assert (repr(loaded), loaded.warnings) == (repr(case.result), case.result.warnings)
+    assert repr(reloaded(loaded)) == repr(pickle.loads(pickle.dumps(loaded))) == repr(loaded)
+
+
+@each("fit")
+def test_a_loaded_fit_gives_the_same_numbers(case):
+    fit, loaded = case.result, reloaded(case.result)
+    assert_frame_equal(loaded.estimates(), fit.estimates(), check_exact=True)
+    assert_frame_equal(loaded.vcov(), fit.vcov(), check_exact=True)
+    assert_series_equal(loaded.fit_measures(), fit.fit_measures(), check_exact=True)
+    assert_frame_equal(outcome(loaded.predict, case.data), outcome(fit.predict, case.data), check_exact=True)
+
+
+@each("fit", "comparison")
+def test_a_loaded_fit_plots_the_same(case):
+    assert marks(reloaded(case.result).plot()) == marks(case.result.plot())
+
+
+@each("fit")
+def test_the_fitted_rows_are_there_only_if_asked_for(case):
+    whole, bare = reloaded(case.result, data=True), reloaded(case.result)
+    assert (whole.has_rows, bare.has_rows) == (True, False)
+    assert_frame_equal(outcome(whole.predict), outcome(case.result.predict), check_exact=True)
+    if "predict" not in case.refuses:
+        with pytest.raises(lt.DataError, match="data=True"):
+            bare.predict()
+
+
+@each()
+def test_no_array_has_a_value_for_each_row(case):
+    """A column of the data, its order and its scale aside, is in no array."""
+    sizes = {len(case.data), getattr(case.result, "n_obs", 0), getattr(case.result, "n_units", 0)}
+    for name, member in members(case.result).items():
+        if name.endswith(".npy"):
+            shape = np.load(io.BytesIO(member)).shape
+            assert not any(size in shape for size in sizes if size > 100), f"{name} has the shape {shape}"
+
+
+def test_the_listed_fields_are_those_of_the_classes():
+    """A change needs a new format with a migration, unless it only adds a field with a default."""
+    lines = [line.split() for line in catalog.LIST.read_text().splitlines()]
+    for name, place, *fields in lines:
+        assert catalog.place_of(catalog.class_of(name)) == place, saved_fits.COMMAND
+        assert saved_fits.signature(catalog.class_of(name)) == fields, f"{name}. {saved_fits.COMMAND}"
+    assert len({place for _, place, *_ in lines}) == len(lines), saved_fits.COMMAND
+    assert list(catalog.MIGRATIONS) == list(range(1, catalog.FORMAT))
+
+
+@pytest.mark.parametrize("name", sorted({*CASES, *(path.stem for path in saved_fits.FOLDER.iterdir())}))
+def test_the_files_of_earlier_releases_open(name):
+    path = saved_fits.FOLDER / f"{name}.latentia"
+    assert path.exists(), f"{saved_fits.COMMAND} {name}"
+    saved_fits.check(path)
