@@ -1,6 +1,6 @@
 """Survey options: sampling and frequency weights, clusters and strata."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,20 @@ class Design:
             None if own is None else _renumbered(own[rows]) for own in (self.cluster, self.strata)
         )
         return Design(next(weights), next(weights), cluster, strata)
+
+    def of_units(self, bounds: Labels | None, columns: dict[str, str]) -> "Design":
+        """The design of subjects with the rows ``bounds[i]:bounds[i + 1]``. `columns` has each option's."""
+        if bounds is None:
+            return self
+        design = replace(self, groups=per_unit(self.groups, bounds, "the group"))
+        for option, name in columns.items():
+            field = option.removesuffix("_weights")
+            setattr(
+                design, field, per_unit(getattr(design, field), bounds, f"{option} column {quoted(name)}")
+            )
+        if design.sampling is not None:
+            design.sampling = design.sampling / np.average(design.sampling, weights=design.frequency)
+        return design
 
     def n_obs(self, n_rows: int) -> int:
         return n_rows if self.frequency is None else int(self.frequency.sum())
@@ -171,6 +185,16 @@ class DesignColumns:
                 f"in strata column {quoted(self.names['strata'])}, {listing(lonely)} has a single {unit} "
                 "among the rows used, so its variance is unknown. Merge it with a similar stratum."
             )
+
+
+def per_unit(values: Any, bounds: Labels | None, what: str) -> Any:
+    """From one entry for each row to one for each subject, within whom it must not change."""
+    if bounds is None or values is None:
+        return values
+    firsts = values[bounds[:-1]]
+    if (np.repeat(firsts, np.diff(bounds), axis=0) != values).any():
+        raise DataError(f"{what} changes within a subject. It must have one value for each.")
+    return firsts
 
 
 def _renumbered(labels: Positions | Labels) -> Labels:

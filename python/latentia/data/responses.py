@@ -1,13 +1,13 @@
 """The data of a class model: its outcomes, and the covariates of class membership."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from latentia.arrays import Codes, Floats, Labels, Positions
 from latentia.data.categorical import match_labels, read_labels
-from latentia.data.design import Design
+from latentia.data.design import Design, per_unit
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric
@@ -85,24 +85,11 @@ class Responses:
 
     def per_unit(self, values: Any, what: str) -> Any:
         """The reverse, for values that must not change within a unit."""
-        if self.bounds is None or values is None:
-            return values
-        firsts = values[self.bounds[:-1]]
-        if (self.per_row(firsts) != values).any():
-            raise DataError(f"{what} changes within a subject. It must have one value for each.")
-        return firsts
+        return per_unit(values, self.bounds, what)
 
     def design(self, design: Design, columns: dict[str, str]) -> Design:
         """The design of the units from that of the rows. `columns` has each option's column."""
-        if self.bounds is None:
-            return design
-        design = replace(design, groups=self.per_unit(design.groups, "the group"))
-        for option, name in columns.items():
-            field = option.removesuffix("_weights")
-            setattr(design, field, self.per_unit(getattr(design, field), f"{option} column {quoted(name)}"))
-        if design.sampling is not None:
-            design.sampling = design.sampling / np.average(design.sampling, weights=design.frequency)
-        return design
+        return design.of_units(self.bounds, columns)
 
 
 class Span(NamedTuple):

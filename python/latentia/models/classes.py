@@ -6,22 +6,21 @@ A model's public function takes its own options and ``**common: Unpack[CommonOpt
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 
 from latentia import _core, options
-from latentia.arrays import Flags
-from latentia.data.design import Design, DesignColumns
+from latentia.data.design import Design
 from latentia.data.frame import Frame
-from latentia.data.missing import MissingCodes, NaValues
+from latentia.data.missing import MissingCodes
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Coding, Responses
-from latentia.data.rows import Rows
 from latentia.data.sample import read_groups
 from latentia.data.snapshot import Snapshot
 from latentia.errors import DataError, ModelError, quoted
+from latentia.models.common import FitOptions, read_starts, refuse_others, standard_errors
+from latentia.models.common import Source as Source
 from latentia.results.intervals import count_draws
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.groups import PerGroup
@@ -30,55 +29,17 @@ from latentia.results.mixture.measurement import Measurement
 from latentia.syntax.formula import parse_formula
 
 MAX_CLASSES = 100
-MAX_STARTS = 1_000_000
 MAX_PARAMETERS = 1_000_000
 MAX_COEFFICIENTS = 1_000
 
-_SURVEY = ("sampling_weights", "frequency", "cluster", "strata")
 
-
-class CommonOptions(TypedDict, total=False):
+class CommonOptions(FitOptions, total=False):
     """The options of every class model. `latentia.lca` describes them."""
 
     membership: str | None
     group: str | None
     group_label: Any
     measurement: str
-    n_starts: int | None
-    max_iter: int
-    seed: int
-    na_values: NaValues
-    n_jobs: int | None
-    progress: bool | None
-    information: str
-    se: str | None
-    bootstrap: int | None
-    sampling_weights: str | None
-    frequency: str | None
-    cluster: str | None
-    strata: str | None
-
-
-@dataclass
-class Source:
-    """What a reader reads from. It may drop and reorder `rows`, and add to `warnings`."""
-
-    frame: Frame
-    rows: Rows
-    codes: MissingCodes
-    #: The columns that the common options use.
-    taken: list[str]
-    warnings: list[str] = field(default_factory=list)
-
-    def items(self, items: options.Names | None) -> list[str]:
-        """The named columns, by default all that have no other role."""
-        return self.frame.items(items, self.taken)
-
-    def drop(self, unusable: Flags, reason: str) -> None:
-        """Leave out rows. `unusable` has one entry for each row in use."""
-        flags = np.zeros(self.frame.n_rows, dtype=bool)
-        flags[self.rows.select(np.arange(self.frame.n_rows))[unusable]] = True
-        self.rows.drop(flags, reason)
 
 
 #: Reads the outcomes of the rows in use, and describes the model for this number of classes.
@@ -86,19 +47,17 @@ Reader = Callable[[Source, int], tuple[Measurement, Responses]]
 
 
 def refuse_unknown(function: Callable[..., object], common: Mapping[str, object]) -> None:
-    known = [*function.__annotations__, *CommonOptions.__annotations__]
-    unknown = {name: None for name in common if name not in CommonOptions.__annotations__}
-    options.refuse_unknown(function.__name__, unknown, known)
+    refuse_others(function, common, CommonOptions)
 
 
 def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) -> MixtureFit:
     """Fit one number of classes. The fit's warnings are not raised yet."""
     n_classes = options.whole("n_classes", n_classes, 1, MAX_CLASSES)
-    starts, runtime = _starts(common), options.Runtime.of(common.get("n_jobs"))
+    starts, runtime = read_starts(common), options.Runtime.of(common.get("n_jobs"))
     layout, responses, source, design = _read(data, n_classes, read, common)
     starts["n_starts"] = starts["n_starts"] or layout.measurement.n_starts
     _check_size(layout, design.n_obs(len(responses.covariates)), common.get("se"))
-    errors = _standard_errors(common.get("se"), common.get("information", "observed"), design)
+    errors = standard_errors(common, design)
     n_draws = count_draws(common.get("bootstrap"), errors == "bootstrap", layout.n_core)
     progress = common.get("progress")
     spec = json.dumps(
@@ -124,24 +83,14 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
     return fit
 
 
-def _starts(common: CommonOptions) -> dict[str, Any]:
-    n_starts = common.get("n_starts")
-    return {
-        "n_starts": None if n_starts is None else options.whole("n_starts", n_starts, 1, MAX_STARTS),
-        "max_iter": options.whole("max_iter", common.get("max_iter", 5000), 1, 10**9),
-        "seed": options.seed(common.get("seed", 0)),
-    }
-
-
 def _read(
     data: Any, n_classes: int, read: Reader, common: CommonOptions
 ) -> tuple[Layout, Responses, Source, Design]:
-    frame = Frame(data)
-    rows, codes = Rows(frame.index), MissingCodes(common.get("na_values"), frame)
-    survey = DesignColumns(frame, rows, codes, **{option: common.get(option) for option in _SURVEY})
+    source = Source.of(data, common)
+    frame, rows, codes, survey = source.frame, source.rows, source.codes, source.survey
     predictors = _membership(common.get("membership"), frame, codes)
-    source = Source(frame, rows, codes, [*survey.names.values(), *(predictors.columns if predictors else [])])
     if predictors:
+        source.taken += predictors.columns
         rows.drop(predictors.missing(frame, codes), "a missing covariate")
     wanted = common.get("group_label")
     if (group := common.get("group")) is not None:
@@ -212,20 +161,3 @@ def _check_size(layout: Layout, n_obs: int, se: str | None) -> None:
             f"se={se!r} is limited to {_core.MOST_FOR_NEWTON:,} parameters, and the model has "
             f"{layout.n_free:,}."
         )
-
-
-def _standard_errors(se: str | None, information: str, design: Design) -> str:
-    """One of "observed", "first_order", "sandwich", "bootstrap" and "none"."""
-    information = options.choice("information", information, ["observed", "first_order"])
-    default = "robust" if design.is_complex else "standard"
-    aliases = {"robust_huber_white": "robust", "sandwich": "robust"}
-    kind = (
-        default
-        if se is None
-        else options.choice("se", se, ["standard", "robust", "bootstrap", "none"], aliases)
-    )
-    if kind == "standard" and design.is_complex:
-        raise ModelError("se='standard' is wrong with sampling weights, clusters or strata. Use se='robust'.")
-    if kind != "standard" and information != "observed":
-        raise ModelError(f"information={information!r} applies to se='standard' only, not to se={kind!r}.")
-    return {"standard": information, "robust": "sandwich"}.get(kind, kind)

@@ -5,6 +5,7 @@ mod arrays;
 mod distributions;
 mod export;
 mod job;
+mod likelihood;
 mod mixture;
 mod ordinal;
 mod profiles;
@@ -22,6 +23,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arrays::matrix_product, module)?)?;
     alignment::register(module)?;
     distributions::register(module)?;
+    likelihood::register(module)?;
     mixture::register(module)?;
     profiles::register(module)?;
     ordinal::register(module)?;

@@ -28,6 +28,12 @@ pub enum Infeasible {
     EmptyClass,
 }
 
+impl From<serde_json::Error> for Error {
+    fn from(cause: serde_json::Error) -> Self {
+        Error::Model(format!("invalid question: {cause}"))
+    }
+}
+
 pub type Feasible<T> = std::result::Result<T, Infeasible>;
 
 impl From<Infeasible> for Error {

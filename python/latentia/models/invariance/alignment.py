@@ -9,7 +9,7 @@ import numpy as np
 
 from latentia import _core, options
 from latentia.errors import DataError, ModelError, listing, quoted
-from latentia.models.classes import MAX_STARTS
+from latentia.models.common import MAX_STARTS
 from latentia.models.invariance.fitter import Fitter
 from latentia.models.invariance.scale import Scale
 from latentia.models.invariance.steps import Steps

@@ -1,12 +1,10 @@
 """Long data as the core takes them: sorted by subject, with a whitened design matrix."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from latentia.arrays import Flags, Floats, Positions
-from latentia.data.categorical import read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric
@@ -14,6 +12,7 @@ from latentia.data.outcome import Outcome
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.data.subjects import read_subjects, sort_subjects
 from latentia.errors import DataError, quoted
 
 INTERCEPT = "(Intercept)"
@@ -55,9 +54,9 @@ class Reading:
         """Drop the rows that cannot be used, and take the coding from the rest."""
         rows.drop(outcome.missing(frame, codes), "no outcome")
         rows.drop(predictors.missing(frame, codes), "a missing covariate")
-        if (subjects := _subjects(subject, frame, codes)) is not None:
+        if (subjects := read_subjects(subject, frame, codes)) is not None:
             rows.drop(subjects < 0, "no subject")
-        bounds = _sort(subjects, rows)
+        bounds = sort_subjects(subjects, rows)
         outcome.learn(frame, rows, codes)
         predictors.learn(frame, rows, codes)
         terms = [()] * predictors.formula.intercept + predictors.column_terms()
@@ -89,9 +88,9 @@ class Reading:
 
     def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
         rows.keep(~self.outcome.missing(frame, codes) & ~self.predictors.missing(frame, codes))
-        if (subjects := _subjects(self.subject, frame, codes)) is not None:
+        if (subjects := read_subjects(self.subject, frame, codes)) is not None:
             rows.keep(subjects >= 0)
-        bounds = _sort(subjects, rows)
+        bounds = sort_subjects(subjects, rows)
         values = self._unscaled(frame, rows, codes)
         self.basis.apply(values[:, LEADING:])
         return Responses.of(rows, values=self._scaled(values), bounds=bounds)
@@ -132,21 +131,3 @@ class Reading:
         values[:, 0] = (values[:, 0] - self.centre) / self.scale
         values[:, 2] /= self.scale
         return values
-
-
-def _subjects(name: str | None, frame: Frame, codes: MissingCodes) -> Positions | None:
-    if name is None:
-        return None
-    frame.require([name])
-    # A subject may well be numbered 99, so only codes given for this column apply.
-    return read_labels(name, frame.column(name), codes.only_by_column())[0]
-
-
-def _sort(subjects: Positions | None, rows: Rows) -> Any:
-    """Put each subject's rows together, and return where each subject begins and the last ends."""
-    if subjects is None:
-        return None
-    used = rows.select(subjects)
-    if (np.diff(used) < 0).any():
-        rows.reorder(np.argsort(used, kind="stable"))
-    return np.append(np.flatnonzero(np.diff(rows.select(subjects), prepend=-1)), rows.n_used)

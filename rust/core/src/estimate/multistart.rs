@@ -16,7 +16,7 @@ const ENOUGH: usize = 20;
 /// The default search never runs more.
 const MOST_STARTS: usize = 1000;
 /// Log-likelihoods this close are the same maximum.
-const SAME: f64 = 0.01;
+pub const SAME: f64 = 0.01;
 /// A run this close to the best could still overtake it, so it is finished too.
 const RIVAL: f64 = 0.1;
 const MOST_RIVALS: usize = 3;

@@ -2,11 +2,13 @@
 
 pub mod bootstrap;
 mod design;
+mod identification;
 mod information;
 pub mod scaling;
 mod scores;
 pub mod vuong;
 
 pub use design::Design;
+pub use identification::Variance;
 pub use information::Tangent;
 pub use scores::{Scores, cross_product};

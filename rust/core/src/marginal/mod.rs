@@ -53,4 +53,6 @@ pub use membership::Membership;
 pub use mixture::Mixture;
 pub use model::{Data, Model, Outcomes, Simulate, Units};
 pub use spec::{Job, Kind, Spec};
-pub use uncertainty::{Uncertainty, Variance};
+pub use uncertainty::Uncertainty;
+
+use crate::inference::Variance;

@@ -1,31 +1,19 @@
 //! Standard errors of a mixture, and the three reasons why a parameter may have none: it is on a
 //! bound, it is not identified, or it is a membership coefficient on its way to infinity.
 
-use serde::Deserialize;
-
 use super::chart::{Chart, ZERO};
 use super::derivatives::{Information, Point};
 use super::{Component, Mixture, Solution};
 use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::estimate::Minimum;
-use crate::inference::{Design, Tangent};
-use crate::numeric::{Cholesky, Matrix, dot};
+use crate::inference::{Design, Tangent, Variance};
+use crate::numeric::{Matrix, dot};
 use crate::parallel;
 use crate::params::Constraints;
 
 /// With less information on a standardized logit, the priors that it moves are all 0 or 1.
 const SEPARATED: f64 = 1e-6;
-/// An eigenvalue of the scaled Hessian that is 0 but for the convergence tolerance.
-const FLAT: f64 = 1e-5;
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Variance {
-    Observed,
-    FirstOrder,
-    Sandwich,
-}
 
 #[derive(Debug, Clone)]
 pub struct Uncertainty {
@@ -197,28 +185,9 @@ impl<C: Component> Mixture<'_, C> {
     }
 }
 
-/// The identified directions. The first-order information is exactly singular on a ridge, but also
-/// wherever a class has fewer distinct units than parameters, so the Hessian has the last word.
 fn directions(information: &Information, constraints: &Constraints, minimum: &Minimum) -> Feasible<Tangent> {
-    let held = constraints.held(&minimum.params);
-    let mut scales = information.observed.unit_scales();
-    held.iter().for_each(|&j| scales[j] = 0.0);
-    let mut scaled = information.observed.clone().rescaled(&scales);
-    held.iter().for_each(|&j| scaled[(j, j)] = 1.0);
-    if Cholesky::new(scaled.clone().plus(-FLAT, &Matrix::identity(scales.len()))).is_ok() {
-        return Ok(Tangent::new(&information.observed, constraints, minimum)?.0);
-    }
-    let tangent = Tangent::new(&information.first_order, constraints, minimum)?.0;
-    if tangent.deficiency() == 0 {
-        return Ok(tangent);
-    }
-    let (values, vectors) = scaled.eigen()?;
-    let root = |k: usize| if values[k].abs() < FLAT { 0.0 } else { values[k].abs().sqrt() };
-    let factor = Matrix::from_fn(values.len(), values.len(), |k, j| {
-        if scales[j] > 0.0 { root(k) * vectors[(j, k)] / scales[j] } else { 0.0 }
-    });
-    let curved = Tangent::new(&factor.gram(), constraints, minimum)?.0;
-    Ok(if curved.deficiency() < tangent.deficiency() { curved } else { tangent })
+    let first_order = || Ok(Some(information.first_order.clone()));
+    Tangent::of_likelihood(&information.observed, &first_order, constraints, minimum)
 }
 
 fn unidentified(tangent: &Tangent, chart: &Chart, n_params: usize) -> Vec<usize> {

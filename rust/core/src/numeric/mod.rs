@@ -4,6 +4,7 @@ pub mod bivariate;
 pub mod chisq_sum;
 pub mod cholesky;
 mod columns;
+pub mod differences;
 pub mod distributions;
 mod gap;
 mod matrix;

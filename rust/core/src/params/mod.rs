@@ -2,6 +2,8 @@
 
 mod constraints;
 pub mod expression;
+pub mod transform;
 
 pub use constraints::Constraints;
 pub use expression::Expression;
+pub use transform::{Transform, Transforms};

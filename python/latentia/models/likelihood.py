@@ -1,0 +1,142 @@
+"""The path from a compiled model to its fit, for every ``Likelihood`` of the core.
+
+A public function takes ``**common: Unpack[FitOptions]``, calls `refuse_others`, reads its arrays
+from a `Source`, fills a `Compiled`, and returns ``announce(fit_likelihood(...))``.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from latentia import _core, options
+from latentia.arrays import Floats, Labels
+from latentia.data.design import Design
+from latentia.errors import ModelError
+from latentia.models.common import FitOptions, Source, read_starts, standard_errors
+from latentia.parameters import Parameter
+from latentia.results.intervals import count_draws
+from latentia.results.likelihood import LikelihoodFit, Problem
+
+#: The information matrix is dense.
+MAX_PARAMETERS = 5000
+
+_Fit = TypeVar("_Fit", bound=LikelihoodFit)
+
+
+@dataclass
+class Compiled:
+    """A model for the core, with its parameter table.
+
+    The core reports one value for each parameter, then the model's derived values, then the defined
+    ones. A row with `free` shows that parameter's value, and a row with `value` is fixed. The other
+    rows take the derived and the defined values, in order.
+    """
+
+    #: The variant of ``likelihood::Kind``, and its fields.
+    kind: str
+    model: dict[str, Any] = field(default_factory=dict)
+    parameters: list[Parameter] = field(default_factory=list)
+    #: ``params::Transform``, in the order of the parameters.
+    transforms: list[Any] = field(default_factory=list)
+    #: ``params::Constraints``, on the parameters as the core has them.
+    constraints: dict[str, list[Any]] = field(default_factory=dict)
+    #: ``params::Expression``, of the values.
+    defined: list[Any] = field(default_factory=list)
+    n_free: int = 0
+
+    def add(self, rows: Sequence[Parameter], transform: Any) -> range:
+        """Append free parameters, and return their positions."""
+        positions = range(self.n_free, self.n_free + len(rows))
+        for row, position in zip(rows, positions, strict=True):
+            row.free = position
+        self.parameters += rows
+        self.transforms.append(transform)
+        self.n_free = positions.stop
+        return positions
+
+    def add_linear(self, rows: Sequence[Parameter], matrix: Floats, shift: Floats | float = 0.0) -> range:
+        """Values ``shift + matrix @ params``. A vector stands for a diagonal matrix."""
+        kind, name = ("scaled", "scales") if matrix.ndim == 1 else ("linear", "matrix")
+        return self.add(
+            rows, {kind: {name: matrix.tolist(), "shift": (np.zeros(len(rows)) + shift).tolist()}}
+        )
+
+    def add_positive(self, row: Parameter, scale: float = 1.0, power: float = 1.0) -> int:
+        """The value ``scale * exp(power * param)``."""
+        return self.add([row], {"positive": {"scale": scale, "power": power}})[0]
+
+    def bound(self, param: int, lower: float | None = None, upper: float | None = None) -> None:
+        for side, limit in (("lower", lower), ("upper", upper)):
+            if limit is not None:
+                self.constraints.setdefault(side, []).append((param, limit))
+
+
+def fit_likelihood(
+    result: type[_Fit],
+    compiled: Compiled,
+    arrays: dict[str, Any],
+    source: Source,
+    common: FitOptions,
+    *,
+    bounds: Labels | None = None,
+    dependence: str = "",
+    design: Design | None = None,
+    **fields: Any,
+) -> _Fit:
+    """Fit, and make a `result` with these further `fields`. Its warnings are not raised yet.
+
+    `arrays` are float64, uint8 or uint32. Each row in use is an independent unit, unless unit i has
+    the rows ``bounds[i]:bounds[i + 1]``, or `dependence` says why there are none ("areas on a map
+    are not independent"). `design` is that of the units, if not the source's own.
+    """
+    if compiled.n_free > MAX_PARAMETERS:
+        raise ModelError(f"the model has {compiled.n_free:,} parameters; the limit is {MAX_PARAMETERS:,}.")
+    if dependence:
+        _refuse_units(source, common, dependence)
+    design = design or source.survey.design().of_units(bounds, source.survey.names)
+    errors, starts = standard_errors(common, design), read_starts(common)
+    n_draws = count_draws(common.get("bootstrap"), errors == "bootstrap", 2 * len(compiled.parameters))
+    spec = {
+        "model": {compiled.kind: compiled.model},
+        "transforms": compiled.transforms,
+        "defined": compiled.defined,
+        "constraints": compiled.constraints,
+        "starts": starts,
+        "variance": {"none": None, "bootstrap": "observed"}.get(errors, errors),
+    }
+    problem = Problem.of(json.dumps(spec), arrays, design)
+    runtime, progress = options.Runtime.of(common.get("n_jobs")), common.get("progress")
+    with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
+        found = _core.likelihood_fit(problem, tracked)
+    found["draws"] = None
+    if n_draws and found["converged"]:
+        with runtime.tracked(progress, n_draws, "draw") as tracked:
+            found["draws"] = _core.likelihood_resample(problem, found["params"], (0, n_draws), tracked)
+    n_units = source.rows.n_used if bounds is None else len(bounds) - 1
+    counts = (
+        design.frequency if bounds is None or design.frequency is None else design.frequency * np.diff(bounds)
+    )
+    fit = result.of(
+        found,
+        problem,
+        compiled.parameters,
+        errors,
+        n_obs=source.rows.n_used if counts is None else int(counts.sum()),
+        n_units=0 if dependence else design.n_obs(n_units),
+        rows=source.rows,
+        runtime=runtime,
+        **fields,
+    )
+    fit.warnings[:0] = source.warnings
+    return fit
+
+
+def _refuse_units(source: Source, common: FitOptions, dependence: str) -> None:
+    given = list(source.survey.names)
+    given += [f"se={common['se']!r}"] if str(common.get("se")).lower() not in ("none", "standard") else []
+    given += ["information"] if str(common.get("information", "observed")).lower() != "observed" else []
+    for option in given:
+        raise ModelError(f"{option} needs independent units, but {dependence}.")

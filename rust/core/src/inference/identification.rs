@@ -1,0 +1,53 @@
+//! Which directions a likelihood identifies, and which information its standard errors use.
+
+use serde::Deserialize;
+
+use super::Tangent;
+use crate::error::Feasible;
+use crate::estimate::Minimum;
+use crate::numeric::{Cholesky, Matrix};
+use crate::params::Constraints;
+
+/// An eigenvalue of the scaled Hessian that is 0 but for the convergence tolerance.
+const FLAT: f64 = 1e-5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Variance {
+    Observed,
+    FirstOrder,
+    Sandwich,
+}
+
+impl Tangent {
+    /// The identified directions. The first-order information is exactly singular on a ridge, but also
+    /// wherever there are fewer distinct units than parameters, so the Hessian has the last word.
+    /// `first_order` gives `None` for a model without independent units.
+    pub fn of_likelihood(
+        observed: &Matrix,
+        first_order: &dyn Fn() -> Feasible<Option<Matrix>>,
+        constraints: &Constraints,
+        minimum: &Minimum,
+    ) -> Feasible<Self> {
+        let of = |information: &Matrix| Self::new(information, constraints, minimum).map(|found| found.0);
+        let held = constraints.held(&minimum.params);
+        let mut scales = observed.unit_scales();
+        held.iter().for_each(|&j| scales[j] = 0.0);
+        let mut scaled = observed.clone().rescaled(&scales);
+        held.iter().for_each(|&j| scaled[(j, j)] = 1.0);
+        if Cholesky::new(scaled.clone().plus(-FLAT, &Matrix::identity(scales.len()))).is_ok() {
+            return of(observed);
+        }
+        let tangent = match first_order()?.as_ref().map(of).transpose()? {
+            Some(tangent) if tangent.deficiency() == 0 => return Ok(tangent),
+            tangent => tangent,
+        };
+        let (values, vectors) = scaled.eigen()?;
+        let root = |k: usize| if values[k].abs() < FLAT { 0.0 } else { values[k].abs().sqrt() };
+        let factor = Matrix::from_fn(values.len(), values.len(), |k, j| {
+            if scales[j] > 0.0 { root(k) * vectors[(j, k)] / scales[j] } else { 0.0 }
+        });
+        let curved = of(&factor.gram())?;
+        Ok(tangent.filter(|tangent| tangent.deficiency() <= curved.deficiency()).unwrap_or(curved))
+    }
+}

@@ -1,0 +1,195 @@
+//! From a start to a maximum, with whatever curvature a likelihood offers.
+
+use std::ops::Range;
+
+use super::Likelihood;
+use crate::control::Control;
+use crate::error::{Error, Feasible, Infeasible, Result};
+use crate::estimate::multistart::{Record, SAME};
+use crate::estimate::{Curvature, Minimum, Objective, Settings, minimize};
+use crate::inference::{Scores, cross_product};
+use crate::numeric::{Cholesky, Matrix, differences, dot, random};
+use crate::parallel;
+use crate::params::Constraints;
+
+/// With fewer units for each parameter, the first-order information is a poor curvature.
+const UNITS_PER_PARAMETER: usize = 10;
+
+/// What every step of a search needs.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub constraints: &'a Constraints,
+    /// Those that the likelihood was bound with.
+    pub weights: Option<&'a [f64]>,
+    pub max_iter: usize,
+    pub seed: u64,
+    pub control: &'a Control,
+}
+
+pub(super) struct Units<'a>(pub usize, pub super::UnitScores<'a>);
+
+impl Scores for Units<'_> {
+    fn n_units(&self) -> usize {
+        self.0
+    }
+
+    fn scores(&self, units: Range<usize>) -> Matrix {
+        self.1(units)
+    }
+}
+
+/// `−∂²ℓ`: the model's own, or central differences of its gradient.
+pub fn observed_information(likelihood: &(impl Likelihood + ?Sized), params: &[f64]) -> Feasible<Matrix> {
+    if let Some(information) = likelihood.information(params) {
+        return Ok(information);
+    }
+    let slopes = differences::jacobian(params, &|params| {
+        let mut gradient = vec![0.0; params.len()];
+        likelihood.evaluate(params, &mut gradient).map(|_| gradient)
+    })?;
+    Ok(slopes.transpose().plus(1.0, &slopes).scaled(-0.5))
+}
+
+/// Newton's method where the information is known, and BFGS where it is not.
+pub fn climb(likelihood: &(impl Likelihood + ?Sized), start: &[f64], search: &Search) -> Result<Minimum> {
+    climb_with(&Reversed { likelihood: &Borrowed(likelihood), weights: search.weights }, start, search)
+}
+
+fn climb_with(objective: &Reversed, start: &[f64], search: &Search) -> Result<Minimum> {
+    let (mut start, settings) =
+        (start.to_vec(), Settings { max_iter: search.max_iter, ..Settings::default() });
+    search.constraints.clamp(&mut start);
+    minimize(objective, search.constraints, &start, settings, &mut objective.workspace(), search.control)
+}
+
+/// Climbs from each start. A converged maximum wins over one that is not clearly higher.
+pub fn from_starts(
+    likelihood: &(impl Likelihood + ?Sized),
+    starts: Range<usize>,
+    search: &Search,
+) -> Result<(Minimum, Record)> {
+    let mut runs = parallel::map(starts.len(), |index| {
+        let index = starts.start + index;
+        let run = likelihood.climb(&likelihood.start(index, &mut random::stream(search.seed, index)), search);
+        search.control.advance();
+        run
+    });
+    if runs.iter().any(|run| matches!(run, Err(Error::Interrupted))) {
+        return Err(Error::Interrupted);
+    }
+    let logliks = Vec::from_iter(runs.iter().map(|run| run.as_ref().map_or(f64::NAN, |run| -run.value)));
+    let cost = |run: &Result<Minimum>| {
+        run.as_ref().map_or(f64::INFINITY, |run| run.value + if run.converged { 0.0 } else { SAME })
+    };
+    // The first of equal maxima wins, so that rounding does not choose among them.
+    let first =
+        (0..runs.len()).fold(0, |best, j| if cost(&runs[j]) < cost(&runs[best]) - 1e-7 { j } else { best });
+    let best = runs.swap_remove(first)?;
+    let n_best = logliks.iter().filter(|&&loglik| loglik > -best.value - SAME).count();
+    Ok((best, Record { logliks, n_best }))
+}
+
+/// The part of a likelihood that the optimizer sees, so that it is compiled once for all models.
+trait Slopes: Sync {
+    fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64>;
+    fn own(&self, kind: Curvature, params: &[f64]) -> Option<Matrix>;
+    fn guess(&self, params: &[f64], weights: Option<&[f64]>) -> Feasible<Matrix>;
+}
+
+struct Borrowed<'a, L: ?Sized>(&'a L);
+
+impl<L: Likelihood + ?Sized> Slopes for Borrowed<'_, L> {
+    fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
+        self.0.evaluate(params, gradient)
+    }
+
+    fn own(&self, kind: Curvature, params: &[f64]) -> Option<Matrix> {
+        match kind {
+            Curvature::Observed => self.0.information(params),
+            Curvature::Scoring => self.0.scoring(params).or_else(|| self.0.information(params).map(positive)),
+        }
+    }
+
+    fn guess(&self, params: &[f64], weights: Option<&[f64]>) -> Feasible<Matrix> {
+        if let Some(scoring) = self.0.scoring(params) {
+            Ok(scoring)
+        } else if self.0.n_units() >= UNITS_PER_PARAMETER * params.len() {
+            Ok(cross_product(&Units(self.0.n_units(), self.0.scores(params)?), weights))
+        } else {
+            observed_information(self.0, params).map(positive)
+        }
+    }
+}
+
+/// The matrix with the signs of its negative eigenvalues turned.
+fn positive(matrix: Matrix) -> Matrix {
+    if Cholesky::new(matrix.clone()).is_ok() {
+        return matrix;
+    }
+    let scales = matrix.unit_scales();
+    let Ok((values, vectors)) = matrix.clone().rescaled(&scales).eigen() else { return matrix };
+    let root = |k: usize, j: usize| values[k].abs().sqrt() * vectors[(j, k)] / scales[j];
+    Matrix::from_fn(scales.len(), scales.len(), root).gram()
+}
+
+/// `−ℓ`.
+struct Reversed<'a> {
+    likelihood: &'a dyn Slopes,
+    weights: Option<&'a [f64]>,
+}
+
+#[derive(Default)]
+struct Secant {
+    gradient: Vec<f64>,
+    /// The parameters, gradient and curvature of the last step, and how often that was updated.
+    last: Option<(Vec<f64>, Vec<f64>, Matrix, usize)>,
+}
+
+impl Objective for Reversed<'_> {
+    type Workspace = Secant;
+
+    fn workspace(&self) -> Secant {
+        Secant::default()
+    }
+
+    fn evaluate(&self, params: &[f64], gradient: &mut [f64], work: &mut Secant) -> Feasible<f64> {
+        let loglik = self.likelihood.evaluate(params, gradient)?;
+        gradient.iter_mut().for_each(|slope| *slope = -*slope);
+        work.gradient = gradient.to_vec();
+        let is_finite = loglik.is_finite() && gradient.iter().all(|slope| slope.is_finite());
+        if is_finite { Ok(-loglik) } else { Err(Infeasible::NotFinite) }
+    }
+
+    fn curvature(&self, kind: Curvature, params: &[f64], work: &mut Secant) -> Matrix {
+        if let Some(own) = self.likelihood.own(kind, params) {
+            return own;
+        }
+        // Far from the maximum the curvature changes quickly, so the updates begin afresh now and then.
+        let (curvature, age) = match work.last.take().filter(|last| last.3 < 10 + 2 * params.len()) {
+            Some((at, _, curvature, age)) if at == params => (curvature, age),
+            Some((at, gradient, curvature, age)) => {
+                let less = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
+                (updated(curvature, &less(params, &at), less(&work.gradient, &gradient)), age + 1)
+            }
+            None => {
+                let guess = self.likelihood.guess(params, self.weights);
+                (guess.unwrap_or_else(|_| Matrix::identity(params.len())), 0)
+            }
+        };
+        work.last = Some((params.to_vec(), work.gradient.clone(), curvature.clone(), age));
+        curvature
+    }
+}
+
+/// Powell's damped BFGS update (Nocedal and Wright, 2006, procedure 18.2).
+fn updated(mut curvature: Matrix, moved: &[f64], mut turned: Vec<f64>) -> Matrix {
+    let expected = curvature.apply(moved);
+    let (predicted, found) = (dot(moved, &expected), dot(moved, &turned));
+    if predicted > 1e-14 {
+        let share = if found < 0.2 * predicted { 0.8 * predicted / (predicted - found) } else { 1.0 };
+        turned.iter_mut().zip(&expected).for_each(|(a, b)| *a = share * *a + (1.0 - share) * b);
+        curvature.add_outer(-1.0 / predicted, &expected, &expected);
+        curvature.add_outer(1.0 / dot(moved, &turned), &turned, &turned);
+    }
+    curvature
+}

@@ -1,0 +1,33 @@
+//! The compiled form of every such model, and the one place that tells them apart.
+
+use serde::Deserialize;
+
+use super::Model;
+use crate::estimate::multistart::Starts;
+use crate::inference::Variance;
+use crate::params::{Constraints, Expression, Transforms};
+
+#[derive(Debug, Deserialize)]
+pub struct Spec {
+    pub model: Kind,
+    /// From the parameters to the first of the reported values. The derived ones come next.
+    pub transforms: Transforms,
+    /// The last of the values, as functions of those before them.
+    pub defined: Vec<Expression>,
+    /// On the parameters.
+    pub constraints: Constraints,
+    pub starts: Starts,
+    /// None for no standard errors.
+    pub variance: Option<Variance>,
+}
+
+/// In JSON, `{"heckman": {...}}`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {}
+
+impl Kind {
+    pub fn model(&self) -> &dyn Model {
+        match *self {}
+    }
+}
