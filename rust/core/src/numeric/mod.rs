@@ -8,6 +8,7 @@ pub mod differences;
 pub mod distributions;
 mod gap;
 mod matrix;
+pub mod quadrature;
 pub mod random;
 pub mod simd;
 
