@@ -7,6 +7,7 @@ pub mod family;
 pub mod inference;
 pub mod likelihood;
 pub mod marginal;
+pub mod mixed;
 pub mod moments;
 pub mod numeric;
 pub mod parallel;

@@ -1,0 +1,3 @@
+//! Regression with random effects.
+
+pub mod clusters;
