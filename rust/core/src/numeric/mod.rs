@@ -7,6 +7,7 @@ mod columns;
 pub mod differences;
 pub mod distributions;
 mod gap;
+pub mod log_normal;
 mod matrix;
 pub mod quadrature;
 pub mod random;
