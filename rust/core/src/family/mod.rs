@@ -10,6 +10,7 @@ mod numeric;
 mod ordinal;
 mod patterns;
 mod poisson;
+pub mod response;
 mod table;
 mod terms;
 mod tilted;

@@ -12,6 +12,7 @@ mod matrix;
 pub mod quadrature;
 pub mod random;
 pub mod simd;
+pub mod special;
 
 pub use cholesky::Cholesky;
 pub use columns::Columns;
