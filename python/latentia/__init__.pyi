@@ -25,3 +25,5 @@ from .models.sem.sam import sam as sam
 from .results.compare import compare as compare
 from .results.sem.pooled import pool as pool
 from .saving.archive import load as load
+from .simulation.power import power as power
+from .simulation.simulate import simulate as simulate

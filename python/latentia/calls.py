@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from latentia._core import __version__
+from latentia.options import refuse_unknown
 from latentia.saving.savable import Savable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -79,9 +80,12 @@ def recorded(function: Function) -> Function:
     """Make a function or method note its arguments in its result. `latentia` does so for all its own."""
     parameters = inspect.signature(function).parameters.values()
     names = [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
+    takes_executor = any(each.name == "executor" or each.kind == each.VAR_KEYWORD for each in parameters)
 
     @functools.wraps(function)
     def wrapper(*positional: Any, **keywords: Any) -> Any:
+        if "executor" in keywords and not takes_executor:
+            refuse_unknown(function.__name__, {"executor": None}, [])
         result = function(*positional, **keywords)
         if isinstance(result, Recorded):
             labels = names + [f"argument_{j + 1}" for j in range(len(names), len(positional))]

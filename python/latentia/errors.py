@@ -4,7 +4,9 @@ import difflib
 import sys
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class LatentiaError(Exception):
@@ -23,8 +25,23 @@ class LatentiaWarning(UserWarning):
     """Something about a fit that its reader should know. It is also kept in ``fit.warnings``."""
 
 
+_IS_QUIET = ContextVar("is_quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Raise no `LatentiaWarning` in this thread. Unlike a warnings filter, it leaves other threads alone."""
+    token = _IS_QUIET.set(True)
+    try:
+        yield
+    finally:
+        _IS_QUIET.reset(token)
+
+
 def warn(message: str) -> None:
     """Raise a `LatentiaWarning` at the first caller outside this package."""
+    if _IS_QUIET.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "latentia":
         frame, level = frame.f_back, level + 1

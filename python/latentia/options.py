@@ -80,6 +80,10 @@ def seed(value: object) -> int:
 def refuse_unknown(function: str, given: Mapping[str, object], known: Iterable[str]) -> None:
     """Raise for the first of `given`, the keywords that `function` has no use for."""
     for name in given:
+        if name == "executor":
+            raise ModelError(
+                f"{function}() has no draws or starts to share among workers. Leave executor out."
+            )
         raise ModelError(f"{function}() does not support the option {quoted(name)}.{suggestion(name, known)}")
 
 
@@ -90,6 +94,9 @@ class Runtime(NamedTuple):
     report: Callable[[int], None] | None = None
     #: Whether the job is sure to end within a second, so that the calling thread may run it.
     is_brief: bool = False
+    #: These two are for `latentia.workers`: the caller's way to have tasks done, and a worker's tasks.
+    dispatch: Callable[[Any, Any], list[Any]] | None = None
+    assignment: tuple[Any, Any] | None = None
 
     @classmethod
     def of(cls, n_jobs: object) -> "Runtime":

@@ -41,5 +41,10 @@ add("lca_sizes", people, lambda data: classes(data, [1, 2]), kind="comparison")
 add("lca_chosen", people, lambda data: classes(data, [1, 2]).best())
 add("lpa", people, lambda data: lt.lpa(data, 2, items=["u", "v"], n_starts=8))
 add("mixture", people, lambda data: lt.mixture("y ~ age", data, 2, n_starts=8))
-add("three_step", people, lambda data: classes(data).three_step(covariates="age"))
-add("three_step_distal", people, lambda data: classes(data).three_step(distal="u"), refuses=["predict"])
+add("three_step", people, lambda data: classes(data).three_step(covariates="age"), refuses=["simulate"])
+add(
+    "three_step_distal",
+    people,
+    lambda data: classes(data).three_step(distal="u"),
+    refuses=["predict", "simulate"],
+)

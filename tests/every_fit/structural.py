@@ -89,6 +89,12 @@ add(
 add("invariance", scores, lambda data: lt.invariance(TWO, data, group="school"), kind="comparison")
 add("alignment", scores, lambda data: lt.alignment(TWO, data, group="school", n_starts=5), kind="table")
 add("mimic", scores, lambda data: lt.mimic(TWO, data, covariates=["ageyr"]), kind="table")
+add(
+    "power",
+    scores,
+    lambda _: lt.power("y ~ 0.3*b*x", [50, 100], replications=20),
+    kind="table",
+)
 add("reliability", scores, lambda data: lt.reliability(data, items=ITEMS[3:]), kind="table")
 add("reliability_of_fit", scores, lambda data: lt.reliability(lt.cfa(TWO, data)), kind="table")
 add(

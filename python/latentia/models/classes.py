@@ -27,6 +27,7 @@ from latentia.results.mixture.groups import PerGroup
 from latentia.results.mixture.layout import Layout
 from latentia.results.mixture.measurement import Measurement
 from latentia.syntax.formula import parse_formula
+from latentia.workers import spread
 
 MAX_CLASSES = 100
 MAX_PARAMETERS = 1_000_000
@@ -59,7 +60,7 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
     _check_size(layout, design.n_obs(len(responses.covariates)), common.get("se"))
     errors = standard_errors(common, design)
     n_draws = count_draws(common.get("bootstrap"), errors == "bootstrap", layout.n_core)
-    progress = common.get("progress")
+    progress, executor = common.get("progress"), common.get("executor")
     spec = json.dumps(
         {
             "n_classes": n_classes,
@@ -70,11 +71,11 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
         }
     )
     with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
-        found = _core.fit_mixture(spec, responses, design, tracked)
+        found = spread(executor, _core.fit_mixture)(spec, responses, design, tracked)
     found["draws"] = None
     if n_draws and found["converged"]:
         with runtime.tracked(progress, n_draws, "draw") as tracked:
-            found["draws"] = _core.resample_mixture(
+            found["draws"] = spread(executor, _core.resample_mixture)(
                 spec, responses, design, found["params"], n_draws, tracked
             )
     fit = MixtureFit.of(found, spec, layout, responses, source.rows, design, errors, runtime)

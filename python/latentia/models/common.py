@@ -26,6 +26,7 @@ class FitOptions(TypedDict, total=False):
     seed: int
     na_values: NaValues
     n_jobs: int | None
+    executor: Any
     progress: bool | None
     information: str
     se: str | None

@@ -30,6 +30,7 @@ _SHARED = [
     "max_iter",
     "seed",
     "n_jobs",
+    "executor",
     "progress",
 ]
 
@@ -76,7 +77,7 @@ def efa(
     **shared
         ``se``, ``test``, ``information``, ``bootstrap``, ``likelihood``, ``parameterization``,
         ``meanstructure``, ``sample_mean``, ``sampling_weights``, ``frequency``, ``cluster``, ``strata``,
-        ``na_values``, ``max_iter``, ``seed``, ``n_jobs`` and ``progress``, as in `cfa`.
+        ``na_values``, ``max_iter``, ``seed``, ``n_jobs``, ``executor`` and ``progress``, as in `cfa`.
 
     Returns
     -------

@@ -14,6 +14,7 @@ from latentia.errors import LatentiaError, ModelError
 from latentia.models.classes import MAX_CLASSES, CommonOptions, Reader, fit_classes
 from latentia.results.comparison import Candidate, Column, Comparison
 from latentia.results.mixture import MixtureFit, choice
+from latentia.workers import check_executor, spread
 
 DRAWS = 100
 MAX_DRAWS = 1_000_000
@@ -52,6 +53,12 @@ def fit_or_compare(
     data: Any, n_classes: object, read: Reader | Mapping[str, Reader], common: CommonOptions
 ) -> MixtureFit | Comparison[MixtureFit]:
     """One fit, or a comparison if `n_classes` is a list or there is a reader for each `covariance`."""
+    has_tasks = (
+        common.get("n_starts") != 1 or is_list(n_classes) or str(common.get("se")).lower() == "bootstrap"
+    )
+    check_executor(
+        common.get("executor"), has_tasks, "this fit has one start and no bootstrap. Leave it out."
+    )
     if not is_list(n_classes) and not isinstance(read, Mapping):
         return fit_classes(data, options.whole("n_classes", n_classes, 1, MAX_CLASSES), read, common)
     readers: dict[Any, Reader] = dict(read) if isinstance(read, Mapping) else {None: read}
@@ -161,7 +168,7 @@ def _bootstrap(pairs: list[Pair], n_draws: int, common: CommonOptions) -> list[s
         return [f"There is no bootstrap test: {obstacle}."]
     tests = [(pair, _expanded(pair.larger)) for pair in pairs]
     with fit.runtime.tracked(common.get("progress"), n_draws * len(pairs), "draw") as tracked:
-        found = _core.bootstrap_ratios(tests, n_draws, tracked)
+        found = spread(common.get("executor"), _core.bootstrap_ratios)(tests, n_draws, tracked)
     for pair, ratios in zip(pairs, found, strict=True):
         n_valid, n_above = np.isfinite(ratios).sum(), (ratios >= pair.ratio - SAME_LOGLIK).sum()
         pvalue = (1 + n_above) / (1 + n_valid) if n_valid else math.nan

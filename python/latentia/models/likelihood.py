@@ -19,6 +19,7 @@ from latentia.models.common import FitOptions, Source, read_starts, standard_err
 from latentia.parameters import Parameter
 from latentia.results.intervals import count_draws
 from latentia.results.likelihood import LikelihoodFit, Problem
+from latentia.workers import check_executor, spread
 
 #: The information matrix is dense.
 MAX_PARAMETERS = 5000
@@ -110,11 +111,15 @@ def fit_likelihood(
     problem = Problem.of(json.dumps(spec), arrays, design)
     runtime, progress = options.Runtime.of(common.get("n_jobs")), common.get("progress")
     with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
-        found = _core.likelihood_fit(problem, tracked)
+        found = spread(executor := common.get("executor"), _core.likelihood_fit)(problem, tracked)
+    has_tasks = n_draws or len(found["record"]["logliks"]) > 1
+    check_executor(executor, has_tasks, "this fit has one start and no bootstrap. Leave it out.")
     found["draws"] = None
     if n_draws and found["converged"]:
         with runtime.tracked(progress, n_draws, "draw") as tracked:
-            found["draws"] = _core.likelihood_resample(problem, found["params"], (0, n_draws), tracked)
+            found["draws"] = spread(executor, _core.likelihood_resample)(
+                problem, found["params"], (0, n_draws), tracked
+            )
     n_units = source.rows.n_used if bounds is None else len(bounds) - 1
     counts = (
         design.frequency if bounds is None or design.frequency is None else design.frequency * np.diff(bounds)

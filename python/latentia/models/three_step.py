@@ -25,6 +25,7 @@ from latentia.results.intervals import count_draws
 from latentia.results.three_step import ThreeStepFit
 from latentia.results.three_step_table import Regression
 from latentia.syntax.formula import Formula, parse_formula
+from latentia.workers import check_executor, spread
 
 if TYPE_CHECKING:
     from latentia.results.mixture import MixtureFit
@@ -57,6 +58,7 @@ def three_step(
     reference: int | str = 1,
     se: str | None = None,
     bootstrap: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
     na_values: NaValues = None,
     **unknown: object,
@@ -85,6 +87,8 @@ def three_step(
         A sandwich over all steps, or draws that repeat all steps. By default "bootstrap" if the fit's was.
     bootstrap : int, optional
         The number of draws; by default that of the fit, or 1,000.
+    executor : Executor or Client, optional
+        A ``concurrent.futures.Executor`` or a Dask client, whose workers run the draws.
     progress : bool, optional
         Whether to show a progress bar for the draws; by default once they have taken 2 s.
     na_values : list or dict, optional
@@ -126,11 +130,16 @@ def three_step(
         )
     used = np.logical_or.reduce([analysis.used for analysis in analyses])
     n_draws = _count_draws(fit, se, bootstrap, count)
+    check_executor(
+        executor, n_draws, "this analysis has no bootstrap. Ask for se='bootstrap', or leave it out."
+    )
     found = _core.three_step(fit, fit.responses, fit.design, analyses, fit.runtime) | {"draws": None}
     if n_draws:
         with fit.runtime.tracked(progress, n_draws, "draw") as tracked:
             shape = (count + len(analyses), n_draws)
-            found["draws"] = _core.resample_steps(fit, fit.responses, fit.design, analyses, shape, tracked)
+            found["draws"] = spread(executor, _core.resample_steps)(
+                fit, fit.responses, fit.design, analyses, shape, tracked
+            )
     return announce(
         ThreeStepFit.of(found, regressions, fit, reference, used, columns[_columns(membership)].iloc[units])
     )

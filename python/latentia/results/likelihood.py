@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from latentia import _core, options
 from latentia.arrays import Flags, Floats, product
 from latentia.data.design import Design
+from latentia.data.withheld import PER_ROW, refuse
 from latentia.errors import ModelError, listing
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Summary, Table, estimate_cells, number
@@ -59,7 +60,7 @@ class LikelihoodFit(Fit):
     #: ``Likelihood::facts``.
     facts: dict[str, Floats]
     #: The fitted rows, as the core takes them.
-    arrays: dict[str, Any]
+    arrays: dict[str, Any] = field(metadata=PER_ROW)
     runtime: options.Runtime
 
     @classmethod
@@ -199,6 +200,8 @@ class LikelihoodFit(Fit):
 
     def _problem(self, arrays: dict[str, Any] | None = None) -> Problem:
         """The model with the fitted rows, or with these."""
+        if arrays is None and not self.has_rows:
+            refuse()
         if arrays is None:
             return Problem(self.spec, self.arrays, self.design)
         return Problem.of(self.spec, arrays, Design())

@@ -1,7 +1,7 @@
 """A request for simulated rows, with the steps that every model's simulation shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,37 +39,52 @@ class Draw:
         return n
 
     def given(
-        self, names: Sequence[str], fitted: Frame | None, used: Any = None, subject: str | None = None
+        self,
+        names: Sequence[str],
+        fitted: Frame | None,
+        used: Any = None,
+        subject: str | None = None,
+        weights: Floats | None = None,
+        n_units: int = 0,
     ) -> pd.DataFrame:
         """The columns that a model takes as given, from `data` or else from the `fitted` frame.
 
         `used` has the positions of the fitted rows in use, or is None for all. Without `n` the rows
         stay as they are. With it, `n` rows are drawn with replacement, or `n` whole subjects, who
-        are numbered from 1. Rows of `data` with a gap in these columns are refused.
+        are numbered from 1. Fitted rows with `weights` are always drawn, by default `n_units` of them.
         """
         names = list(dict.fromkeys([*([subject] if subject else []), *names]))
+        if self.data is not None and not names:
+            raise ModelError("the model takes no column as given, so data has no use. Give n.")
         if (frame := fitted if self.data is None else self.data) is None:
             raise DataError(
-                f"the model takes {listing(names)} as given, and a saved fit holds no frame. Pass rows with "
-                "those columns: fit.simulate(data=rows)."
+                f"the model takes {listing(names)} as given, and a saved fit does not have them. Pass rows "
+                "with those columns: fit.simulate(data=rows)."
             )
         frame.require(names)
         given = pd.DataFrame({name: frame.column(name).array for name in names}, pd.RangeIndex(frame.n_rows))
-        if self.data is None and used is not None:
+        if self.data is not None:
+            weights = None
+            if gaps := given.columns[given.isna().any()].tolist():
+                raise DataError(f"data has missing values in {listing(gaps)}. Leave out those rows.")
+        elif used is not None:
             given = given.iloc[np.sort(used)]
-        if self.data is not None and (gaps := given.columns[given.isna().any()].tolist()):
-            raise DataError(f"data has missing values in {listing(gaps)}. Leave out those rows.")
-        if self.n is not None and subject is None:
-            given = given.iloc[self.random.integers(len(given), size=self.size(0, len(names) + 1))]
-        elif self.n is not None:
-            rows, numbers = self.whole_units(pd.factorize(given[subject])[0], len(names) + 1)
-            given = given.iloc[rows].assign(**{str(subject): numbers + 1})
+            weights = None if weights is None else weights[np.argsort(used)]
+        if self.n is not None or weights is not None:
+            units = np.arange(len(given)) if subject is None else pd.factorize(given[subject])[0]
+            draw = replace(self, n=self.size(n_units or int(units.max()) + 1, 1))
+            rows, numbers = draw.whole_units(units, len(names) + 1, weights)
+            given = given.iloc[rows].assign(**({subject: numbers + 1} if subject else {}))
         return given.reset_index(drop=True)
 
-    def whole_units(self, units: Positions, width: int) -> tuple[Positions, Positions]:
+    def whole_units(
+        self, units: Positions, width: int, weights: Floats | None = None
+    ) -> tuple[Positions, Positions]:
         """The rows of `n` units drawn with replacement, and each row's new unit. `units` has the old ones."""
         order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
-        chosen = self.random.integers(len(sizes), size=self.size(len(sizes), width * int(sizes.mean() + 1)))
+        shares = None if weights is None else np.bincount(units, weights) / sizes
+        count = self.size(len(sizes), width * round(sizes.mean()))
+        chosen = self.random.choice(len(sizes), count, p=None if shares is None else shares / shares.sum())
         numbers = np.repeat(np.arange(len(chosen)), sizes[chosen])
         shifts = (sizes.cumsum() - sizes)[chosen] - (sizes[chosen].cumsum() - sizes[chosen])
         return order[np.arange(len(numbers)) + shifts[numbers]], numbers
@@ -81,8 +96,16 @@ class Draw:
         return np.asarray((uniform[:, None] >= limits[:, :-1]).sum(axis=1), dtype=np.intp)
 
 
-def labelled(codes: Positions, levels: Sequence[Any], ordered: bool = False) -> Any:
+def apportioned(total: int, shares: Sequence[float]) -> list[int]:
+    """Whole numbers in these proportions, with this sum."""
+    ends = np.round(np.cumsum(shares) / sum(shares) * total)
+    return [int(size) for size in np.diff(ends, prepend=0)]
+
+
+def labelled(codes: Any, levels: Sequence[Any], ordered: bool = False) -> Any:
     """A column in the user's codes, which is read back with its levels in this order. -1 is missing."""
-    column = pd.Categorical.from_codes(codes, pd.Index(list(levels), tupleize_cols=False), ordered=ordered)
+    column = pd.Categorical.from_codes(
+        codes.astype(np.intp), pd.Index(list(levels), tupleize_cols=False), ordered=ordered
+    )
     is_plain = not ordered and column.categories.is_monotonic_increasing and not isinstance(levels[0], str)
     return np.asarray(column) if is_plain else column

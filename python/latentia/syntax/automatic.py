@@ -65,7 +65,7 @@ def draft_block(
     pick: tuple[int, int],
 ) -> list[Draft]:
     """`group` counts from 0. `pick` says which of how many values to take from ``c(a, b)``."""
-    drafts = _written(source, terms, roles, *pick)
+    drafts = written_rows(source, terms, roles, *pick)
     for lhs, op, rhs, value, exogenous in (
         *ordinal.thresholds(roles, conventions),
         *_variances(roles, conventions),
@@ -89,7 +89,9 @@ Key = tuple[str, str, str]
 Automatic = tuple[str, str, str, float | None, bool]
 
 
-def _written(source: Source, terms: list[Term], roles: Roles, group: int, n_groups: int) -> dict[Key, Draft]:
+def written_rows(
+    source: Source, terms: list[Term], roles: Roles, group: int, n_groups: int
+) -> dict[Key, Draft]:
     drafts: dict[Key, Draft] = {}
     order = {name: position for position, name in enumerate(roles.latent + roles.observed)}
     for lhs, op, rhs, modifiers, _, token in terms:

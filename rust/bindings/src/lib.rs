@@ -11,6 +11,7 @@ mod ordinal;
 mod profiles;
 mod scale;
 mod sem;
+mod simulation;
 mod study;
 mod toolbox;
 mod twolevel;
@@ -29,6 +30,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     ordinal::register(module)?;
     scale::register(module)?;
     sem::register(module)?;
+    simulation::register(module)?;
     study::register(module)?;
     twolevel::register(module)?;
     toolbox::register(module)?;

@@ -4,18 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::error::{Error, Result};
+use crate::sharing::{Role, Sharing};
 
 /// Carries an interruption into a job and its progress out.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Control {
     interrupted: Arc<AtomicBool>,
     done: AtomicUsize,
+    pub sharing: Sharing,
 }
 
 impl Control {
-    /// For a job within this one: it is interrupted too, but its progress is not counted.
+    /// For a job that runs on several machines.
+    pub fn shared(role: Role) -> Self {
+        Self { sharing: Sharing::new(role), ..Self::default() }
+    }
+
+    /// For a job within this one: it is interrupted too, but it is not shared, and its progress is not counted.
     pub fn inner(&self) -> Self {
-        Self { interrupted: Arc::clone(&self.interrupted), done: AtomicUsize::new(0) }
+        Self { interrupted: Arc::clone(&self.interrupted), ..Self::default() }
     }
 
     pub fn interrupt(&self) {

@@ -4,12 +4,31 @@
 //! Outside a rayon pool everything runs on the calling thread: rayon's global pool is never
 //! started, because it would not survive a `fork`.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+thread_local! {
+    static IS_IN_TASK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this is a job's own line of work, and no task of [`map`].
+pub fn is_outermost() -> bool {
+    !IS_IN_TASK.get()
+}
+
+/// Runs a job, or else a task. A thread that waits within one may be handed the other.
+pub fn marked<T>(is_task: bool, work: impl FnOnce() -> T) -> T {
+    let before = IS_IN_TASK.replace(is_task);
+    let result = work();
+    IS_IN_TASK.set(before);
+    result
+}
+
 /// `task(0), ..., task(count - 1)`, in that order in the result.
 pub fn map<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    let task = move |index| marked(true, || task(index));
     if count > 1 && rayon::current_thread_index().is_some() {
         (0..count).into_par_iter().with_max_len(1).map(task).collect()
     } else {

@@ -75,6 +75,8 @@ def lca(
         The codes of missing values, for all columns or by column.
     n_jobs : int, optional
         The number of threads; by default one per core. It never changes the result.
+    executor : Executor or Client, optional
+        A ``concurrent.futures.Executor`` or a Dask client, whose workers run the starts and all draws.
     progress : bool, optional
         Whether to show a progress bar; by default once a fit has taken 2 s.
     information : {"observed", "first_order"}

@@ -21,6 +21,7 @@ from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
 from latentia.results.mixture.measurement import Measurement
 from latentia.results.mixture.text import MOST_LINES, class_table
+from latentia.simulation.draw import labelled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,6 +91,13 @@ class Categorical(Measurement):
         answers = match_items(frame, self.items, self.levels, codes)
         rows.keep(answers.min(axis=1) != MISSING)
         return Responses.of(rows, codes=rows.select(answers))
+
+    def placeholders(self) -> dict[str, Any]:
+        return {name: levels[0] for name, levels in self._levels().items()}
+
+    def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
+        parts = zip(self.items, responses.codes.T, self.levels, strict=True)
+        return {name: labelled(codes, levels) for name, codes, levels in parts}
 
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.profiles import plot_profiles

@@ -25,6 +25,7 @@ from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table, estimate_cells, number
 from latentia.results.mixture.measurement import Measurement
 from latentia.results.mixture.text import MOST_LINES, class_table
+from latentia.simulation.draw import labelled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -186,6 +187,23 @@ class Indicators(Measurement):
 
     def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
         return match_mixed(self.items, frame, rows, codes)
+
+    def placeholders(self) -> dict[str, Any]:
+        numbers = {
+            item.names[0]: round(item.mean) if item.family in COUNTS else item.mean for item in self.items
+        }
+        return numbers | {name: levels[0] for name, levels in self.levels.items()}
+
+    def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
+        columns, numbers = dict[str, Any](), self._numbers(responses)
+        for item in self.items:
+            for name, column, levels in zip(item.names, item.columns, item.levels, strict=False):
+                columns[name] = labelled(responses.codes[:, column], levels, ordered=item.family == "ordinal")
+            if not item.levels:
+                columns[item.names[0]] = numbers[:, item.columns[0]].astype(
+                    int if item.family in COUNTS else float
+                )
+        return {name: columns[name] for name in self.names}
 
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.profiles import plot_profiles

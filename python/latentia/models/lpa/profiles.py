@@ -150,6 +150,12 @@ class Profiles(Measurement):
         screen_rows(values := rows.select(values), self.items, usual_ranges(self.centres, self.scales), codes)
         return Responses.of(rows, values=self.standardize(values))
 
+    def placeholders(self) -> dict[str, Any]:
+        return dict(zip(self.items, self.centres, strict=True))
+
+    def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
+        return dict(zip(self.items, (self.centres + self.scales * responses.values).T, strict=True))
+
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.means import plot_means
 

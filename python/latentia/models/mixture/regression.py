@@ -20,6 +20,7 @@ from latentia.models.mixture.reading import LEADING, Reading
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table, estimate_cells, number
 from latentia.results.mixture.measurement import Measurement
+from latentia.simulation.outcome import placeholders, written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -157,6 +158,13 @@ class Regression(Measurement):
 
     def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
         return self.reading.read(frame, rows, codes)
+
+    def placeholders(self) -> dict[str, Any]:
+        return placeholders(self.reading.outcome)
+
+    def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
+        values = responses.values[:, 0] * self.reading.scale + self.reading.centre
+        return written(self.reading.outcome, values, responses.values[:, 1], given)
 
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.trajectories import plot_trajectories

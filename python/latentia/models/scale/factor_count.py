@@ -19,6 +19,7 @@ from latentia.models.scale.covariances import core_method, pair_problems
 from latentia.options import Names, Runtime
 from latentia.results.fit import announce
 from latentia.results.scale.factor_count import Factorability, ParallelAnalysis
+from latentia.workers import spread
 
 #: Draws × eigenvalues.
 MAX_VALUES = 50_000_000
@@ -39,6 +40,7 @@ def parallel_analysis(
     na_values: NaValues = None,
     seed: int = 0,
     n_jobs: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
     **unknown: object,
 ) -> ParallelAnalysis:
@@ -71,6 +73,8 @@ def parallel_analysis(
     seed : int, default 0
     n_jobs : int, optional
         The number of threads; by default one per core. It never changes the result.
+    executor : Executor or Client, optional
+        A ``concurrent.futures.Executor`` or a Dask client, whose workers run the draws.
     progress : bool, optional
         Show a progress bar; by default once the simulation has run for 2 s.
 
@@ -102,7 +106,7 @@ def parallel_analysis(
     plan |= {"normal": normal, "n_rows": answers.n_obs, "n_draws": draws, "seed": seed}
     with runtime.tracked(progress, draws, "draw") as tracked:
         values = np.empty((0, size), order="F") if answers.values is None else answers.values
-        simulated = _core.scale_simulate(json.dumps(plan), values, tracked)
+        simulated = spread(executor, _core.scale_simulate)(json.dumps(plan), values, tracked)
     simulated, warnings = simulated[:, ~np.isnan(simulated[0])], source.warnings(observed[size - 1])
     if n_failed := draws - simulated.shape[1]:
         problem = f"{n_failed:,} of {draws:,} simulated data sets had undefined or singular correlations"

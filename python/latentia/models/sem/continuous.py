@@ -16,6 +16,7 @@ from latentia.syntax.automatic import Conventions
 from latentia.syntax.compiled import compile_table
 from latentia.syntax.statements import Syntax
 from latentia.syntax.table import Table, build_table
+from latentia.workers import spread
 
 #: Least squares stores the Jacobian of the moments, and robust tests their covariance matrix.
 MAX_JACOBIAN = 300_000_000
@@ -76,7 +77,7 @@ def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes
     n_draws = method.bootstrap * ((method.se == "bootstrap") + (method.test == "bollen_stine"))
     runtime = recipe.runtime._replace(is_brief=not n_draws and _is_brief(table, method, loaded))
     with runtime.tracked(request.progress if n_draws else False, n_draws, "draw") as runtime:
-        result = _core.sem_fit(recipe.model, recipe.options, loaded.sample, runtime)
+        result = spread(request.executor, _core.sem_fit)(recipe.model, recipe.options, loaded.sample, runtime)
     return SemFit(
         **fields_of(result, recipe, table, loaded.sample, loaded.rows, loaded.labels, loaded.warnings)
     )

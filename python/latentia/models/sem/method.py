@@ -4,6 +4,7 @@ from latentia import options
 from latentia.errors import ModelError
 from latentia.models.sem.request import Request
 from latentia.results.sem.recipe import Method
+from latentia.workers import check_executor
 
 #: The fit function, standard errors and test that each name stands for.
 _ESTIMATORS = {
@@ -105,6 +106,9 @@ def resampling(request: Request, se: str, test: str) -> tuple[int, int, int, int
         raise ModelError(
             "bootstrap gives the number of draws. Ask for them with se='bootstrap' or test='bollen_stine'."
         )
+    check_executor(
+        request.executor, wanted, "this fit has no bootstrap. Ask for se='bootstrap', or leave it out."
+    )
     draws = options.whole("bootstrap", 1000 if request.bootstrap is None else request.bootstrap, 2, MAX_DRAWS)
     return (
         draws if wanted else 0,

@@ -17,6 +17,7 @@ from latentia.results.sem.ordinal_statistics import Layout
 from latentia.results.sem.recipe import Method, Recipe
 from latentia.syntax.compiled import compile_table
 from latentia.syntax.table import Table, build_table
+from latentia.workers import spread
 
 #: Statistics × parameters, and statistics × rows or statistics, whichever is less.
 MAX_NUMBERS = 500_000_000
@@ -56,7 +57,7 @@ def fit_rows(reader: RowReader, ordered: list[str]) -> OrdinalFit:
     with recipe.runtime.tracked(
         request.progress if method.bootstrap else False, method.bootstrap, "draw"
     ) as runtime:
-        result = _core.ordinal_fit(recipe, loaded.sample, runtime)
+        result = spread(request.executor, _core.ordinal_fit)(recipe, loaded.sample, runtime)
     for layout, summary, place in zip(layouts, result["summaries"], loaded.places, strict=True):
         loaded.warnings += layout.problems(summary, place)
     result |= {"coverage": [], "saturated": True, "loglik": None, "saturated_loglik": None}

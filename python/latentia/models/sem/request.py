@@ -75,6 +75,8 @@ class Request:
         For the bootstrap, and for the starts of a rotation.
     n_jobs : int, optional
         The number of threads; by default one per core. It never changes the result.
+    executor : Executor or Client, optional
+        A ``concurrent.futures.Executor`` or a Dask client, whose workers run the bootstrap.
     progress : bool, optional
         Show a progress bar for the bootstrap; by default once it has run for two seconds.
 
@@ -118,6 +120,7 @@ class Request:
     max_iter: int = 1000
     seed: int = 0
     n_jobs: int | None = None
+    executor: Any = None
     progress: bool | None = None
 
     def __post_init__(self) -> None:

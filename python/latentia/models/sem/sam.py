@@ -22,6 +22,7 @@ from latentia.results.sem.sam import SamFit
 from latentia.syntax.compiled import positions_in
 from latentia.syntax.statements import Syntax, parse
 from latentia.syntax.table import Table
+from latentia.workers import spread
 
 _REFUSED = ["estimator", "likelihood", "test", "information", "aux"]
 _ERRORS = {"twostep": "standard", "robust": "robust_sem", "bootstrap": "bootstrap", "none": "none"}
@@ -141,7 +142,9 @@ def _fit(
     with recipe.runtime.tracked(
         request.progress if method.bootstrap else False, method.bootstrap, "draw"
     ) as runtime:
-        result = _core.sam_fit(recipe.model, json.dumps(plan), recipe.options, loaded.sample, runtime)
+        result = spread(request.executor, _core.sam_fit)(
+            recipe.model, json.dumps(plan), recipe.options, loaded.sample, runtime
+        )
     draws = {"values": result["draws"], "acceleration": None, "statistics": np.empty(0)}
     result |= dict.fromkeys(["loglik", "saturated_loglik", "sensitivity"])
     result |= {

@@ -15,6 +15,7 @@ from latentia.results.sem.twolevel import TwoLevelFit
 from latentia.syntax.compiled import compile_table
 from latentia.syntax.statements import Syntax
 from latentia.syntax.table import build_table
+from latentia.workers import spread
 
 #: The scaled test inverts the information of all means and covariances of a group.
 MAX_SCALED_MOMENTS = 6_000
@@ -71,7 +72,9 @@ def fit_levels(request: Request, syntax: Syntax, data: Any) -> TwoLevelFit:
     with recipe.runtime.tracked(
         request.progress if method.bootstrap else False, method.bootstrap, "draw"
     ) as runtime:
-        result, on_boundary = _core.twolevel_fit(recipe.model, recipe.options, loaded.sample, runtime)
+        result, on_boundary = spread(request.executor, _core.twolevel_fit)(
+            recipe.model, recipe.options, loaded.sample, runtime
+        )
     return TwoLevelFit(
         **fields_of(result, recipe, table, loaded.sample, loaded.rows, loaded.labels, loaded.warnings),
         cluster=reader.design.names["cluster"],

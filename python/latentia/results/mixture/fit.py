@@ -30,6 +30,8 @@ from latentia.results.mixture import classification, dependence, labels, text
 from latentia.results.mixture.groups import PerGroup, found_in_group
 from latentia.results.mixture.layout import Estimates, Layout
 from latentia.results.mixture.measurement import Measurement
+from latentia.simulation.draw import Draw
+from latentia.simulation.fitted_classes import simulate_classes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -218,6 +220,9 @@ class MixtureFit(Fit):
         summary.sections += text.sections(self, self._measures(), self._inference(0.95))
         return summary
 
+    def _simulate(self, draw: Draw) -> pd.DataFrame:
+        return simulate_classes(self, draw)
+
     def _columns(self, se: bool) -> list[str]:
         return self.class_names + [f"{name}_se" for name in self.class_names if se]
 
@@ -296,9 +301,10 @@ class MixtureFit(Fit):
         return replace(fit, names=self.names)
 
     @kept
-    def _grouping(self) -> list[int]:
-        """The size of each group."""
-        return [] if self.responses.groups is None else np.bincount(self.responses.groups).tolist()
+    def _grouping(self) -> list[float]:
+        """The weight of each group."""
+        groups = self.responses.groups
+        return [] if groups is None else np.bincount(groups, self.design.weights()).tolist()
 
     def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
         """The regular tests: of covariates of membership, and of equal against free measurement."""

@@ -35,6 +35,7 @@ class PerGroup(Measurement):
         self.title, self.n_classes, self.columns = inner.title, inner.n_classes, inner.columns
         self.n_core, self.n_free = self.count * inner.n_core, self.count * inner.n_free
         self.n_cells, self.n_starts = inner.n_cells, inner.n_starts
+        self.subject = inner.subject
         self.n_rows = len(inner.parameters())
 
     def spec(self) -> dict[str, Any]:
@@ -105,6 +106,12 @@ class PerGroup(Measurement):
 
     def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
         return self.inner.read(frame, rows, codes)
+
+    def placeholders(self) -> dict[str, Any]:
+        return self.inner.placeholders()
+
+    def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
+        return self.inner.written(responses, given)
 
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.membership import plot_groups

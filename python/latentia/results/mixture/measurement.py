@@ -18,6 +18,7 @@ from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.errors import ModelError
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
 
@@ -117,6 +118,14 @@ class Measurement(ABC):
     @abstractmethod
     def read(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Responses:
         """Read new rows as the fitted ones were. Remove with ``rows.keep`` those that say nothing."""
+
+    def placeholders(self) -> dict[str, Any]:
+        """For `simulate`: a value that `read` accepts, for each column that is not taken as given."""
+        raise ModelError(f"a {self.title} cannot simulate.")
+
+    def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
+        """The reverse of `read`: the outcomes' columns, in the user's codes. `given` has the same rows."""
+        raise NotImplementedError
 
     @abstractmethod
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:

@@ -23,6 +23,7 @@ from latentia.results.sem.recipe import Recipe
 from latentia.results.sem.residuals import Residuals, residuals_of
 from latentia.results.sem.summary import overview, summarize
 from latentia.results.sem.toolbox import Toolbox
+from latentia.simulation.draw import Draw
 from latentia.syntax.compiled import place, positions_in
 from latentia.syntax.table import Block, Table
 
@@ -200,6 +201,11 @@ class SemFit(Toolbox):
         from latentia.plots.diagram import to_dot
 
         return to_dot(self._paths(standardized, group, level))
+
+    def _simulate(self, draw: Draw) -> pd.DataFrame:
+        from latentia.simulation.fitted_sem import simulate_sem
+
+        return simulate_sem(self, draw)
 
     def _overview(self) -> Summary:
         return overview(self)

@@ -18,6 +18,7 @@ from latentia.results.fit import Fit, announce
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.indices import test_measures
 from latentia.results.sem.summary import parameter_tables
+from latentia.simulation.draw import Draw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -170,6 +171,14 @@ class PooledFit(Fit):
             "df": df,
             "fmi": fmi,
         }
+
+    def _simulate(self, draw: Draw) -> pd.DataFrame:
+        """From the implied moments and the thresholds, averaged over the imputations."""
+        fitted = [
+            {name: np.mean([own[name] for own in blocks], axis=0) for name in ("mean", "cov")}
+            for blocks in zip(*(fit.fitted for fit in self.fits), strict=True)
+        ]
+        return replace(self.fits[0], est=self.est, fitted=fitted)._simulate(draw)
 
     def _standardized(self) -> dict[str, Any]:
         return replace(self.fits[0], est=self.est)._standardized()

@@ -11,11 +11,13 @@ import pandas as pd
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.sample import Sample
+from latentia.data.withheld import kept
 from latentia.errors import LatentiaError, ModelError
 from latentia.results.document import Summary, Table, number
 from latentia.results.sem import nested, twolevel_scores
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.residuals import Residuals
+from latentia.simulation.draw import Draw
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -75,6 +77,20 @@ class TwoLevelFit(SemFit):
             for place, shares in zip(places, self._between_shares(), strict=True)
         ]
         return summary
+
+    def _simulate(self, draw: Draw) -> pd.DataFrame:
+        from latentia.simulation.fitted_sem import simulate_sem
+
+        return simulate_sem(self, draw, self.cluster)
+
+    @kept
+    def _cluster_sizes(self) -> list[Any]:
+        """Those of each group, in ascending order."""
+        assert self.design.cluster is not None
+        spans = pairwise(self.sample.offsets)
+        return [
+            np.sort(np.unique(self.design.cluster[slice(*span)], return_counts=True)[1]) for span in spans
+        ]
 
     def _between_shares(self) -> list[dict[str, float]]:
         variances = [

@@ -41,6 +41,20 @@ impl Run {
         Ok(Self { params, loglik, iterations: 0, next, reach: 4.0, gains: [f64::INFINITY; 2] })
     }
 
+    /// Its whole state as numbers, to be sent elsewhere.
+    pub fn packed(&self) -> Vec<f64> {
+        [&[self.loglik, self.iterations as f64, self.reach][..], &self.gains, &self.params, &self.next]
+            .concat()
+    }
+
+    /// The reverse of [`Self::packed`]; `None` for no numbers.
+    pub fn unpacked(numbers: &[f64]) -> Option<Self> {
+        let (&[loglik, iterations, reach, first, second], rest) = numbers.split_first_chunk()?;
+        let (params, next) = rest.split_at(rest.len() / 2);
+        let (params, next) = (params.to_vec(), next.to_vec());
+        Some(Self { params, loglik, iterations: iterations as usize, next, reach, gains: [first, second] })
+    }
+
     /// Whether the last two cycles each gained less than `tolerance`.
     pub fn settled(&self, tolerance: f64) -> bool {
         self.gains[0].max(self.gains[1]) < tolerance + 1e-15 * self.loglik.abs()

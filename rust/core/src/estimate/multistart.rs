@@ -7,6 +7,7 @@ use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::numeric::random::{self, Stream};
 use crate::parallel;
+use crate::sharing::Site;
 
 /// Starts are added this many at a time.
 const BATCH: usize = 50;
@@ -63,11 +64,17 @@ pub struct Record {
 
 /// The best solution from the starts. Start `i` draws from stream `i` of the seed.
 pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Result<(M::Solution, Record)> {
+    let task = |input: &[f64]| advance(model, input, starts, control);
+    let site = Site::enter(control, &task)?;
     let (mut best, mut record) = (None::<M::Solution>, Record::default());
+    if let Some(winner) = site.concluded() {
+        best = Run::unpacked(winner).map_or(Ok(None), |run| model.finish(run, starts.max_iter, control))?;
+        return Ok((best.ok_or_else(|| Error::Model("no start succeeded".into()))?, record));
+    }
     let height =
         |best: &Option<M::Solution>| best.as_ref().map_or(f64::NEG_INFINITY, |best| best.as_ref().loglik);
     for batch in parallel::blocks(0..starts.n_starts.unwrap_or(MOST_STARTS), BATCH) {
-        let runs = explore(model, batch.clone(), starts, height(&best), control)?;
+        let runs = explore(&site, batch.clone(), height(&best))?;
         record.logliks.extend(runs.iter().map(|run| run.as_ref().map_or(f64::NAN, |run| run.loglik)));
         let mut ranked: Vec<(usize, Run)> =
             batch.zip(runs).filter_map(|(index, run)| Some((index, run?))).collect();
@@ -78,12 +85,13 @@ pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Re
             let stopped = best.as_ref().is_some_and(|best| !best.as_ref().converged);
             let is_rival = gap < RIVAL && (gap > 0.1 * SAME || stopped) && finished <= MOST_RIVALS;
             if gap < -1e-6 || is_rival {
-                let solution = model.finish(run, starts.max_iter, control)?;
+                let solution = model.finish(run.clone(), starts.max_iter, control)?;
                 record.logliks[index] = height(&solution);
                 finished += usize::from(solution.is_some());
                 match solution {
                     None => record.logliks[index] = f64::NAN,
                     Some(_) if height(&solution) > height(&best) + if stopped { -1e-6 } else { 1e-6 } => {
+                        site.conclude(|| run.packed());
                         best = solution
                     }
                     Some(_) => {}
@@ -104,34 +112,35 @@ pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Re
     Ok((best.ok_or_else(|| Error::Model(message()))?, record))
 }
 
-/// Runs every start until it slows down, and then those that could still reach the top.
-fn explore(
-    model: &impl Multistart,
-    batch: std::ops::Range<usize>,
-    starts: Starts,
-    known: f64,
-    control: &Control,
-) -> Result<Vec<Option<Run>>> {
-    let coarse = |run: &Run| 0.02 + 2e-6 * run.loglik.abs();
-    let climb = |run: Run, tolerance: f64, limit: usize| -> Result<Option<Run>> {
-        let run = run.climb(model, tolerance, limit.min(starts.max_iter), control)?;
-        Ok(run.filter(|run| !model.is_degenerate(&run.params)))
-    };
-    let short = parallel::map(batch.len(), |index| {
-        control.check()?;
-        let params = model.start(&mut random::stream(starts.seed, batch.start + index));
+fn coarse(run: &Run) -> f64 {
+    0.02 + 2e-6 * run.loglik.abs()
+}
+
+/// A start's number gives its short run, and a packed run goes on. A degenerate run gives no numbers.
+fn advance(model: &impl Multistart, input: &[f64], starts: Starts, control: &Control) -> Result<Vec<f64>> {
+    control.check()?;
+    let run = if let Some(run) = Run::unpacked(input) {
+        run.climb(model, 1e-3, starts.max_iter.min(1500), control)?
+    } else {
+        let params = model.start(&mut random::stream(starts.seed, input[0] as usize));
         let run = Run::new(model, params).map_or(Ok(None), |run| {
             let tolerance = coarse(&run);
-            climb(run, tolerance, 300)
+            run.climb(model, tolerance, starts.max_iter.min(300), control)
         });
         control.advance();
-        run
-    });
-    let short = short.into_iter().collect::<Result<Vec<_>>>()?;
-    let top = short.iter().flatten().map(|run| run.loglik).fold(known, f64::max);
-    let long = parallel::map(short.len(), |index| match short[index].clone() {
-        Some(run) if top - run.loglik < 5.0 + 50.0 * coarse(&run) => climb(run, 1e-3, 1500),
-        run => Ok(run),
-    });
-    long.into_iter().collect()
+        run?
+    };
+    Ok(run.filter(|run| !model.is_degenerate(&run.params)).map_or(Vec::new(), |run| run.packed()))
+}
+
+/// Runs every start until it slows down, and then those that could still reach the top.
+fn explore(site: &Site, batch: std::ops::Range<usize>, known: f64) -> Result<Vec<Option<Run>>> {
+    let short = site.map(batch.map(|index| vec![index as f64]).collect())?;
+    let mut runs = Vec::from_iter(short.iter().map(|run| Run::unpacked(run)));
+    let top = runs.iter().flatten().map(|run| run.loglik).fold(known, f64::max);
+    let is_near = |run: &Run| top - run.loglik < 5.0 + 50.0 * coarse(run);
+    let near = Vec::from_iter((0..runs.len()).filter(|&index| runs[index].as_ref().is_some_and(is_near)));
+    let long = site.map(near.iter().map(|&index| short[index].clone()).collect())?;
+    near.into_iter().zip(long).for_each(|(index, run)| runs[index] = Run::unpacked(&run));
+    Ok(runs)
 }

@@ -45,6 +45,24 @@ pub struct Minimum {
     pub converged: bool,
 }
 
+impl Minimum {
+    /// All of it as numbers, to be sent elsewhere.
+    pub fn packed(&self) -> Vec<f64> {
+        let head = [self.value, self.iterations as f64, f64::from(self.converged)];
+        let sizes = [self.params.len() as f64, self.gradient.len() as f64];
+        [&head[..], &sizes, &self.params, &self.gradient, &self.multipliers].concat()
+    }
+
+    /// The reverse of [`Self::packed`]; `None` for no numbers.
+    pub fn unpacked(numbers: &[f64]) -> Option<Self> {
+        let (&[value, iterations, converged, n_params, n_slopes], mut rest) = numbers.split_first_chunk()?;
+        let params = rest.split_off(..n_params as usize)?.to_vec();
+        let gradient = rest.split_off(..n_slopes as usize)?.to_vec();
+        let (iterations, converged) = (iterations as usize, converged == 1.0);
+        Some(Self { params, value, gradient, multipliers: rest.to_vec(), iterations, converged })
+    }
+}
+
 /// Minimizes from `start`. On return, `work` holds the evaluation at the returned parameters.
 pub fn minimize<O: Objective>(
     objective: &O,

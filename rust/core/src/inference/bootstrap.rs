@@ -12,9 +12,13 @@ use crate::error::{Error, Result};
 use crate::numeric::Matrix;
 use crate::numeric::random::{self, Stream};
 use crate::parallel;
+use crate::sharing::Site;
 
 /// Runs `draw` on each numbered stream of `seed`. The result has one column of `width` statistics
 /// per draw, and a column of NaN where `draw` failed.
+///
+/// The draws may run on other machines. A worker that only passes them gets NaN for all, so a later
+/// call in the same job must not depend on them.
 pub fn replicate(
     seed: u64,
     draws: Range<usize>,
@@ -22,16 +26,20 @@ pub fn replicate(
     control: &Control,
     draw: impl Fn(&mut Stream) -> Result<Vec<f64>> + Sync,
 ) -> Result<Matrix> {
-    let columns = parallel::map(draws.len(), |index| {
+    let task = |index: &[f64]| {
         control.check()?;
-        let result = draw(&mut random::stream(seed, draws.start + index));
+        let result = draw(&mut random::stream(seed, index[0] as usize));
         control.advance();
         match result {
             Err(Error::Model(_) | Error::Data(_)) => Ok(vec![f64::NAN; width]),
             result => result,
         }
-    });
-    Ok(Matrix::from_columns(width, &columns.into_iter().collect::<Result<Vec<_>>>()?))
+    };
+    let site = Site::enter(control, &task)?;
+    if site.concluded().is_some() {
+        return Ok(Matrix::from_vec(width, draws.len(), vec![f64::NAN; width * draws.len()]));
+    }
+    Ok(Matrix::from_columns(width, &site.map(draws.map(|index| vec![index as f64]).collect())?))
 }
 
 /// Draws clusters, or units, with replacement within each stratum or group.

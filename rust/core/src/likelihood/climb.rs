@@ -9,8 +9,8 @@ use crate::estimate::multistart::{Record, SAME};
 use crate::estimate::{Curvature, Minimum, Objective, Settings, minimize};
 use crate::inference::{Scores, cross_product};
 use crate::numeric::{Cholesky, Matrix, differences, dot, random};
-use crate::parallel;
 use crate::params::Constraints;
+use crate::sharing::Site;
 
 /// With fewer units for each parameter, the first-order information is a poor curvature.
 const UNITS_PER_PARAMETER: usize = 10;
@@ -68,23 +68,41 @@ pub fn from_starts(
     starts: Range<usize>,
     search: &Search,
 ) -> Result<(Minimum, Record)> {
-    let mut runs = parallel::map(starts.len(), |index| {
-        let index = starts.start + index;
-        let run = likelihood.climb(&likelihood.start(index, &mut random::stream(search.seed, index)), search);
-        search.control.advance();
-        run
-    });
-    if runs.iter().any(|run| matches!(run, Err(Error::Interrupted))) {
-        return Err(Error::Interrupted);
+    let climb = |index: usize| {
+        likelihood.climb(&likelihood.start(index, &mut random::stream(search.seed, index)), search)
+    };
+    best_of(&climb, starts, search.control)
+}
+
+fn best_of(
+    climb: &(dyn Fn(usize) -> Result<Minimum> + Sync),
+    starts: Range<usize>,
+    control: &Control,
+) -> Result<(Minimum, Record)> {
+    let task = |index: &[f64]| match climb(index[0] as usize) {
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        run => {
+            control.advance();
+            Ok(run.map_or(Vec::new(), |run| run.packed()))
+        }
+    };
+    let site = Site::enter(control, &task)?;
+    // A start that failed is run again for its error.
+    let found = |numbers: &[f64]| Minimum::unpacked(numbers).map_or_else(|| climb(starts.start), Ok);
+    if let Some(winner) = site.concluded() {
+        return Ok((found(winner)?, Record::default()));
     }
+    let packed = site.map(starts.clone().map(|index| vec![index as f64]).collect())?;
+    let runs = Vec::from_iter(packed.iter().map(|run| Minimum::unpacked(run)));
     let logliks = Vec::from_iter(runs.iter().map(|run| run.as_ref().map_or(f64::NAN, |run| -run.value)));
-    let cost = |run: &Result<Minimum>| {
+    let cost = |run: &Option<Minimum>| {
         run.as_ref().map_or(f64::INFINITY, |run| run.value + if run.converged { 0.0 } else { SAME })
     };
     // The first of equal maxima wins, so that rounding does not choose among them.
     let first =
         (0..runs.len()).fold(0, |best, j| if cost(&runs[j]) < cost(&runs[best]) - 1e-7 { j } else { best });
-    let best = runs.swap_remove(first)?;
+    site.conclude(|| packed[first].clone());
+    let best = found(&packed[first])?;
     let n_best = logliks.iter().filter(|&&loglik| loglik > -best.value - SAME).count();
     Ok((best, Record { logliks, n_best }))
 }

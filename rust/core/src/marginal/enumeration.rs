@@ -83,10 +83,11 @@ fn or_lowest(loglik: Result<f64>) -> Result<f64> {
     }
 }
 
-struct Draw<'a> {
-    data: Data<'a>,
-    params: &'a [f64],
-    stream: &'a mut Stream,
+/// New outcomes for `data`, from a mixture at `params`.
+pub struct Draw<'a> {
+    pub data: Data<'a>,
+    pub params: &'a [f64],
+    pub stream: &'a mut Stream,
 }
 
 impl Job for Draw<'_> {

@@ -19,6 +19,8 @@ mod objective;
 pub mod options;
 pub mod ordinal;
 mod patterns;
+pub mod population;
+pub mod power;
 pub mod prepared;
 mod ram;
 pub mod resampling;

@@ -1,0 +1,112 @@
+//! Loops of a job whose tasks can run on other machines.
+//!
+//! A job runs once where it was called, and again on each worker. Both meet the same [`Site`]s in the
+//! same order. The caller sends a site's tasks away. A worker passes the sites before its own, does
+//! its tasks there, and stops. So a model needs no code for this, and no state is ever sent.
+
+use std::sync::Mutex;
+
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::parallel;
+
+/// What tasks take and give.
+pub type Numbers = Vec<f64>;
+
+/// Some tasks of one site.
+pub struct Assignment {
+    /// What was concluded at each earlier site.
+    pub earlier: Vec<Numbers>,
+    pub inputs: Vec<Numbers>,
+}
+
+/// Gets the outputs of an assignment from workers.
+pub type Dispatch = Box<dyn Fn(Assignment) -> Result<Vec<Numbers>> + Send + Sync>;
+
+#[derive(Default)]
+pub enum Role {
+    #[default]
+    Alone,
+    Caller(Dispatch),
+    Worker(Assignment),
+}
+
+#[derive(Default)]
+pub struct Sharing {
+    role: Role,
+    /// One for each site so far.
+    conclusions: Mutex<Vec<Numbers>>,
+    outputs: Mutex<Option<Vec<Numbers>>>,
+}
+
+impl Sharing {
+    pub fn new(role: Role) -> Self {
+        Self { role, ..Self::default() }
+    }
+
+    /// What a worker computed, once its job has stopped.
+    pub fn take_outputs(&self) -> Option<Vec<Numbers>> {
+        self.outputs.lock().expect("no panic holds the lock").take()
+    }
+}
+
+type Task<'a> = dyn Fn(&[f64]) -> Result<Numbers> + Sync + 'a;
+
+/// A place in a job that runs independent tasks. One within a parallel loop is never shared.
+pub struct Site<'a> {
+    sharing: &'a Sharing,
+    task: &'a Task<'a>,
+    number: Option<usize>,
+}
+
+impl<'a> Site<'a> {
+    /// On a worker whose site this is, does the assigned tasks and interrupts the job.
+    pub fn enter(control: &'a Control, task: &'a Task<'a>) -> Result<Self> {
+        let sharing = &control.sharing;
+        let number = (!matches!(sharing.role, Role::Alone) && parallel::is_outermost()).then(|| {
+            let mut conclusions = sharing.conclusions.lock().expect("no panic holds the lock");
+            conclusions.push(Vec::new());
+            conclusions.len() - 1
+        });
+        let site = Self { sharing, task, number };
+        match &sharing.role {
+            Role::Worker(own) if number == Some(own.earlier.len()) => {
+                let outputs = site.run_here(&own.inputs)?;
+                *sharing.outputs.lock().expect("no panic holds the lock") = Some(outputs);
+                Err(Error::Interrupted)
+            }
+            _ => Ok(site),
+        }
+    }
+
+    /// On a worker that only passes this site, what the caller concluded here.
+    pub fn concluded(&self) -> Option<&[f64]> {
+        match &self.sharing.role {
+            Role::Worker(own) => own.earlier.get(self.number?).map(Vec::as_slice),
+            _ => None,
+        }
+    }
+
+    /// Notes what a worker needs to go on from this site without its tasks.
+    pub fn conclude(&self, conclusion: impl FnOnce() -> Numbers) {
+        if let Some(number) = self.number {
+            self.sharing.conclusions.lock().expect("no panic holds the lock")[number] = conclusion();
+        }
+    }
+
+    /// The task's output for each input, in order.
+    pub fn map(&self, inputs: Vec<Numbers>) -> Result<Vec<Numbers>> {
+        match (&self.sharing.role, self.number) {
+            (Role::Caller(dispatch), Some(number)) if inputs.len() > 1 => {
+                let earlier =
+                    self.sharing.conclusions.lock().expect("no panic holds the lock")[..number].to_vec();
+                dispatch(Assignment { earlier, inputs })
+            }
+            _ => self.run_here(&inputs),
+        }
+    }
+
+    fn run_here(&self, inputs: &[Numbers]) -> Result<Vec<Numbers>> {
+        parallel::map(inputs.len(), |index| (self.task)(&inputs[index])).into_iter().collect()
+    }
+}
