@@ -74,7 +74,8 @@ pub fn from_starts(
     best_of(&climb, starts, search.control)
 }
 
-fn best_of(
+/// The best of the numbered climbs, which may run on workers, with the record of them all.
+pub fn best_of(
     climb: &(dyn Fn(usize) -> Result<Minimum> + Sync),
     starts: Range<usize>,
     control: &Control,

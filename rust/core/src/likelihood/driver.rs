@@ -128,7 +128,10 @@ impl<'a> Problem<'a> {
     fn jacobian(&self, likelihood: &dyn Likelihood, params: &[f64]) -> Feasible<Matrix> {
         let (mut jacobian, derived) = (self.transforms.jacobian(params), likelihood.derived(params)?);
         if !derived.is_empty() {
-            let slopes = differences::jacobian(params, &|params| likelihood.derived(params))?;
+            let slopes = match likelihood.derived_slopes(params) {
+                Some(slopes) => slopes,
+                None => differences::jacobian(params, &|params| likelihood.derived(params))?,
+            };
             jacobian = Matrix::stack_rows(&[jacobian, slopes]);
         }
         let values = [self.transforms.values(params), derived].concat();

@@ -15,6 +15,7 @@ mod arrays;
 pub mod checks;
 mod climb;
 pub mod driver;
+pub mod indices;
 mod model;
 mod spec;
 #[cfg(test)]
@@ -22,7 +23,7 @@ mod tests;
 mod uncertainty;
 
 pub use arrays::{Answer, Arrays};
-pub use climb::{Search, climb, from_starts, observed_information};
+pub use climb::{Search, best_of, climb, from_starts, observed_information};
 pub use model::{Likelihood, Model, UnitScores};
 pub use spec::{Kind, Spec};
 pub use uncertainty::Uncertainty;

@@ -82,6 +82,11 @@ pub trait Likelihood: Sync {
         Ok(Vec::new())
     }
 
+    /// Derived values × parameters. Without it, they come from differences, at two calls a parameter.
+    fn derived_slopes(&self, _params: &[f64]) -> Option<Matrix> {
+        None
+    }
+
     /// What the result keeps besides, such as how the likelihood was integrated. It holds no rows.
     fn facts(&self, _params: &[f64]) -> Result<Answer> {
         Ok(Answer::new())

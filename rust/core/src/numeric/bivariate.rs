@@ -10,10 +10,14 @@
 use std::f64::consts::{PI, TAU};
 use std::sync::LazyLock;
 
-use super::distributions::normal_cdf;
+use super::Jet;
+use super::distributions::{LN_2PI, normal_cdf, normal_pdf};
+use super::log_normal::log_cdf;
 use super::simd::{self, Cell, WIDTH};
 
 const STRONG: f64 = 0.925;
+/// Below this, an absolute error of 1e-16 would show in the logarithm.
+const SMALL: f64 = 1e-6;
 
 /// The nodes in (0, 1) and the weights of the rules that fill one, two and three registers.
 static RULES: LazyLock<[Vec<(f64, f64)>; 3]> = LazyLock::new(|| [1, 2, 3].map(|n| legendre(n * WIDTH)));
@@ -106,6 +110,58 @@ impl Bivariate {
         [cdf, density, density * (rho + product - 2.0 * rho * exponent) / self.rest]
     }
 
+    /// `ln Φ₂(h, k; ρ)` for finite limits, to about ten digits however small `Φ₂` is.
+    ///
+    /// ```text
+    /// ∂Φ₂/∂h = φ(h) Φ((k − ρh)/s)     ∂Φ₂/∂ρ = ∂²Φ₂/∂h∂k = φ₂     s² = 1 − ρ²
+    /// ∂²Φ₂/∂h² = −h ∂Φ₂/∂h − ρφ₂      ∂²Φ₂/∂h∂ρ = −φ₂ (h − ρk)/s²
+    /// ```
+    #[inline(always)]
+    pub fn log_terms(&self, h: f64, k: f64) -> Jet<3, 3> {
+        let (rho, rest, root) = (self.rho, self.rest, self.rest.sqrt());
+        let (given_h, given_k) = ((k - rho * h) / root, (h - rho * k) / root);
+        let distance = h * h + given_h * given_h;
+        let [cdf, density, _] = self.terms(Limit::new(h), Limit::new(k));
+        let (value, slopes) = if cdf > SMALL {
+            let slope = |at: f64, given: f64| normal_pdf(at) * normal_cdf(given) / cdf;
+            (cdf.ln(), [slope(h, given_h), slope(k, given_k), density / cdf])
+        } else {
+            let log = self.log_tail(h.min(k), h.max(k));
+            let slope = |at: f64, given: f64| (log_cdf(given)[0] - 0.5 * (at * at + LN_2PI) - log).exp();
+            (log, [slope(h, given_h), slope(k, given_k), (-0.5 * distance - log).exp() / (TAU * root)])
+        };
+        let [in_h, in_k, both] = slopes;
+        let (h_rho, k_rho) = (-both * given_k / root, -both * given_h / root);
+        let second = [
+            [-h * in_h - rho * both, both, h_rho],
+            [both, -k * in_k - rho * both, k_rho],
+            [h_rho, k_rho, both * (rho + h * k - rho * distance) / rest],
+        ];
+        let bends = [0, 1, 2].map(|i| [0, 1, 2].map(|j| second[i][j] - slopes[i] * slopes[j]));
+        Jet { value, slopes, bends }
+    }
+
+    /// `ln ∫ φ(x) Φ((k − ρx)/s) dx` up to `h ≤ k`. The integrand is log-concave, so panels march down
+    /// from `h` until it is negligible. They are narrow where it is steep, and where `Φ` turns.
+    fn log_tail(&self, h: f64, k: f64) -> f64 {
+        let (root, pace) = (self.rest.sqrt(), self.rho / self.rest.sqrt());
+        let given = |x: f64| k / root - pace * x;
+        let log = |x: f64| log_cdf(given(x))[0] - 0.5 * x * x;
+        let (mut x, top, mut total) = (h, log(h), 0.0);
+        for _ in 0..100 {
+            let (at, slope) = (given(x), x + pace * log_cdf(given(x))[1]);
+            let room = if pace > 0.0 && at > 8.0 { f64::INFINITY } else { (at - 8.0).max(1.5) / pace.abs() };
+            let width = room.min(5.0 / (slope.abs() + 3.0));
+            let part = |&(node, weight): &(f64, f64)| weight * (log(x - width * node) - top).exp();
+            total += width * RULES[0].iter().map(part).sum::<f64>();
+            x -= width;
+            if log(x) < top - 30.0 {
+                break;
+            }
+        }
+        top + total.ln() - 0.5 * LN_2PI
+    }
+
     /// `Φ₂(h, k; 1) − Φ₂(h, k; |ρ|)`, as an integral over `x = √(1 − r²)`.
     fn shortfall(&self, h: f64, k: f64) -> f64 {
         let (product, gap, square, end) = (h * k, (h - k).abs(), self.rest, self.rest.sqrt());
@@ -132,7 +188,6 @@ impl Bivariate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::numeric::distributions::normal_pdf;
     use crate::testing::{assert_close, finite_differences};
 
     #[test]
@@ -150,6 +205,36 @@ mod tests {
                 assert_close(&terms(rho)[..1], &[(0..300).rev().map(panel).sum()], 1e-14);
                 let slopes = finite_differences(&[rho], |rho| terms(rho[0])[..2].to_vec());
                 assert_close(&terms(rho)[1..], slopes.as_slice(), 1e-3);
+            }
+        }
+    }
+
+    #[test]
+    fn the_logarithm_keeps_its_digits_in_the_tails() {
+        for rho in [-0.9999, -0.95, -0.6, 0.0, 0.5, 0.92, 0.9999] {
+            for (h, k) in [(0.3, -0.2), (-3.0, -2.5), (-4.6, 5.0), (-6.0, -6.0), (-9.0, 2.0), (-7.0, 7.1)] {
+                let log = |x: f64| log_cdf((k - rho * x) / f64::sqrt(1.0 - rho * rho))[0] - 0.5 * x * x;
+                // Panels that widen by 2% each resolve the steepest of these integrands.
+                let (mut total, mut x, mut width) = (0.0, h, 1e-7);
+                while x > h - 12.0 {
+                    let part = |(node, weight): &(f64, f64)| weight * (log(x - width * node) - log(h)).exp();
+                    total += width * RULES[1].iter().map(part).sum::<f64>();
+                    (x, width) = (x - width, 1.02 * width);
+                }
+                let ours = Bivariate::new(rho).log_terms(h, k);
+                assert_close(&[ours.value], &[log(h) + total.ln() - 0.5 * LN_2PI], 1e-9);
+                if rho.abs() < 0.99 {
+                    let numerical = finite_differences(&[h, k, rho], |at| {
+                        let terms = Bivariate::new(at[2]).log_terms(at[0], at[1]);
+                        [&[terms.value][..], &terms.slopes].concat()
+                    });
+                    assert_close(&ours.slopes, numerical.select(&[0], &[0, 1, 2]).as_slice(), 1e-4);
+                    assert_close(
+                        &ours.bends.concat(),
+                        numerical.select(&[1, 2, 3], &[0, 1, 2]).as_slice(),
+                        1e-3,
+                    );
+                }
             }
         }
     }
