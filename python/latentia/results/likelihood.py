@@ -117,8 +117,12 @@ class LikelihoodFit(Fit):
     def summary(self) -> Summary:
         summary = self._opening(self._title(), f"after {self.iterations} iterations", self._facts())
         measures = self._measures()
-        shown = [[label, number(measures.get(name))] for name, label in _MEASURES.items()]
-        summary.sections += [Table("Fit", shown), *self._sections(), Notes("Notes", self._notes())]
+        shown = [[label, number(measures.get(name))] for name, label in _MEASURES.items() if name in measures]
+        summary.sections += [
+            *[Table("Fit", shown)] * bool(shown),
+            *self._sections(),
+            Notes("Notes", self._notes()),
+        ]
         return summary
 
     @abstractmethod

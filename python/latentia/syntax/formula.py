@@ -71,12 +71,12 @@ def parse_formula(text: object, what: str) -> Formula:
     return Formula(parser.source, expander.variables, sorted(terms, key=len), expander.intercept is not False)
 
 
-def parse_regression(text: object, common: object = None) -> tuple[Response, Formula]:
+def parse_regression(text: object, common: object = None, what: str = "formula") -> tuple[Response, Formula]:
     """``y ~ terms``, with the further terms of the right-hand side `common`.
 
     The intercept is the formula's. It is common only if the formula has none and `common` has a 1.
     """
-    parser, expander = _parser(text, "formula"), _Expander()
+    parser, expander = _parser(text, what), _Expander()
     response = _response(parser, expander)
     terms, shared = expander.right_side(parser), []
     intercept, expander.intercept = expander.intercept is not False, None
