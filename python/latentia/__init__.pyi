@@ -18,6 +18,10 @@ from .models.scale.icc import icc as icc
 from .models.scale.kappa import kappa as kappa
 from .models.scale.reliability import reliability as reliability
 from .models.scale.validity import disattenuate as disattenuate
+from .models.selection import biprobit as biprobit
+from .models.selection import heckman as heckman
+from .models.selection import treatment_effect as treatment_effect
+from .models.selection.compliance import cace as cace
 from .models.sem import cfa as cfa
 from .models.sem import growth as growth
 from .models.sem import sem as sem

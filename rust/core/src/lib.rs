@@ -13,6 +13,7 @@ pub mod numeric;
 pub mod parallel;
 pub mod params;
 pub mod rotation;
+pub mod selection;
 pub mod sharing;
 pub mod stepwise;
 

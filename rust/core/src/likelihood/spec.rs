@@ -24,10 +24,16 @@ pub struct Spec {
 /// In JSON, `{"heckman": {...}}`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {}
+pub enum Kind {
+    Selection(crate::selection::Selection),
+    Compliance(crate::selection::compliance::Compliance),
+}
 
 impl Kind {
     pub fn model(&self) -> &dyn Model {
-        match *self {}
+        match *self {
+            Kind::Selection(ref model) => model,
+            Kind::Compliance(ref model) => model,
+        }
     }
 }

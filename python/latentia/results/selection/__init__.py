@@ -1,0 +1,1 @@
+"""Results of the models for selection, treatment and noncompliance."""
