@@ -2,7 +2,7 @@
 
 use latentia_core::estimate::multistart::{Record, Summit};
 use latentia_core::marginal::dependence::Dependence;
-use latentia_core::marginal::driver::{Accelerate, Fit, Fitted, Predict, Reorder, Resample};
+use latentia_core::marginal::driver::{Accelerate, Fit, Fitted, Influence, Predict, Reorder, Resample};
 use latentia_core::marginal::{Data, Groups, Spec, Uncertainty};
 use pyo3::prelude::*;
 
@@ -167,6 +167,23 @@ fn accelerate_mixture(
 }
 
 #[pyfunction]
+fn mixture_influence(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    design: DesignArrays,
+    params: Vec<f64>,
+    slopes: Array<f64>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let spec: Spec = job::parse(spec)?;
+    job::run(py, runtime, move |control| {
+        let fit = Fit { data: responses.data(), design: design.design(), control };
+        spec.run(Influence(Accelerate { fit, params: &params, slopes: &slopes.to_matrix() }))
+    })
+}
+
+#[pyfunction]
 fn mixture_dependence(
     py: Python<'_>,
     spec: &str,
@@ -187,6 +204,7 @@ fn mixture_dependence(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("HELD_PROBABILITY", latentia_core::marginal::ZERO)?;
     module.add("MOST_FOR_NEWTON", latentia_core::marginal::MOST_FOR_NEWTON)?;
+    module.add_function(wrap_pyfunction!(mixture_influence, module)?)?;
     module.add_function(wrap_pyfunction!(fit_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(reorder_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(accelerate_mixture, module)?)?;

@@ -66,6 +66,18 @@ fn ordinal_modifications(
 }
 
 #[pyfunction]
+fn ordinal_influence(
+    py: Python<'_>,
+    recipe: Recipe,
+    sample: Sample,
+    params: Vec<f64>,
+    rows: Vec<usize>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    recipe.run(py, sample, runtime, move |job| job.influence(&params, &rows))
+}
+
+#[pyfunction]
 fn ordinal_released(
     py: Python<'_>,
     recipe: Recipe,
@@ -137,6 +149,7 @@ fn polychoric(py: Python<'_>, block: &str, sample: Sample, runtime: Runtime) -> 
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(ordinal_influence, module)?)?;
     module.add_function(wrap_pyfunction!(ordinal_fit, module)?)?;
     module.add_function(wrap_pyfunction!(ordinal_modifications, module)?)?;
     module.add_function(wrap_pyfunction!(ordinal_reproduces, module)?)?;

@@ -88,6 +88,22 @@ fn sem_fit(
 }
 
 #[pyfunction]
+fn sem_influence(
+    py: Python<'_>,
+    model: &str,
+    options: &str,
+    sample: Sample,
+    params: Vec<f64>,
+    rows: Vec<usize>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
+    run(py, runtime, move |control| {
+        continuous::influence(model, &sample.source(), &options, (&params, &rows), control)
+    })
+}
+
+#[pyfunction]
 fn sem_modifications(
     py: Python<'_>,
     model: &str,
@@ -165,6 +181,7 @@ fn evaluate(steps: &str) -> PyResult<f64> {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(sem_influence, module)?)?;
     module.add_function(wrap_pyfunction!(evaluate, module)?)?;
     module.add_function(wrap_pyfunction!(sem_factor_scores, module)?)?;
     module.add_function(wrap_pyfunction!(sem_corrected, module)?)?;

@@ -34,6 +34,22 @@ fn twolevel_fit(
 }
 
 #[pyfunction]
+fn twolevel_influence(
+    py: Python<'_>,
+    model: &str,
+    options: &str,
+    sample: Sample,
+    params: Vec<f64>,
+    rows: Vec<usize>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
+    run(py, runtime, move |control| {
+        fit::influence(model, &nested(&sample), &options, (&params, &rows), control)
+    })
+}
+
+#[pyfunction]
 fn twolevel_modifications(
     py: Python<'_>,
     model: &str,
@@ -73,6 +89,7 @@ fn twolevel_factor_scores(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(twolevel_influence, module)?)?;
     module.add_function(wrap_pyfunction!(twolevel_factor_scores, module)?)?;
     module.add_function(wrap_pyfunction!(twolevel_fit, module)?)?;
     module.add_function(wrap_pyfunction!(twolevel_modifications, module)?)?;

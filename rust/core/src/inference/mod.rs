@@ -11,4 +11,4 @@ pub mod vuong;
 pub use design::Design;
 pub use identification::Variance;
 pub use information::Tangent;
-pub use scores::{Scores, cross_product};
+pub use scores::{Scores, cross_product, influence_values};

@@ -18,6 +18,15 @@ pub trait Scores: Sync {
 /// Units per block: enough for a fast product, few enough to stay in cache.
 const BLOCK: usize = 256;
 
+/// Units × statistics: `scores · direction`, to first order what one unit adds to each statistic.
+pub fn influence_values(scores: &dyn Scores, directions: &Matrix) -> Matrix {
+    if scores.n_units() == 0 {
+        return Matrix::zeros(0, directions.cols());
+    }
+    let blocks: Vec<_> = parallel::blocks(0..scores.n_units(), BLOCK).collect();
+    Matrix::stack_rows(&parallel::map(blocks.len(), |b| scores.scores(blocks[b].clone()).dot(directions)))
+}
+
 /// `Σᵢ countᵢ sᵢsᵢᵀ`, the first-order information. Without `counts`, each unit counts once.
 pub fn cross_product(scores: &impl Scores, counts: Option<&[f64]>) -> Matrix {
     let task = |units: Range<usize>| {

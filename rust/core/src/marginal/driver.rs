@@ -7,8 +7,8 @@ use crate::control::Control;
 use crate::error::Result;
 use crate::estimate::multistart::{Record, Summit};
 use crate::family::MISSING;
-use crate::inference::Design;
 use crate::inference::bootstrap::{self, Resampler};
+use crate::inference::{Design, influence_values};
 use crate::numeric::Matrix;
 
 pub struct Fitted {
@@ -216,5 +216,21 @@ impl Job for Accelerate<'_> {
         let (scores, inverse) =
             (Point::new(&mixture, &plain, params)?, mixture.inverse_information(params, control)?);
         Ok(inverse.map(|inverse| bootstrap::acceleration(&scores, &design, &inverse.dot(slopes))))
+    }
+}
+
+/// Each unit's unweighted influence on the same statistics.
+pub struct Influence<'a>(pub Accelerate<'a>);
+
+impl Job for Influence<'_> {
+    type Output = Result<Option<Matrix>>;
+
+    fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
+        let Accelerate { fit: Fit { data, design, control }, params, slopes } = self.0;
+        let units = Units::new(model, spec.n_classes, data, &design);
+        let (mixture, plain) = (units.mixture(), Chart::around(params, &[]));
+        let (scores, inverse) =
+            (Point::new(&mixture, &plain, params)?, mixture.inverse_information(params, control)?);
+        Ok(inverse.map(|inverse| influence_values(&scores, &inverse.dot(slopes))))
     }
 }

@@ -17,7 +17,7 @@ use crate::control::Control;
 use crate::error::Result;
 use crate::estimate::{Minimum, Settings};
 use crate::inference::scaling::{self, Fitted, Spread};
-use crate::inference::{Design, Tangent, cross_product};
+use crate::inference::{Design, Tangent, cross_product, influence_values};
 use crate::numeric::{Matrix, dot};
 
 pub struct Fit {
@@ -128,6 +128,32 @@ pub fn modifications(
     };
     (0..2).for_each(|j| indices.col_mut(j).iter_mut().for_each(|value| *value *= factors[j]));
     Ok(indices)
+}
+
+/// Each row's unweighted influence on the `wanted` rows of the table, for a model fitted at `params`.
+pub fn influence(
+    model: Model,
+    source: &Source,
+    options: &Options,
+    (params, wanted): (&[f64], &[usize]),
+    control: &Control,
+) -> Result<Matrix> {
+    let (model, design) = (model.with_total_means(), source.design());
+    let weights = design.weights();
+    let rows = source.rows(&model, weights.as_deref());
+    let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
+    let analysis = Analysis { options, design, rows: &rows, prepared: &prepared };
+    let model = model.conditioned_on(&prepared.samples);
+    let (objective, stay) = (prepared.objective(&model), Settings { max_iter: 0, ..options.settings });
+    let solution = Solution::from(&objective, &model, params, prepared.check(), stay, control)?;
+    let solved = Solved { model: &model, objective: &objective, solution: &solution };
+    let directions = resampling::directions_of(wanted, &Table::new(&model, params)?, &objective, &solution);
+    Ok(match prepared.criteria[0] {
+        Criterion::Likelihood(_) | Criterion::FullInformation(_) => {
+            influence_values(&analysis.scores(&solved), &directions)
+        }
+        _ => influence_values(&scaling::Projected(&analysis.fitted_moments(&solved)?), &directions),
+    })
 }
 
 pub(super) struct Analysis<'a> {

@@ -64,6 +64,18 @@ pub fn directions(table: &Table, inverse: &Matrix) -> Matrix {
     Matrix::from_columns(inverse.rows(), &columns)
 }
 
+/// The directions of some `rows` of `table`, from the observed information where it has an inverse.
+pub fn directions_of<T: Term>(
+    rows: &[usize],
+    table: &Table,
+    objective: &Groups<T>,
+    solution: &Solution<T>,
+) -> Matrix {
+    let observed = solution.invert(objective, Information::Observed);
+    let all = directions(table, observed.as_ref().unwrap_or(&solution.inverse));
+    all.select(&Vec::from_iter(0..all.rows()), rows)
+}
+
 /// The draws that the options ask for. `template` is the model before conditioning on covariates.
 pub(super) fn run<'a>(
     template: &Model,

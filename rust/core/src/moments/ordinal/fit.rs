@@ -12,12 +12,12 @@ use crate::error::{Error, Result};
 use crate::estimate::Settings;
 use crate::inference::bootstrap::{Resampler, acceleration, replicate};
 use crate::inference::scaling::{Fitted, Linearized, Projected, spreads};
-use crate::inference::{Design, cross_product};
+use crate::inference::{Design, cross_product, influence_values};
 use crate::moments::estimates::{Estimates, Table};
 use crate::moments::least_squares::Weight;
 use crate::moments::modification::{Candidate, modification_indices};
 use crate::moments::options::{Errors, TestKind};
-use crate::moments::resampling::{Draws, directions, refit};
+use crate::moments::resampling::{Draws, directions, directions_of, refit};
 use crate::moments::score_test::{Released, widen};
 use crate::moments::statistic::{Sensitivity, Test};
 use crate::moments::{Block, Groups, Information, Model, Moments, Rows, Solution};
@@ -205,6 +205,15 @@ impl Job<'_> {
         let build = |model: &Model| self.for_score_tests(model, &targets);
         let inverse = self.solution_at(&build(self.model), params)?.inverse;
         modification_indices(self.model, params, &inverse, candidates, build, self.control)
+    }
+
+    /// Each row's unweighted influence on the `wanted` rows of the table.
+    pub fn influence(&self, params: &[f64], wanted: &[usize]) -> Result<Matrix> {
+        let ((samples, targets), kind) = (self.prepare(&self.design)?, self.options.parameterization);
+        let objective = objective(self.model, &targets, kind);
+        let solution = self.solution_at(&objective, params)?;
+        let directions = directions_of(wanted, &table(self.model, kind, params)?, &objective, &solution);
+        Ok(influence_values(&Projected(&linearize(&objective, &solution, &samples)), &directions))
     }
 
     /// What a score test of these cells and equalities needs.

@@ -7,14 +7,16 @@ use super::prepared::Prepared;
 use super::resampling;
 use super::solve::{solve, solve_baseline, starting_moments};
 use super::summary::Summary;
-use super::term::objective;
+use super::term::{ClusterScores, objective};
 use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::estimate::Settings;
+use crate::inference::influence_values;
 use crate::moments::continuous::Fit;
 use crate::moments::estimates::Estimates;
 use crate::moments::modification::{Candidate, modification_indices};
 use crate::moments::options::{Errors, Missing, Options, TestKind};
+use crate::moments::resampling::directions_of;
 use crate::moments::{Information, Model, Moments, Solution};
 use crate::numeric::Matrix;
 
@@ -89,6 +91,27 @@ pub fn modifications(
         |wider| objective(wider, &summaries),
         control,
     )
+}
+
+/// Each cluster's influence on the `wanted` rows of the table, for a model fitted at `params`.
+pub fn influence(
+    model: Model,
+    nested: &Nested,
+    options: &Options,
+    (params, wanted): (&[f64], &[usize]),
+    control: &Control,
+) -> Result<Matrix> {
+    let template = model.with_total_means();
+    let Prepared { summaries, samples, clusters, .. } =
+        &Prepared::new(&template, nested, &options.places, control)?;
+    let (written, model) = (template.conditioned_on(samples), fitted_form(&template).conditioned_on(samples));
+    let (function, stay) = (objective(&model, summaries), Settings { max_iter: 0, ..options.settings });
+    let solution = Solution::from(&function, &model, params, Information::Expected, stay, control)?;
+    let directions = directions_of(wanted, &means::table(&written, &model, params)?, &function, &solution);
+    Ok(influence_values(
+        &ClusterScores { objective: &function, states: &solution.states, clusters },
+        &directions,
+    ))
 }
 
 /// Whether `model` can fit these moments, one for each block, exactly (Bentler and Satorra, 2010).
