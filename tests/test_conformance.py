@@ -3,6 +3,8 @@
 import inspect
 import math
 import pickle
+import re
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 import pytest
 from every_fit import CASES, each
 from matplotlib.figure import Figure
+from report_reading import page_of, run
 
 import latentia as lt
 from latentia.calls import Call
@@ -93,6 +96,7 @@ def test_predictions_have_the_rows_of_the_data(case):
 
 @each("fit", "comparison")
 def test_there_is_a_plot(case):
+    assert case.result._figures()
     figure = case.result.plot()
     plt.close(figure)
     assert isinstance(figure, Figure)
@@ -108,3 +112,48 @@ def test_a_recorded_function_keeps_its_signature_and_pickles():
     assert "group_equal" in inspect.signature(lt.cfa).parameters
     assert lt.cfa.__doc__.startswith("Fit a confirmatory")
     assert pickle.loads(pickle.dumps(lt.cfa)) is lt.cfa
+
+
+def test_the_default_seed_is_the_one_that_reports_name():
+    for function in (getattr(lt, name) for name in lt.__all__):
+        if inspect.isfunction(function) and (seed := inspect.signature(function).parameters.get("seed")):
+            assert seed.default in (0, None), function.__name__
+
+
+@each()
+def test_a_report_has_every_part_and_its_code_repeats_the_result(case, tmp_path):
+    page = page_of(case.result, tmp_path)
+    assert page.of("h2") == ["Method", "Warnings", "Results", "Reproducing This Analysis"]
+    assert f"latentia {lt.__version__}" in page.method
+    assert "N = " in page.method
+    assert page.tables
+    assert not re.search(r"\b(nan|None)\b", page.method)
+    assert not any(cell == "nan" for cell in page.of("td"))
+    assert all(message[1:] in page.text for message in case.result.warnings)
+    with warnings.catch_warnings(action="ignore", category=lt.LatentiaWarning):
+        again = run(page.code, **{"data": case.data} | case.inputs(case.data))
+    assert repr(again) == repr(case.result)
+
+
+@each()
+def test_a_loaded_result_reports_alike(case, tmp_path):
+    case.result.save(tmp_path / "saved")
+    for ending in ("md", "tex"):
+        for name, result in (("fitted", case.result), ("loaded", lt.load(tmp_path / "saved"))):
+            result.report(tmp_path / f"{name}.{ending}", figures=False)
+        assert (tmp_path / f"loaded.{ending}").read_bytes() == (tmp_path / f"fitted.{ending}").read_bytes()
+
+
+@each("fit")
+def test_a_diagnosis_changes_nothing_and_finds_no_problem_in_a_sound_fit(case, tmp_path):
+    fit = case.result
+    before, diagnosis = pickle.dumps((fit.est, fit.se, fit.parameters, fit.warnings)), fit.diagnose()
+    assert pickle.dumps((fit.est, fit.se, fit.parameters, fit.warnings)) == before
+    assert fit.warnings or not [finding for finding in diagnosis if finding.severity == "problem"]
+    assert len(diagnosis) >= bool(fit.warnings)
+    assert all(finding.message and finding.remedy for finding in diagnosis)
+    assert len(diagnosis.to_frame()) == len(diagnosis)
+    fit.save(tmp_path / "saved")
+    loaded = lt.load(tmp_path / "saved").diagnose()
+    assert {finding.message for finding in loaded} <= {finding.message for finding in diagnosis}
+    assert len(loaded) == len(diagnosis) or len(loaded.skipped) > len(diagnosis.skipped)

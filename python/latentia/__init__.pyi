@@ -26,6 +26,7 @@ from .models.sem import cfa as cfa
 from .models.sem import growth as growth
 from .models.sem import sem as sem
 from .models.sem.sam import sam as sam
+from .reports.write import report as report
 from .results.compare import compare as compare
 from .results.sem.pooled import pool as pool
 from .saving.archive import load as load

@@ -12,6 +12,7 @@ import pandas as pd
 
 from latentia._core import __version__
 from latentia.options import refuse_unknown
+from latentia.reports.reportable import Reportable
 from latentia.saving.savable import Savable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,7 +42,7 @@ class Input:
 
 @dataclass
 class Call:
-    """A call to a public function, or to a method of the result `arguments["self"]`."""
+    """A call to a public function, or to a method of its first argument."""
 
     function: str
     #: Those that were given, by name: plain values, an `Input`, or the `Call` that made a result.
@@ -59,7 +60,7 @@ class Call:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Recorded(Savable):
+class Recorded(Savable, Reportable):
     """A result that knows the call that made it."""
 
     #: None for a result that no public call returned. A changed copy does not inherit it.

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
+
 from latentia.arrays import Floats
 
 
@@ -40,12 +42,13 @@ class Skipped:
 class Influence:
     """How each independent unit pulls on the estimates."""
 
-    #: Units × parameters: the change in each estimate that is due to the unit, ``H⁻¹ score``.
+    #: Units × parameters: the change in each estimate that is due to the unit, ``H⁻¹ score``, with its
+    #: sampling weight. A factor that is common to a column does not matter.
     changes: Floats
-    #: Of the estimates, from the model's information ``H⁻¹``.
-    covariance: Floats
     #: The parameters' names.
     names: Sequence[str]
-    #: The units' labels: row labels, or those of clusters or subjects.
-    labels: Sequence[Any]
+    #: The label of each unit's first row.
+    labels: "pd.Index[Any]"
     unit: str = "row"
+    #: How many observations each unit stands for, if not one.
+    counts: Floats | None = None

@@ -1,6 +1,6 @@
 """Several fits to the same rows, side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -41,17 +41,30 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
         row against the one above it, by the scaled difference test if the fits are robust. They
         are NaN, with a warning, where the models are not nested.
     """
+    table, messages = compared(by_name(fits, named))
+    for message in messages:
+        warn(message)
+    return table
+
+
+def by_name(fits: Sequence[Any], named: dict[str, Fit]) -> dict[Any, Fit]:
+    """From the arguments of `compare`."""
     given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
-    by_name = (
+    found = (
         dict(given)
         if isinstance(given, Mapping)
         else {f"model {number}": fit for number, fit in enumerate(given, 1)}
     )
-    by_name |= named
-    if len(by_name) < 2 or not all(isinstance(fit, Fit) for fit in by_name.values()):
+    found |= named
+    if len(found) < 2 or not all(isinstance(fit, Fit) for fit in found.values()):
         raise ModelError("compare() needs two or more fits, and takes nothing else.")
+    return found
+
+
+def compared(by_name: dict[Any, Fit]) -> tuple[pd.DataFrame, list[str]]:
+    """The table, and its warnings."""
     _check_comparable(by_name)
-    order = sorted(by_name, key=lambda name: -by_name[name].n_params)
+    order, messages = sorted(by_name, key=lambda name: -by_name[name].n_params), []
     table = pd.DataFrame([by_name[name]._measures() for name in order], index=order)
     # Beside a scaled test stand the indices that the summary shows for it.
     shown = [measure for measure in _MEASURES if measure in table]
@@ -67,11 +80,10 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
         else:
             test = by_name[larger]._difference_test(by_name[smaller])
         if isinstance(test, str):
-            warn(f"{quoted(smaller)} is not tested against {quoted(larger)}: {test}.")
+            messages.append(f"{quoted(smaller)} is not tested against {quoted(larger)}: {test}.")
         tests.append({} if isinstance(test, str) else test)
-    return table.join(
-        pd.DataFrame(tests, index=order, columns=["chisq_diff", "df_diff", "pvalue"], dtype=float)
-    )
+    differences = pd.DataFrame(tests, index=order, columns=["chisq_diff", "df_diff", "pvalue"], dtype=float)
+    return table.join(differences), messages
 
 
 def _check_comparable(fits: dict[Any, Fit]) -> None:

@@ -1,7 +1,7 @@
 """One model fitted in several sizes: a table whose rows are fits."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
@@ -144,6 +144,15 @@ class Comparison(Recorded, Generic[AnyFit]):
 
     def _members(self) -> dict[str, AnyFit]:
         return {f"[{plain(key)!r}]": fit for key, fit in self.fits.items()}
+
+    def _methods(self) -> list[str]:
+        from latentia.reports.methods import shared_sentences
+
+        rows = "; ".join(map(self.label, self.candidates))
+        return [*shared_sentences(list(self)), f"These versions were compared: {rows}."]
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Comparison of the Models": self.plot}
 
     def _completed(self, key: Any) -> Any:
         """Half of a pair is enough if only one row has it."""

@@ -1,8 +1,9 @@
-"""A summary as data, and its forms for a terminal and a notebook."""
+"""Summaries and reports as data, and a summary's forms for a terminal and a notebook."""
 
 import html
 import math
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
     n_labels: int = 1
+    #: What a report prints under it.
+    note: str = ""
 
 
 @dataclass
@@ -29,19 +32,69 @@ class Notes:
     lines: Sequence[str]
 
 
+class Paragraph(Notes):
+    """Each line is a paragraph of prose."""
+
+
+class Code(Notes):
+    """Lines to be shown as they are."""
+
+
+@dataclass
+class Picture:
+    title: str
+    #: The content of an image file, and its width on a page in inches.
+    image: bytes
+    width: float
+    note: str = ""
+
+
+Part = Table | Notes | Picture
+
+
+@dataclass
+class Document:
+    """A report: its parts under their headings."""
+
+    title: str
+    chapters: dict[str, list[Part]]
+
+    def numbered(self) -> dict[str, list[tuple[Part, str]]]:
+        """Each part with its label, such as "Table 2"; empty for text."""
+        words, counts = {Table: "Table", Picture: "Figure"}, Counter[type]()
+
+        def label(kind: type) -> str:
+            counts[kind] += 1
+            return f"{words[kind]} {counts[kind]}" if kind in words else ""
+
+        return {name: [(part, label(type(part))) for part in parts] for name, parts in self.chapters.items()}
+
+
+class Number(str):
+    """A cell that remembers its value, so that a report can set it in another style."""
+
+    value: float
+
+
+def _cell(text: str, value: float) -> str:
+    cell = Number(text)
+    cell.value = value
+    return cell
+
+
 def number(value: float | None, digits: int = 3) -> str:
     """A cell for a number: empty if there is none, in scientific form if decimals would hide it."""
     if value is None or math.isnan(value):
         return ""
     if abs(value) >= 1e10:
-        return f"{value:.{digits}e}"
-    return f"{round(value, digits) + 0.0:.{digits}f}"
+        return _cell(f"{value:.{digits}e}", value)
+    return _cell(f"{round(value, digits) + 0.0:.{digits}f}", value)
 
 
 def estimate_cells(est: float, se: float) -> list[str]:
     """An estimate and its standard error, in scientific form where the error would print as 0.000."""
     if 0 < se < 0.0005:
-        return [f"{est:.3e}" if abs(est) < 0.01 else f"{est:.6f}", f"{se:.2e}"]
+        return [_cell(f"{est:.3e}" if abs(est) < 0.01 else f"{est:.6f}", est), _cell(f"{se:.2e}", se)]
     return [number(est), number(se) if se != 0 else ""]
 
 
@@ -76,7 +129,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(
@@ -90,7 +143,7 @@ def _text_table(table: Table) -> str:
     ]
     full = [row for row in rows if len(row) > 1]
     widths = [
-        max(_width(row[j]) for row in full if j < len(row)) for j in range(max(map(len, full), default=0))
+        max(width_of(row[j]) for row in full if j < len(row)) for j in range(max(map(len, full), default=0))
     ]
     if widths:
         # Tables line up with one another: plain facts at one edge, columns at even steps.
@@ -101,7 +154,7 @@ def _text_table(table: Table) -> str:
     indent = "    " if len(full) < len(rows) else "  "
     lines = [printable(table.title) + ":"] if table.title else []
     for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
+        gaps = [" " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=False)]
         cells = [row[j] + gap if j < table.n_labels else gap + row[j] for j, gap in enumerate(gaps)]
         lines.append((indent + "  ".join(cells)).rstrip() if len(row) > 1 else "  " + row[0])
     return "\n".join(lines)
@@ -111,7 +164,9 @@ def _text_notes(notes: Notes) -> str:
     import textwrap
 
     lines = [
-        textwrap.fill(printable(line), 100, initial_indent="  ", subsequent_indent="    ")
+        f"    {printable(line.expandtabs(4))}"
+        if isinstance(notes, Code)
+        else textwrap.fill(printable(line), 100, initial_indent="  ", subsequent_indent="    ")
         for line in notes.lines
     ]
     return "\n".join([printable(notes.title) + ":", *lines] if notes.title else lines)
@@ -136,6 +191,8 @@ def _html_table(table: Table) -> str:
 
 
 def _html_notes(notes: Notes) -> str:
+    if isinstance(notes, Code):
+        return f"{_html_title(notes.title)}<pre>{html.escape(chr(10).join(notes.lines))}</pre>"
     items = "".join(f"<li>{html.escape(line)}</li>" for line in notes.lines)
     return f'{_html_title(notes.title)}<ul class="{_NO_MATH}">{items}</ul>'
 

@@ -25,6 +25,8 @@ from latentia.simulation.draw import Draw
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from latentia.diagnosis.result import Diagnosis
+
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
@@ -131,6 +133,20 @@ class Fit(Recorded, ABC):
             raise ModelError("the fit did not converge, so it has no estimates to simulate from.")
         return self._simulate(Draw.of(n, seed, data))
 
+    def diagnose(self) -> "Diagnosis":
+        """List what is wrong or suspicious, each with a remedy. The fit is not changed.
+
+        Returns
+        -------
+        Diagnosis
+            It prints as a list. Each finding has a ``kind``, ``severity``, ``message``, ``remedy`` and
+            ``names``, and any corrected ``syntax`` or ``options``. ``skipped`` has the checks that could
+            not be made, and ``to_frame()`` gives a table.
+        """
+        from latentia.diagnosis.checks import diagnose
+
+        return diagnose(self)
+
     @abstractmethod
     def predict(self, data: Any = None, *, se: bool = False) -> pd.DataFrame:
         """The latent variables of each row of `data`, by default the fitted rows."""
@@ -157,12 +173,21 @@ class Fit(Recorded, ABC):
     def _fingerprint(self) -> tuple[list[str], Floats]:
         """The modelled variables and statistics of their values, equal for fits to the same rows."""
 
-    def _methods(self) -> list[str]:
-        """Sentences for a report's methods paragraph: the model, its estimator and its standard errors.
+    def _headline(self) -> str:
+        from latentia.reports.apa import likelihood_sentence
 
-        Without any, the report words the summary's facts. It always adds the rows and the software.
-        """
-        return []
+        return likelihood_sentence(self._measures()) if self.converged else ""
+
+    def _report_sections(self) -> list[Table | Notes]:
+        from latentia.reports.estimates import with_intervals
+
+        return with_intervals(self, self.summary().sections)
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        """Each plot once, under its first name."""
+        plots = self._plots()
+        kinds = {draw: kind for kind, draw in reversed(plots.items())}
+        return {kind.replace("_", " ").title(): draw for kind, draw in plots.items() if kinds[draw] == kind}
 
     def _diagnoses(self) -> list[Finding | Skipped]:
         """This model's own checks. `diagnose` adds those that suit every fit, and the other warnings."""

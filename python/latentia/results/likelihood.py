@@ -11,8 +11,10 @@ from latentia import _core, options
 from latentia.arrays import Flags, Floats, product
 from latentia.data.design import Design
 from latentia.data.withheld import PER_ROW, refuse
+from latentia.diagnosis.findings import Influence
 from latentia.errors import ModelError, listing
 from latentia.parameters import Parameter
+from latentia.reports import methods
 from latentia.results.document import Notes, Summary, Table, estimate_cells, number
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
@@ -198,6 +200,44 @@ class LikelihoodFit(Fit):
                 )
             problems += self.design.warnings()
         return problems + (self.draws.warnings() if self.draws else [])
+
+    def _methods(self) -> list[str]:
+        """The summary's facts in words. A subclass puts its own sentences first, or in place of the first."""
+        known = ("Starts that reached", "Standard errors", "Bootstrap draws")
+        facts = [f"{name}: {value}." for name, value in self._facts() if not name.startswith(known)]
+        # REML and two-step methods name themselves among the facts or the options.
+        is_named = any(fact.startswith(("Estimat", "Method")) for fact in facts) or bool(
+            self.call and any(map(self.call.given, ("estimator", "method", "reml")))
+        )
+        return [
+            f"The model was: {self._title()}.",
+            *methods.options_sentences(self.call),
+            *facts,
+            *["It was fitted by maximum likelihood."] * (self.loglik is not None and not is_named),
+            *methods.starts_sentences(self),
+            *methods.errors_sentences(self.standard_errors, self),
+        ]
+
+    def _influence(self) -> Influence | str:
+        from latentia.diagnosis.influence import of_rows, require_room
+
+        if not self.n_units:
+            return "the model has no independent units"
+        if self.bread is None or self.deficiency:
+            return "the information matrix has no inverse"
+        rows = [j for j, row in enumerate(self.parameters) if row.free is not None and not self.held[j]]
+        require_room(min(self.n_units, self.rows.n_used), len(rows))
+        scores = _core.likelihood_units(self._problem(), self.core_params, self.runtime)[1]
+        changes = product(scores, product(self.bread, self.jacobian[rows].T))
+        if len(changes) == self.rows.n_used:
+            return of_rows(self, changes, rows)
+        if (firsts := self._first_rows()) is None:
+            return "the model does not say which rows make up its units"
+        return of_rows(self, changes, rows, firsts, "subject")
+
+    def _first_rows(self) -> Any:
+        """Where each unit begins among the rows in use, if units have several."""
+        return self.arrays["bounds"][:-1] if "bounds" in self.arrays else None
 
     def _named(self, flags: Flags) -> str:
         return listing(dict.fromkeys(self.parameters[j].name for j in np.flatnonzero(flags)), 30)

@@ -220,6 +220,9 @@ class ThreeStepFit(Fit):
         known = np.where(np.isnan(self.se), np.nan, 1.0)
         return [row.name for row in self.parameters], self.covariance * np.outer(known, known)
 
+    def _methods(self) -> list[str]:
+        return three_step_text.methods(self)
+
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.three_step import plot_means, plot_odds_ratios
 

@@ -65,6 +65,37 @@ def _advice(regression: Regression) -> str:
     return "Merge rare levels, or drop a covariate."
 
 
+def methods(fit: "ThreeStepFit") -> list[str]:
+    found = [
+        f"The {len(fit.class_names)} classes of a fitted model were related to other variables in later "
+        "steps."
+    ]
+    ways = {
+        "ml": "the maximum likelihood correction",
+        "bch": "the BCH correction",
+        "two_step": "the two-step method",
+    }
+    for own in fit.regressions:
+        terms = listing(own.terms)
+        if own.outcome is None:
+            model = f"Class membership was regressed on {terms}"
+        else:
+            model = f"The {own.family} outcome {own.outcome!r} was compared between classes"
+            model += f", adjusted for {terms}," * bool(own.terms)
+        left_out = "; ".join(f"{count:,} left out for {reason}" for reason, count in own.dropped.items())
+        found.append(f"{model} by {ways[own.method]} (n = {own.n_obs:,}{f'; {left_out}' * bool(left_out)}).")
+    return [*found, _errors(fit)]
+
+
+def _errors(fit: "ThreeStepFit") -> str:
+    if fit.draws is None:
+        return "Standard errors are sandwich estimates that account for the first step."
+    return (
+        f"Standard errors, percentile intervals and tests come from {fit.draws.values.shape[1]:,} bootstrap "
+        "draws of all steps."
+    )
+
+
 def summary(fit: "ThreeStepFit") -> Summary:
     facts = [
         ["Number of classes", str(len(fit.class_names))],
@@ -73,12 +104,7 @@ def summary(fit: "ThreeStepFit") -> Summary:
     result = fit._opening("three-step analysis", "", facts)
     result.title = result.title.rstrip()
     estimates = fit.estimates()
-    notes = [
-        "Standard errors are sandwich estimates that account for the first step."
-        if fit.draws is None
-        else f"Standard errors, percentile intervals and tests come from {fit.draws.values.shape[1]:,} "
-        "bootstrap draws of all steps."
-    ]
+    notes = [_errors(fit)]
     for regression in fit.regressions:
         count = len(regression.table(fit.reference)[0])
         own, estimates = estimates.iloc[:count], estimates.iloc[count:]

@@ -4,17 +4,15 @@ import io
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
 import zlib
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from latentia import _core, options
-from latentia.errors import DataError, LatentiaError, ModelError, quoted
+from latentia.errors import DataError, LatentiaError, quoted
+from latentia.files import path_of, writable, write_whole
 from latentia.saving import catalog
 from latentia.saving.codec import Reader, UnknownContent, Writer
 
@@ -29,22 +27,7 @@ def save(fit: Any, path: Any, data: bool = False) -> None:
     if hasattr(path, "write"):
         path.write(content)
         return
-    target = Path(os.path.realpath(_path(path)))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save the fit: there is no folder {quoted(str(target.parent))}.")
-    if target.exists() and not target.is_file():
-        raise ModelError(f"cannot save the fit: {quoted(str(path))} is not a file. Give a file's name.")
-    temporary = target.with_name(f".latentia-{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    write_whole(writable(path, "save the fit"), content)
 
 
 def load(path: Any) -> Any:
@@ -63,7 +46,7 @@ def load(path: Any) -> Any:
     """
     if hasattr(path, "read"):
         return from_bytes(path.read())
-    with _path(path).open("rb") as file:
+    with path_of(path).open("rb") as file:
         return _read(file, quoted(str(path)))
 
 
@@ -91,12 +74,6 @@ def to_bytes(fit: Any, data: bool | None = None) -> bytes:
 def from_bytes(content: Any) -> Any:
     """The reverse of `to_bytes`."""
     return _read(io.BytesIO(content), "the content")
-
-
-def _path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise ModelError(f"path must be the name of a file, not {quoted(path)}.")
-    return Path(path).expanduser()
 
 
 def _read(file: IO[bytes], name: str) -> Any:

@@ -71,6 +71,16 @@ class Categorical(Measurement):
         held: Flags = (values == 0) | (values == 1)
         return held
 
+    def methods(self) -> list[str]:
+        return [
+            f"The {len(self.items)} items ({listing(self.items)}) were categorical, and independent within "
+            "classes.",
+            "Any missing answers were taken to be missing at random.",
+        ]
+
+    def answer_columns(self) -> dict[str, tuple[int, list[Any]]]:
+        return dict(zip(self.items, enumerate(self.levels), strict=True))
+
     def shares(self) -> bool:
         return True
 

@@ -67,6 +67,26 @@ class Indicators(Measurement):
             .T
         )
 
+    def methods(self) -> list[str]:
+        families: dict[str, list[str]] = {}
+        for item in self.items:
+            families.setdefault(item.family.replace("_", " "), []).extend(item.names)
+        found = [f"The family was {family} for {listing(names)}." for family, names in families.items()]
+        found += [f"{listing(names)} could depend on each other within classes." for names in self.joined()]
+        if direct := [name for item in self.items if item.effects for name in item.names]:
+            found.append(f"Covariates had direct effects on {listing(direct)}.")
+        found += ["Some parameters were fixed or held equal."] * (self.ties is not None)
+        # A note's advice follows its semicolon.
+        notes = [note.partition("; class_varying")[0].rstrip(".") + "." for note in self.notes()]
+        return [*found, "Any missing answers were taken to be missing at random.", *notes]
+
+    def answer_columns(self) -> dict[str, tuple[int, list[Any]]]:
+        return {
+            name: (column, levels)
+            for item in self.items
+            for name, column, levels in zip(item.names, item.columns, item.levels, strict=False)
+        }
+
     def spec(self) -> dict[str, Any]:
         return {
             "indicators": {

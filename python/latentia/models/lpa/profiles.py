@@ -16,6 +16,7 @@ from latentia.data.missing import MissingCodes
 from latentia.data.numeric import count_observed, read_numeric, screen_rows, usual_ranges
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.errors import listing
 from latentia.models.lpa.checks import check_variables
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
@@ -125,6 +126,13 @@ class Profiles(Measurement):
             class_table(
                 "Covariances by class", ["Item", "With"], pairs, self._positions[2 * size :], columns, classes
             ),
+        ]
+
+    def methods(self) -> list[str]:
+        return [
+            f"The variables ({listing(self.items)}) were normal within classes.",
+            "Any missing values were taken to be missing at random.",
+            self.notes()[0],
         ]
 
     def notes(self) -> list[str]:

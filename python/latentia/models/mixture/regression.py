@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from latentia.data.missing import MissingCodes
 from latentia.data.predictors import Basis
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
-from latentia.errors import DataError
+from latentia.errors import DataError, listing, quoted
 from latentia.models.mixture.reading import LEADING, Reading
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table, estimate_cells, number
@@ -170,6 +171,17 @@ class Regression(Measurement):
         from latentia.plots.trajectories import plot_trajectories
 
         return {"trajectories": partial(plot_trajectories, fit, self)}
+
+    def methods(self) -> list[str]:
+        names, varies = self.reading.names, self.reading.varies
+        found = [f"The outcome was {quoted(self.label)}."]
+        for flags, words in ((varies, "varied by class"), (~varies, "were common to the classes")):
+            if flags.any():
+                found.append(f"The coefficients of {listing(compress(names, flags))} {words}.")
+        if self.has_dispersion:
+            spread = "residual variance" if self.family == "gaussian" else "dispersion"
+            found.append(f"The {spread} {'varied by class' if self.dispersion_varies else 'was common'}.")
+        return found + self.notes()
 
     def continuous(self) -> list[str]:
         return [self.label] if self.family == "gaussian" else []

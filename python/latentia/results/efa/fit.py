@@ -11,9 +11,11 @@ import pandas as pd
 from latentia import options
 from latentia.arrays import Floats
 from latentia.errors import ModelError, listing, warn
-from latentia.results.document import Summary
+from latentia.reports.estimates import by_operator, interval_note
+from latentia.results.document import Notes, Summary, Table
 from latentia.results.efa import text
 from latentia.results.fit import Fit
+from latentia.results.sem import methods
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.ordinal import OrdinalFit
 from latentia.syntax.tokens import written
@@ -156,6 +158,17 @@ class EfaFit(SemFit):
         return loadings.iloc[
             :, int(rotation is not None and rotation.name.startswith("bi") and self.n_factors > 1) :
         ]
+
+    def _report_sections(self) -> list[Table | Notes]:
+        sections = methods.with_fit_table(self.summary(cutoff=0).sections)
+        if not (self.se > 0).any():
+            return sections
+        table = self.standardized()
+        tests = by_operator(table[table["op"] == "=~"], interval_note(self))[0]
+        return [*sections, replace(tests, title="Standardized Loadings With Their Intervals")]
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Standardized Loadings": self._plots()["loadings"]}
 
     def _kind(self) -> type:
         return SemFit

@@ -1,5 +1,6 @@
 """Aligned factor means, variances and measurement parameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -171,6 +172,16 @@ class Alignment(Recorded):
         options.choice("kind", kind, ["means"])
         options.refuse_unknown("plot", style, [])
         return plot_means({one.name: (one.est[0], one.se[0]) for one in self.factors}, self.fit.group_labels)
+
+    def _members(self) -> dict[str, SemFit]:
+        return {".fit": self.fit}
+
+    def _methods(self) -> list[str]:
+        aligned = f"The groups' factors were then aligned, from {self.n_starts} starts."
+        return [*self.fit._methods(), aligned]
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Aligned Factor Means": self.plot}
 
     def __repr__(self) -> str:
         return repr(self.summary())

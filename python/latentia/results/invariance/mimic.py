@@ -114,6 +114,16 @@ class Mimic(Recorded):
             ],
         )
 
+    def _members(self) -> dict[str, SemFit]:
+        return {".fit": self.fit}
+
+    def _methods(self) -> list[str]:
+        return [
+            *self.fit._methods(),
+            "Direct effects of the covariates on the items were screened in a MIMIC model, with "
+            f"adjust={self.adjust!r} and alpha = {self.alpha:g}.",
+        ]
+
     def __repr__(self) -> str:
         return repr(self.summary())
 

@@ -1,6 +1,7 @@
 """The steps of an invariance analysis as one table."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from latentia import options
+from latentia.errors import listing
+from latentia.reports.methods import shared_sentences
 from latentia.results.comparison import Candidate, Column, Comparison
 from latentia.results.document import Summary, Table, number
 from latentia.results.fit import flat_frame
@@ -169,6 +172,18 @@ class Invariance(Comparison[SemFit]):
             if step.differences and not step.is_partial
         }
         return plot_items(panels, "Freed by the search" if searched else f"Holm p < {self.rule.alpha:g}")
+
+    def _methods(self) -> list[str]:
+        steps = ", ".join(step.name for step in self.steps)
+        found = [
+            f"Measurement invariance was tested in these steps: {steps}.",
+            f"A step failed if {self.rule}.",
+        ]
+        found += [f"The parameters {listing(self.freed, 100)} were freed from equality."] * bool(self.freed)
+        return [*shared_sentences(list(self)), *found]
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Differences in the Items' Parameters": self.plot}
 
 
 def _frame(rows: list[dict[str, Any]], columns: list[str]) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
 from latentia.data.withheld import kept
+from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, listing
 from latentia.models.three_step import three_step
 from latentia.parameters import Parameter
@@ -26,7 +27,7 @@ from latentia.results.diagnostic import diagnostic_accuracy
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
-from latentia.results.mixture import classification, dependence, labels, text
+from latentia.results.mixture import classification, dependence, labels, methods, text
 from latentia.results.mixture.groups import PerGroup, found_in_group
 from latentia.results.mixture.layout import Estimates, Layout
 from latentia.results.mixture.measurement import Measurement
@@ -339,6 +340,19 @@ class MixtureFit(Fit):
 
         membership = {"membership": partial(plot_membership, self)} if self.layout.coding.spans else {}
         return self.measurement.plots(self) | membership
+
+    def _methods(self) -> list[str]:
+        return methods.sentences(self)
+
+    def _diagnoses(self) -> list[Finding | Skipped]:
+        from latentia.diagnosis.classes import findings
+
+        return findings(self)
+
+    def _influence(self) -> Influence | str:
+        from latentia.diagnosis.classes import influence
+
+        return influence(self)
 
     def _mismatch(self, other: Fit) -> str:
         assert isinstance(other, MixtureFit)

@@ -96,6 +96,14 @@ class Measurement(ABC):
         """Lines for the notes that end the summary."""
         return []
 
+    def methods(self) -> list[str]:
+        """Sentences for a report, about the model within the classes."""
+        return self.notes()
+
+    def answer_columns(self) -> dict[str, tuple[int, list[Any]]]:
+        """Each categorical item's column among the codes, and its levels."""
+        return {}
+
     def reordered(self, order: list[int]) -> "Measurement":
         """The model with class ``order[k]`` in place k, if it treats its classes differently."""
         return self

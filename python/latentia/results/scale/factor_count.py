@@ -1,5 +1,6 @@
 """Whether items have common factors, and how many."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +40,9 @@ class ParallelAnalysis(Report):
     def _count(self, kind: str) -> int:
         above = self.eigenvalues[kind] > np.maximum(self.eigenvalues[f"{kind}_quantile"], 1e-10)
         return int(np.cumprod(above.to_numpy()).sum())
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Scree Plot": self.plot}
 
     def plot(self, kind: str = "scree", *, ax: Any = None) -> "Figure":
         """The scree plot: "scree" for both kinds of eigenvalue, or "factors" or "components"."""

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.sample import Sample
 from latentia.data.withheld import kept
+from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, listing, quoted
-from latentia.results.document import Summary
+from latentia.results.document import Notes, Summary
+from latentia.results.document import Table as TextTable
 from latentia.results.fit import Fit, flat_frame
-from latentia.results.sem import nested, scores
+from latentia.results.sem import methods, nested, scores
 from latentia.results.sem.indices import measures_of, robust_measures
 from latentia.results.sem.modification import candidates_of
 from latentia.results.sem.recipe import Recipe
@@ -209,6 +212,44 @@ class SemFit(Toolbox):
 
     def _overview(self) -> Summary:
         return overview(self)
+
+    def _methods(self) -> list[str]:
+        return methods.sentences(self)
+
+    def _headline(self) -> str:
+        return methods.headline(self)
+
+    def _report_sections(self) -> list[TextTable | Notes]:
+        return methods.sections(self) if methods.is_described(self) else super()._report_sections()
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        """A diagram for each of the first blocks."""
+        figures: dict[str, Callable[[], Figure]] = {}
+        for block in self.table.blocks[:4]:
+            group = self.group_labels[block.group] if self.group_labels else None
+            place = f", Group {group}" * bool(self.group_labels) + f", Level {block.level}" * bool(
+                block.level
+            )
+            draw = partial(self.plot, "path", group=group, level=block.level)
+            figures[f"Path Diagram With Standardized Estimates{place}"] = draw
+        return figures
+
+    def _diagnoses(self) -> list[Finding | Skipped]:
+        from latentia.diagnosis.structural import findings
+
+        return findings(self)
+
+    def _influence(self) -> Influence | str:
+        from latentia.diagnosis.structural import influence
+
+        return influence(self, self._changes) if methods.is_described(self) else super()._influence()
+
+    def _changes(self, rows: list[int]) -> Floats:
+        """Each unit's influence on these rows of the table. Each engine has its own."""
+        recipe = self.recipe
+        return _core.sem_influence(
+            recipe.model, recipe.options, self.sample, self.params, rows, recipe.runtime
+        )
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.diagram import path_diagram

@@ -216,6 +216,9 @@ class OrdinalFit(SemFit):
             self.recipe, self.sample, self.params, candidates, self.recipe.runtime
         )
 
+    def _changes(self, rows: list[int]) -> Floats:
+        return _core.ordinal_influence(self.recipe, self.sample, self.params, rows, self.recipe.runtime)
+
     def _released(self, restrictions: str) -> dict[str, Any]:
         return _core.ordinal_released(
             self.recipe, self.sample, self.params, restrictions, self.recipe.runtime

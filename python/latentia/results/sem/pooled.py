@@ -12,9 +12,12 @@ import pandas as pd
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.sample import Sample
+from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import ModelError, listing
-from latentia.results.document import Summary, Table, number
+from latentia.reports.methods import shared_sentences
+from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import Fit, announce
+from latentia.results.sem import methods
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.indices import test_measures
 from latentia.results.sem.summary import parameter_tables
@@ -185,6 +188,30 @@ class PooledFit(Fit):
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         return replace(self.fits[0], est=self.est)._plots()
+
+    def _methods(self) -> list[str]:
+        pooled = (
+            f"The fits to {len(self.fits)} imputed data sets were pooled by Rubin's rules, and their tests "
+            f"by the {'D4' if self._can_stack() else 'D2'} statistic."
+        )
+        return [*shared_sentences(self.fits), pooled]
+
+    def _headline(self) -> str:
+        return methods.headline(self)
+
+    def _report_sections(self) -> list[Table | Notes]:
+        return methods.sections(self)
+
+    def _figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return replace(self.fits[0], est=self.est)._figures()
+
+    def _diagnoses(self) -> list[Finding | Skipped]:
+        """Those of the pooled estimates. The measures of fit are not those of any one imputation."""
+        found = replace(self.fits[0], est=self.est, se=self.se)._diagnoses()
+        return [entry for entry in found if not (isinstance(entry, Finding) and entry.kind == "poor fit")]
+
+    def _influence(self) -> str:
+        return "rows differ between imputations; diagnose each of the fits"
 
     def _covariance(self) -> tuple[list[str], Floats]:
         names, within = zip(*(fit._covariance() for fit in self.fits), strict=True)

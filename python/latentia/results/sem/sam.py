@@ -10,6 +10,7 @@ from latentia import _core
 from latentia.errors import ModelError
 from latentia.results.document import Summary, Table, number
 from latentia.results.fit import Fit, flat_frame
+from latentia.results.sem import methods
 from latentia.results.sem.fit import SemFit
 
 
@@ -88,6 +89,23 @@ class SamFit(SemFit):
                 else "Only the scaled structural test allows for the first step."
             )
         return notes
+
+    def _methods(self) -> list[str]:
+        errors = ["Standard errors allowed for the first step."] * (self.recipe.method.se == "standard")
+        return [
+            "A structural equation model was fitted in two steps (structural after measurement): first "
+            f"{len(self.measurement)} measurement block{'s' * (len(self.measurement) > 1)}, then the "
+            "structural part, to covariances corrected for measurement error.",
+            *methods.specification(self),
+            *methods.missing_values(self),
+            *(errors or methods.errors(self)),
+        ]
+
+    def _headline(self) -> str:
+        return "Each measurement block and the structural part have tests of their own."
+
+    def _influence(self) -> str:
+        return "two-step estimates have no scores for single rows; diagnose the same model in sem()"
 
     def _difference_test(self, restricted: Fit) -> str:
         return "two-step fits have no likelihood ratio; use wald_test()"

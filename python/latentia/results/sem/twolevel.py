@@ -172,6 +172,12 @@ class TwoLevelFit(SemFit):
             self.recipe.model, self.recipe.options, self.sample, self.params, candidates, self.recipe.runtime
         )
 
+    def _changes(self, rows: list[int]) -> Floats:
+        recipe = self.recipe
+        return _core.twolevel_influence(
+            recipe.model, recipe.options, self.sample, self.params, rows, recipe.runtime
+        )
+
     def _moment_variances(self) -> dict[str, Floats]:
         raise ModelError("a two-level fit has no standard errors for its residuals. Use score_test(add=...).")
 
