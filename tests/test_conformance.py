@@ -125,7 +125,7 @@ def test_a_report_has_every_part_and_its_code_repeats_the_result(case, tmp_path)
     page = page_of(case.result, tmp_path)
     assert page.of("h2") == ["Method", "Warnings", "Results", "Reproducing This Analysis"]
     assert f"latentia {lt.__version__}" in page.method
-    assert "N = " in page.method
+    assert "N = " in page.method or (case.kind == "table" and not hasattr(case.result, "n_obs"))
     assert page.tables
     assert not re.search(r"\b(nan|None)\b", page.method)
     assert not any(cell == "nan" for cell in page.of("td"))

@@ -137,8 +137,10 @@ def test_sparse_answers():
 
 
 def test_local_dependence_is_freed():
-    data = people()
-    data["b"] = data["b"].mask(np.random.default_rng(1).random(400) < 0.3, data["a"])
+    rng = np.random.default_rng(1)
+    answers = rng.random((1500, 5)) < rng.choice([0.15, 0.85], (1500, 1))
+    data = pd.DataFrame(answers.astype(int), columns=list("abcde"))
+    data["b"] = data["b"].mask(rng.random(1500) < 0.3, data["a"])
     finding = only(classes(data), "local dependence")
     assert sorted(finding.names) == ["a", "b"]
     assert "local dependence" not in kinds(classes(data, **finding.options))
