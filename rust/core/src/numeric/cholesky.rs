@@ -96,6 +96,20 @@ impl Cholesky {
         2.0 * (0..self.size()).map(|i| self.factor[(i, i)].ln()).sum::<f64>()
     }
 
+    /// Each `Lⱼⱼ²`.
+    pub fn pivots(&self) -> impl Iterator<Item = f64> {
+        (0..self.size()).map(|j| self.factor[(j, j)].powi(2))
+    }
+
+    /// `B ← B A⁻¹`, for a column-major `B` with `count` rows.
+    pub fn solve_rows(&self, sides: &mut [f64], count: usize) {
+        if self.size() > 0 {
+            let sides = faer::MatMut::from_column_major_slice_mut(sides, count, self.size());
+            let stack = MemStack::new(&mut []);
+            llt::solve::solve_in_place(self.factor.view(), sides.transpose_mut(), Par::Seq, stack);
+        }
+    }
+
     /// `L`.
     pub fn lower(&self) -> Matrix {
         Matrix::from_fn(self.size(), self.size(), |i, j| if i >= j { self.factor[(i, j)] } else { 0.0 })

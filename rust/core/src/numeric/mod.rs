@@ -13,6 +13,7 @@ mod matrix;
 pub mod quadrature;
 pub mod random;
 pub mod simd;
+pub mod sparse;
 pub mod special;
 
 pub use cholesky::Cholesky;
