@@ -141,7 +141,7 @@ impl<L: Likelihood + ?Sized> Slopes for Borrowed<'_, L> {
 }
 
 /// The matrix with the signs of its negative eigenvalues turned.
-fn positive(matrix: Matrix) -> Matrix {
+pub fn positive(matrix: Matrix) -> Matrix {
     if Cholesky::new(matrix.clone()).is_ok() {
         return matrix;
     }

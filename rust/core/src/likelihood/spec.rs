@@ -27,6 +27,7 @@ pub struct Spec {
 pub enum Kind {
     Selection(crate::selection::Selection),
     Compliance(crate::selection::compliance::Compliance),
+    Mixed(crate::mixed::Mixed),
 }
 
 impl Kind {
@@ -34,6 +35,7 @@ impl Kind {
         match *self {
             Kind::Selection(ref model) => model,
             Kind::Compliance(ref model) => model,
+            Kind::Mixed(ref model) => model,
         }
     }
 }

@@ -95,31 +95,41 @@ impl Clusters {
     }
 }
 
-/// Modified Gram–Schmidt on the rows of one cluster. `entries` become its row of the table.
+/// The row of the table for one cluster.
 fn reduce(columns: &[&[f64]], q: usize, rows: Range<usize>, rest: &mut Vec<f64>, entries: &mut [f64]) {
     let (n, width) = (rows.len(), columns.len());
-    if n == 0 {
-        return;
+    entries[0] = n as f64;
+    rotate(columns, q, rows, rest, &mut entries[1..]);
+    for ((i, j), entry) in triangle(width - q).zip(&mut entries[1 + q * width..]) {
+        *entry = dot(&rest[(q + i) * n..][..n], &rest[(q + j) * n..][..n]);
     }
+}
+
+/// Modified Gram–Schmidt on the first `q` columns. `[R T]` goes row by row into `entries`, which
+/// must be 0, and `rest` ends with what is left of the other columns.
+pub(super) fn rotate(
+    columns: &[&[f64]],
+    q: usize,
+    rows: Range<usize>,
+    rest: &mut Vec<f64>,
+    entries: &mut [f64],
+) {
+    let (n, width) = (rows.len(), columns.len());
     rest.clear();
     columns.iter().for_each(|column| rest.extend_from_slice(&column[rows.clone()]));
-    entries[0] = n as f64;
     for j in 0..width {
         let (column, later) = rest[j * n..].split_at_mut(n);
         let (left, whole) = (dot(column, column), &columns[j][rows.clone()]);
         if left <= NEGLIGIBLE * dot(whole, whole) {
             column.fill(0.0);
         } else if j < q {
-            entries[1 + j * width + j] = left.sqrt();
+            entries[j * width + j] = left.sqrt();
             for (k, other) in (j + 1..).zip(later.chunks_exact_mut(n)) {
                 let product = dot(column, other);
                 add_scaled(other, -product / left, column);
-                entries[1 + j * width + k] = product / left.sqrt();
+                entries[j * width + k] = product / left.sqrt();
             }
         }
-    }
-    for ((i, j), entry) in triangle(width - q).zip(&mut entries[1 + q * width..]) {
-        *entry = dot(&rest[(q + i) * n..][..n], &rest[(q + j) * n..][..n]);
     }
 }
 

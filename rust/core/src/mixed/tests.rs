@@ -1,0 +1,178 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::likelihood::checks::check_likelihood;
+use crate::numeric::distributions::LN_2PI;
+use crate::numeric::{Cholesky, add_scaled, dot};
+use crate::testing::{assert_close, finite_differences, random_normal};
+
+const N: usize = 24;
+const WEIGHTS: [f64; 3] = [0.5, 2.0, 1.0];
+
+/// Three units. The second factor is nested in the first, and the third is crossed with both.
+struct Sample {
+    floats: Vec<(&'static str, Matrix)>,
+    levels: Vec<u32>,
+    is_nested: bool,
+}
+
+impl Sample {
+    fn new(factors: &[usize], n_slots: usize, outcome: impl Fn(f64) -> f64) -> Self {
+        let level = |factor: usize, row: u32| [row / 8, row / 4 + u32::from(row > 0), row % 5][factor];
+        let noise = |cols: usize, seed: u64| random_normal(N, cols, seed).scaled(0.6);
+        let values = Matrix::from_fn(N, 1, |i, _| outcome(noise(1, 1)[(i, 0)]));
+        let at = |shift: f64| Matrix::from_fn(N, 2, |i, j| f64::from(values[(i, 0)] - shift == j as f64));
+        let floats = vec![
+            ("below", at(1.0)),
+            ("above", at(0.0)),
+            ("outcome", values),
+            ("fixed", noise(2, 2)),
+            ("random", noise(n_slots, 3)),
+            ("dispersion", noise(1, 4)),
+            ("between", noise(1, 5)),
+            ("offsets", noise(3, 6)),
+            ("weights", Matrix::from_fn(N, 1, |i, _| 1.0 + (i % 4) as f64 / 3.0)),
+            ("series", Matrix::from_fn(N, 2, |i, j| [i / 4, [0, 1, 3, 4][i % 4]][j] as f64)),
+        ];
+        let levels =
+            factors.iter().flat_map(|&factor| (0..N as u32).map(move |row| level(factor, row))).collect();
+        Self { floats, levels, is_nested: !factors.contains(&2) }
+    }
+
+    fn arrays(&self) -> Arrays<'_> {
+        let mut data = Arrays::default();
+        data.floats.extend(
+            self.floats.iter().map(|(name, table)| (*name, Columns::new(table.as_slice(), N, table.cols()))),
+        );
+        data.labels.insert("levels", Columns::new(&self.levels, N, self.levels.len() / N));
+        data.labels.extend(self.is_nested.then(|| ("bounds", Columns::new(&[0, 8, 16, 24], 4, 1))));
+        data
+    }
+}
+
+fn model(effects: &Value, engine: Value) -> Mixed {
+    serde_json::from_value(json!({"effects": effects, "engine": engine})).unwrap()
+}
+
+fn normal(effects: &Value, reml: bool, residual: Value) -> Mixed {
+    model(
+        effects,
+        json!({"normal": {"scale": 1.0, "reml": reml.then_some(0.0), "residual": residual, "satterthwaite": false}}),
+    )
+}
+
+fn two_factors() -> Value {
+    json!({"factors": [0, 0, 1, 1], "arguments": [0, 0, 0, 0], "blocks": [2, 1, 1]})
+}
+
+fn some_params(size: usize) -> Vec<f64> {
+    (0..size).map(|j| [0.3, -0.2, 0.7, 0.4, 0.5][j % 5] + 0.02 * j as f64).collect()
+}
+
+/// Leaves out the information of a normal model, which is not the Hessian.
+struct FirstOrder<'a>(Box<dyn Likelihood + 'a>);
+
+impl Likelihood for FirstOrder<'_> {
+    fn n_units(&self) -> usize {
+        self.0.n_units()
+    }
+
+    fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> crate::error::Feasible<f64> {
+        self.0.evaluate(params, gradient)
+    }
+
+    fn log_densities(&self, params: &[f64]) -> crate::error::Feasible<Vec<f64>> {
+        self.0.log_densities(params)
+    }
+
+    fn scores<'a>(&'a self, params: &'a [f64]) -> crate::error::Feasible<crate::likelihood::UnitScores<'a>> {
+        self.0.scores(params)
+    }
+
+    fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
+        self.0.start(index, stream)
+    }
+}
+
+#[test]
+fn the_linear_model_is_the_dense_normal_density() {
+    for factors in [[0, 1], [1, 2]] {
+        let (sample, params) = (Sample::new(&factors, 4, |value| value), some_params(8));
+        let (data, model) = (sample.arrays(), normal(&two_factors(), false, Value::Null));
+        let (random, root) = (data.floats("random").unwrap(), model.effects.root(&params[2..]));
+        let (effects, weights) = (root.dot_t(&root), optional(&data, "weights"));
+        let covariance = Matrix::from_fn(N, N, |i, j| {
+            let shared = |&at: &usize| sample.levels[at % 4 / 2 * N + i] == sample.levels[at % 4 / 2 * N + j];
+            let term = |at: usize| random.col(at % 4)[i] * effects.as_slice()[at] * random.col(at / 4)[j];
+            (0..16).filter(shared).map(term).sum::<f64>()
+                + f64::from(i == j) * (2.0 * params[7]).exp() / weights[i]
+        });
+        let (factor, mut rest) = (Cholesky::new(covariance).unwrap(), optional(&data, "outcome").to_vec());
+        (0..2).for_each(|j| add_scaled(&mut rest, -params[j], data.floats("fixed").unwrap().col(j)));
+        let expected = -0.5 * (N as f64 * LN_2PI + factor.log_det() + dot(&rest, &factor.solve(&rest)));
+        assert_close(
+            &[model.bind(&data, None).unwrap().evaluate(&params, &mut [0.0; 8]).unwrap()],
+            &[expected],
+            1e-11,
+        );
+    }
+}
+
+#[test]
+fn normal_models_have_their_gradients() {
+    let forms = [(Value::Null, 1), (json!("independent"), 1), (json!({"ar1": {"start": 0.3}}), 2)];
+    for (residual, size) in forms.into_iter().chain([(json!({"unstructured": {"n_visits": 5}}), 15)]) {
+        let (sample, params) = (Sample::new(&[0, 1], 4, |value| value), some_params(7 + size));
+        let model = normal(&two_factors(), false, residual.clone());
+        check_likelihood(
+            &FirstOrder(model.bind(&sample.arrays(), Some(&WEIGHTS)).unwrap()),
+            &params,
+            Some(&WEIGHTS),
+        );
+        let model = normal(&two_factors(), true, residual);
+        let (restricted, mut gradient) =
+            (model.bind(&sample.arrays(), Some(&WEIGHTS)).unwrap(), params.clone());
+        let numerical =
+            finite_differences(&params, |params| vec![restricted.evaluate(params, &mut gradient).unwrap()]);
+        restricted.evaluate(&params, &mut gradient).unwrap();
+        assert_close(&gradient, numerical.as_slice(), 1e-5);
+        assert_close(&restricted.scores(&params).unwrap()(0..3).t_apply(&WEIGHTS), &gradient, 1e-8);
+    }
+}
+
+#[test]
+fn generalized_models_have_their_gradients() {
+    let part = |argument: usize, design: &str, first: usize| json!({"argument": argument, "design": design, "first": first});
+    let three = json!([part(0, "fixed", 0), part(1, "dispersion", 2), part(2, "dispersion", 3)]);
+    let cases = [
+        (json!({"family": "negative_binomial", "zeros": "inflated"}), three.clone(), [0, 1, 2], 4),
+        (json!({"family": "gamma", "zeros": "hurdle"}), three, [0, 0, 2], 4),
+        (
+            json!({"family": "ordinal"}),
+            json!([part(0, "fixed", 2), part(1, "below", 0), part(2, "above", 0)]),
+            [0; 3],
+            2,
+        ),
+        (
+            json!({"family": "nominal"}),
+            json!([part(0, "fixed", 0), part(1, "fixed", 2), part(2, "fixed", 2)]),
+            [0, 1, 1],
+            4,
+        ),
+    ];
+    for (response, parts, arguments, first) in cases {
+        for (factors, n_quad) in [(&[0][..], 3), (&[0], 2), (&[0, 1], 1), (&[1, 2], 1)] {
+            let sample = Sample::new(factors, 3, |value| (2.0 * value + 1.0).round().clamp(0.0, 2.0));
+            let blocks = if factors.len() == 1 { vec![3] } else { vec![2, 1] };
+            let effects =
+                json!({"factors": [0, 0, factors.len() - 1], "arguments": arguments, "blocks": blocks});
+            let spec = json!({"response": response, "parts": parts, "start": vec![0.0; 4], "n_quad": n_quad,
+                "thresholds": {"start": 0, "end": 4 - first}});
+            let (model, weights) =
+                (model(&effects, json!({"general": spec})), sample.is_nested.then_some(&WEIGHTS[..]));
+            let mut params = some_params(5 + model.effects.n_params());
+            params.swap(0, 1);
+            check_likelihood(&*model.bind(&sample.arrays(), weights).unwrap(), &params, weights);
+        }
+    }
+}
