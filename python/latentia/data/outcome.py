@@ -1,4 +1,4 @@
-"""The outcome of a regression: numbers, counts, or successes out of trials."""
+"""The outcome of a regression: numbers, counts, categories, or successes out of trials."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats
-from latentia.data.categorical import match_labels, read_labels
+from latentia.data.categorical import match_labels, read_items, read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen, screen_new
@@ -16,7 +16,12 @@ from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.syntax.formula import Response
 
+FAMILIES = [
+    *("gaussian", "binomial", "ordinal", "nominal", "poisson"),
+    *("negative_binomial", "gamma", "lognormal", "beta"),
+]
 MAX_COUNT = 1e9
+_COUNTS = ("binomial", "poisson", "negative_binomial")
 #: Text whose direction is not a guess, in sorted order.
 _DIRECTED = (["no", "yes"], ["false", "true"])
 
@@ -27,18 +32,31 @@ class Outcome:
 
     response: Response
     family: str
-    #: The values of a binary column, and the one that counts as a success.
+    #: The values of a binary, ordinal or nominal column, and the one that counts as a success.
     levels: list[Any] = field(default_factory=list)
     success: Any = None
     #: The least and greatest fitted value of each numeric column.
     limits: dict[str, tuple[float, float]] = field(default_factory=dict)
+    #: Whether a gamma, lognormal or beta outcome may be 0, as in a two-part model.
+    has_zeros: bool = False
+    #: The column with the numbers of trials, if a binomial outcome is the share of successes.
+    trials: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         parts = self.response.parts
         if self.family != "binomial" and (len(parts) > 1 or self.response.level is not None):
             raise ModelError(f"an outcome with cbind() or == needs family='binomial', not {self.family!r}.")
         self.columns = list(dict.fromkeys(token.text for part in parts for token in part.columns()))
-        self._has_labels = self.family == "binomial" and len(parts) == 1 and parts[0].node.is_name
+        is_column = len(parts) == 1 and parts[0].node.is_name and self.trials is None
+        if self.is_categorical and not is_column:
+            raise ModelError(f"the outcome of family={self.family!r} must be the name of one column.")
+        self._has_labels = is_column and (self.family == "binomial" or self.is_categorical)
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether its values are the positions of `levels`."""
+        return self.family in ("ordinal", "nominal")
 
     def missing(self, frame: Frame, codes: MissingCodes) -> Flags:
         """Whether each row lacks its outcome."""
@@ -50,13 +68,14 @@ class Outcome:
 
     def learn(self, frame: Frame, rows: Rows, codes: MissingCodes) -> None:
         """Check the rows in use, and find which value of a binary column is modelled."""
-        if self._has_labels:
+        if self.is_categorical:
+            items = read_items(frame, self.columns, codes, ordinal=self.family == "ordinal", rows=rows.mask())
+            self.levels, self.warnings = items.levels[0], items.warnings
+        elif self._has_labels:
             self._learn_levels(frame.column(self.columns[0]), rows, codes)
         else:
             values = rows.select(read_numeric(frame, self.columns, codes))
-            screen(
-                values, self.columns, codes, varying=False, counts=self.columns * (self.family != "gaussian")
-            )
+            screen(values, self.columns, codes, varying=False, counts=self.columns * (self.family in _COUNTS))
             self.limits = {
                 name: (column.min(initial=np.inf), column.max(initial=-np.inf))
                 for name, column in zip(self.columns, values.T, strict=True)
@@ -69,23 +88,46 @@ class Outcome:
         """The value and the number of trials of each row in use."""
         for name, limits in self.limits.items():
             column = rows.select(read_numeric(frame, [name], codes)[:, 0])
-            screen_new(column, name, limits, codes, is_count=self.family != "gaussian")
+            screen_new(column, name, limits, codes, is_count=self.family in _COUNTS)
         ones = np.ones(rows.n_used)
         if self._has_labels:
             found = match_labels(frame, self.columns[0], self.levels, codes, rows.mask())
-            return ones * (rows.in_order(found) == self.levels.index(self.success)), ones
+            found = rows.in_order(found)
+            return ones * (found if self.is_categorical else found == self.levels.index(self.success)), ones
         parts = [evaluate(part, frame, rows, codes) for part in self.response.parts]
-        most = 1 if self.family == "binomial" and len(parts) == 1 else MAX_COUNT
-        for part, values in zip(
-            self.response.parts, parts if self.family != "gaussian" else [], strict=False
-        ):
-            if (bad := (values < 0) | (values > most) | (values % 1 != 0)).any():
-                row = frame.row(int(rows.select(np.arange(frame.n_rows))[bad.argmax()]))
-                raise DataError(
-                    f"a {self.family} outcome has whole numbers from 0 to {most:,.0f}, but "
-                    f"{quoted(part.label)} is {values[bad.argmax()]:g} in row {row}."
-                )
+        if self.trials is not None:
+            trials = rows.select(read_numeric(frame, [self.trials], codes.only_by_column())[:, 0])
+            successes = parts[0] * trials
+            is_bad = (
+                ~(np.abs(successes - successes.round()) < 1e-4) | (trials % 1 != 0) | (trials > MAX_COUNT)
+            )
+            rule = f"is a share of whole numbers of trials ({quoted(self.trials)})"
+            self._refuse(is_bad | (parts[0] < 0) | (parts[0] > 1), 0, parts[0], rule, frame, rows)
+            return successes.round(), trials
+        for position, values in enumerate(parts):
+            is_bad, rule = self._outside(values, len(parts) > 1)
+            self._refuse(is_bad, position, values, rule, frame, rows)
         return parts[0], parts[0] + parts[1] if len(parts) > 1 else ones
+
+    def _outside(self, values: Floats, is_pair: bool) -> tuple[Flags, str]:
+        """The values that the family cannot have, and its rule."""
+        if self.family in _COUNTS:
+            most = 1 if self.family == "binomial" and not is_pair else MAX_COUNT
+            is_bad = (values < 0) | (values > most) | (values != np.floor(values))
+            return is_bad, f"has whole numbers from 0 to {most:,.0f}"
+        if self.family == "gaussian":
+            return np.zeros(len(values), dtype=bool), ""
+        is_bad = (values < 0) if self.has_zeros else (values <= 0)
+        rule = "is at least 0" if self.has_zeros else "is above 0 (zeros need a hurdle)"
+        return (is_bad | (values >= 1), f"{rule} and below 1") if self.family == "beta" else (is_bad, rule)
+
+    def _refuse(self, is_bad: Flags, part: int, values: Floats, rule: str, frame: Frame, rows: Rows) -> None:
+        if is_bad.any():
+            row = frame.row(int(rows.select(np.arange(frame.n_rows))[is_bad.argmax()]))
+            raise DataError(
+                f"a {self.family} outcome {rule}, but {quoted(self.response.parts[part].label)} is "
+                f"{values[is_bad.argmax()]:g} in row {row}."
+            )
 
     def _learn_levels(self, column: "pd.Series[Any]", rows: Rows, codes: MissingCodes) -> None:
         name, wanted = self.columns[0], self.response.level

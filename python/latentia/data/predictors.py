@@ -16,6 +16,7 @@ from latentia.data.missing import MissingCodes
 from latentia.data.numeric import LARGEST, distinct_values, read_numeric, screen, screen_new
 from latentia.data.polynomials import Polynomials
 from latentia.data.rows import Rows
+from latentia.data.splines import Spline
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.syntax.expression import Node
 from latentia.syntax.formula import Formula, Term, Variable
@@ -26,6 +27,7 @@ _COLLINEAR = 1e-13
 
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*")
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_COMPARISONS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal, "==": np.equal}
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Predictors:
     polynomials: dict[int, Polynomials] = field(default_factory=dict)
     #: The least and greatest fitted value of each numeric column.
     limits: dict[str, tuple[float, float]] = field(default_factory=dict)
+    splines: dict[int, Spline] = field(default_factory=dict)
 
     @classmethod
     def of(cls, formula: Formula, frame: Frame, codes: MissingCodes) -> "Predictors":
@@ -51,7 +54,7 @@ class Predictors:
             node = variable.node
             if variable.degree or position in formula.offsets:
                 continue
-            if _is_factor(node.token.text, frame, codes) if node.is_name else node.token.text == "factor":
+            if variable.is_factor or (node.is_name and _is_factor(node.token.text, frame, codes)):
                 predictors.levels[position] = []
         return predictors
 
@@ -89,7 +92,7 @@ class Predictors:
                     f"covariate {quoted(name)} has {len(used):,} level(s) in the rows used "
                     f"({listing(used, 3)}). A categorical covariate needs from 2 to {MAX_CATEGORIES}."
                 )
-            self.levels[position] = used
+            self.levels[position] = _with_reference(used, self.formula.variables[position])
         count = sum(math.prod(map(len, self._choices(term))) for term in self.formula.terms)
         if count > MAX_COLUMNS:
             raise ModelError(
@@ -98,7 +101,7 @@ class Predictors:
         for position, variable in enumerate(self.formula.variables):
             if variable.degree and not variable.raw:
                 values = evaluate(variable, frame, rows, codes)
-                self.polynomials[position] = Polynomials.of(values, variable.degree, variable.label)
+                self._learn_basis(position, variable, values)
         self.names = [":".join(self._name(*part) for part in column) for column in self._layout()]
 
     def matrix(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
@@ -137,6 +140,14 @@ class Predictors:
         ]
         return [f"The reference level of {label} is {level!r}." for label, level in labels]
 
+    def _learn_basis(self, position: int, variable: Variable, values: Floats) -> None:
+        if variable.function == "ns":
+            self.splines[position] = Spline.of(values, variable)
+            return
+        self.polynomials[position] = found = Polynomials.of(values, variable.degree, variable.label)
+        if variable.function == "scale":
+            found.lengths[1] /= math.sqrt(len(values) - 1)
+
     def _name(self, position: int, code: int | None) -> str:
         variable = self.formula.variables[position]
         if code is None or variable.degree == 1:
@@ -147,6 +158,8 @@ class Predictors:
         """One column of a variable. `code` is a level or a degree."""
         if code is None:
             return values
+        if position in self.splines:
+            return self.splines[position].column(values, code)
         if position in self.polynomials:
             return self.polynomials[position].column(values, code)
         return values == code if position in self.levels else values**code
@@ -160,12 +173,16 @@ class Predictors:
 
     def _choices(self, term: Term) -> list[list[int | None]]:
         """Each variable's levels in a term. The reference is left out if an earlier term covers it."""
-        earlier = self.formula.terms[: self.formula.terms.index(term)] + [()] * self.formula.intercept
+        terms = self.formula.terms
+        earlier = [(), *terms[: terms.index(term)]]
+        # Without an intercept, the first factor stands in for it.
+        factors = ((other, position) for other in terms for position in other if position in self.levels)
+        whole = None if self.formula.intercept else next(factors, None)
 
         def levels(position: int) -> list[int | None]:
             if position not in self.levels:
                 return [*range(1, self.formula.variables[position].degree + 1)] or [None]
-            covered = any({*term} - {position} <= {*other} for other in earlier)
+            covered = (term, position) != whole and any({*term} - {position} <= {*other} for other in earlier)
             return list(range(covered, len(self.levels[position])))
 
         return [levels(position) for position in term]
@@ -202,6 +219,24 @@ def _check_finite(values: Floats, what: str, frame: Frame, rows: Rows) -> None:
         raise DataError(f"{what} is {values[first]:g} in row {row}. Change the term, or drop such rows.")
 
 
+def _with_reference(levels: list[Any], variable: Variable) -> list[Any]:
+    """The levels, with that of ``relevel()`` first. As in R, a number is a position."""
+    if (reference := variable.reference) is None:
+        return levels
+    found = [
+        level
+        for position, level in enumerate(levels, 1)
+        if (position if isinstance(reference, int) else str(level)) == reference
+    ]
+    if not found:
+        advice = " A number counts the levels from 1: put a level in quotes." * isinstance(reference, int)
+        raise DataError(
+            f"{quoted(variable.label)} asks for a level that the rows used do not have. They have "
+            f"{listing(levels)}.{advice}"
+        )
+    return [found[0], *(level for level in levels if level != found[0])]
+
+
 def _is_factor(name: str, frame: Frame, codes: MissingCodes) -> bool:
     """Categoricals are, and text unless most of it is numbers, where the rest is an error to report."""
     column = frame.column(name)
@@ -222,6 +257,10 @@ def _evaluate(node: Node, frame: Frame, rows: Rows, codes: MissingCodes) -> Any:
     result = next(operands)
     if node.kind == "power":
         return result ** next(operands)
+    if node.kind == "comparison":
+        other = next(operands)
+        holds = _COMPARISONS[node.operators[0].text](result, other)
+        return np.where(np.isnan(result) | np.isnan(other), np.nan, holds)
     if node.kind == "call" and node.token.text != "I":
         return getattr(np, node.token.text)(result)  # The parser admits only `FUNCTIONS`.
     for operator, operand in zip(node.operators, operands, strict=True):

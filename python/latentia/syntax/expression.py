@@ -12,7 +12,7 @@ from latentia.syntax.tokens import Source, Token
 MAX_NESTING = 100
 
 _KINDS = ["sum", "product", "interaction"]
-_STRENGTH = {"+": 0, "-": 0, "*": 1, "/": 1, "?": 1, ":": 2}
+_STRENGTH = {"+": 0, "-": 0, "*": 1, "/": 1, "?": 1, ":": 2, "%in%": 2}
 
 
 class Node(NamedTuple):
