@@ -39,6 +39,16 @@ def wald_columns(est: Floats, se: Floats, level: float) -> dict[str, Any]:
     }
 
 
+def student_columns(est: Floats, se: Floats, level: float, degrees: Floats) -> dict[str, Any]:
+    """Tests and intervals from Student's t, whose statistic is in ``z``. Infinite `degrees` are normal."""
+    columns = wald_columns(est, se, level)
+    for row in np.flatnonzero(np.isfinite(degrees) & (se > 0)):
+        margin = se[row] * _core.t_quantile(0.5 + level / 2, degrees[row])
+        columns["pvalue"][row] = _core.f_sf(columns["z"][row] ** 2, 1, degrees[row])
+        columns["ci_lower"][row], columns["ci_upper"][row] = est[row] - margin, est[row] + margin
+    return columns
+
+
 @dataclass
 class Draws:
     """Bootstrap or Monte Carlo draws of the rows of a parameter table."""

@@ -12,6 +12,7 @@ pub mod moments;
 pub mod numeric;
 pub mod parallel;
 pub mod params;
+pub mod regression;
 pub mod rotation;
 pub mod selection;
 pub mod sharing;

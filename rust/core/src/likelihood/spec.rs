@@ -28,6 +28,7 @@ pub enum Kind {
     Selection(crate::selection::Selection),
     Compliance(crate::selection::compliance::Compliance),
     Mixed(crate::mixed::Mixed),
+    Regression(crate::regression::Regression),
 }
 
 impl Kind {
@@ -36,6 +37,7 @@ impl Kind {
             Kind::Selection(ref model) => model,
             Kind::Compliance(ref model) => model,
             Kind::Mixed(ref model) => model,
+            Kind::Regression(ref model) => model,
         }
     }
 }

@@ -49,6 +49,16 @@ impl Link {
         }
     }
 
+    /// `∂μ/∂η`.
+    pub fn slope(self, predictor: f64) -> f64 {
+        if self == Self::Identity { 1.0 } else { self.mean(predictor) * self.log_mean(predictor)[1] }
+    }
+
+    /// Whether the predictor changes its scale with the units of the outcome.
+    pub fn has_units(self) -> bool {
+        matches!(self, Self::Identity | Self::Inverse)
+    }
+
     /// `ln μ`, with its derivatives in the predictor.
     pub fn log_mean(self, predictor: f64) -> Series {
         match self {

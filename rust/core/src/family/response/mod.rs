@@ -64,7 +64,7 @@ pub enum Distribution {
 pub enum Zeros {
     #[default]
     Plain,
-    /// For counts: `ζ` is the logit of a structural zero.
+    /// `ζ` is the logit of a structural zero: for counts, or at the left limit of a censored outcome.
     Inflated,
     /// `ζ` is the logit of a **positive** outcome. Counts are then truncated at 0; with a gamma,
     /// lognormal or beta distribution this is the two-part model.
@@ -141,6 +141,11 @@ impl Response {
         self.left.is_some() || self.right.is_some()
     }
 
+    /// The value of an excess zero.
+    pub fn floor(&self) -> f64 {
+        self.left.unwrap_or(0.0)
+    }
+
     /// The part of a log density that `evaluate` leaves out. Sum it once, when the data are prepared.
     pub fn constant(&self, value: f64, trials: f64) -> f64 {
         match self.family {
@@ -183,7 +188,9 @@ impl Response {
         }
         match self.zeros {
             Zeros::Plain => {}
-            Zeros::Inflated => zeros::inflate(&values, &spread(rows.zero, 0.0), terms),
+            Zeros::Inflated => {
+                zeros::inflate(&Lane::from_fn(|i| values[i] - self.floor()), &spread(rows.zero, 0.0), terms)
+            }
             Zeros::Hurdle => zeros::add_hurdle(&values, &spread(rows.zero, 0.0), terms),
         }
     }

@@ -29,17 +29,20 @@ impl Default for Point<'_> {
 impl Response {
     /// `E y`: of the successes in all trials, of an ordinal code, of a censored outcome as recorded.
     pub fn mean(&self, at: &Point) -> f64 {
-        self.kept(at) * self.plain_moments(at)[0]
+        let kept = self.kept(at);
+        kept * self.plain_moments(at)[0] + (1.0 - kept) * self.floor()
     }
 
     pub fn variance(&self, at: &Point) -> f64 {
         let (kept, [mean, variance]) = (self.kept(at), self.plain_moments(at));
-        kept * (variance + (1.0 - kept) * mean * mean)
+        kept * (variance + (1.0 - kept) * (mean - self.floor()).powi(2))
     }
 
     /// `P(y ≤ value)`.
     pub fn cdf(&self, at: &Point, value: f64) -> f64 {
-        if self.left.is_some_and(|limit| value < limit) || (self.zeros != Zeros::Plain && value < 0.0) {
+        if self.left.is_some_and(|limit| value < limit)
+            || (self.zeros != Zeros::Plain && value < self.floor())
+        {
             return 0.0;
         }
         if self.right.is_some_and(|limit| value >= limit) {
@@ -51,8 +54,8 @@ impl Response {
 
     /// The least value whose `cdf` reaches `probability`, which is strictly between 0 and 1.
     pub fn quantile(&self, at: &Point, probability: f64) -> f64 {
-        if self.zeros != Zeros::Plain && self.cdf(at, 0.0) >= probability {
-            return 0.0;
+        if self.zeros != Zeros::Plain && self.cdf(at, self.floor()) >= probability {
+            return self.floor();
         }
         let kept = self.kept(at);
         self.recorded(self.plain_quantile(at, (probability - (1.0 - kept)) / kept))
@@ -61,7 +64,7 @@ impl Response {
     pub fn draw(&self, at: &Point, stream: &mut Stream) -> f64 {
         let (zero, share) = (Link::Logit.mean(at.zero), |stream: &mut Stream| stream.random::<f64>());
         match self.zeros {
-            Zeros::Inflated if share(stream) < zero => 0.0,
+            Zeros::Inflated if share(stream) < zero => self.floor(),
             Zeros::Hurdle if share(stream) >= zero => 0.0,
             Zeros::Hurdle if self.family.is_discrete() => match self.plain_draw(at, stream) {
                 0.0 => {

@@ -25,6 +25,7 @@ fn responses() -> Vec<(Response, Vec<f64>)> {
             all.push((plain, values.clone()));
             if matches!(family, Gaussian | Lognormal) {
                 all.push((Response { left: Some(0.3), right: Some(1.5), ..plain }, vec![0.3, 0.7, 1.5]));
+                all.push((Response { left: Some(0.3), zeros: Zeros::Inflated, ..plain }, vec![0.3, 0.7]));
             }
             if !matches!(family, Gaussian | Ordinal) {
                 all.push((Response { zeros: Zeros::Hurdle, ..plain }, [&values[..], &[0.0]].concat()));

@@ -24,7 +24,7 @@ pub fn inflate(values: &Lane, zero: &Lane, terms: &mut Derivatives) {
 #[inline(always)]
 fn inflated(value: f64, zero: f64, density: Jet) -> [f64; 20] {
     let (norm, mixed) = (softplus(zero), softplus(density.value() - zero));
-    let [log, first, second, third] = if value == 0.0 {
+    let [log, first, second, third] = if value <= 0.0 {
         [mixed[0] + zero, mixed[1], mixed[2], mixed[3]]
     } else {
         [density.value(), 1.0, 0.0, 0.0]

@@ -1,0 +1,61 @@
+"""Words for a regression: its name, and how to read its parameters."""
+
+from typing import Any
+
+from latentia.models.regression.reading import Reading
+from latentia.models.regression.request import NORMAL
+
+_VARIANCES = {
+    "negative_binomial": "mean + dispersion × mean², so a dispersion of 0 is the Poisson",
+    "gamma": "dispersion × mean², so the shape is 1/dispersion",
+    "beta": "mean × (1 − mean)/(1 + 1/dispersion), so the precision is 1/dispersion",
+}
+_NAMES = {"gaussian": "Gaussian", "poisson": "Poisson", "negative_binomial": "negative binomial"}
+
+
+def title(reading: Reading) -> str:
+    request = reading.request
+    is_two_part = request.zeros == "hurdle" and request.family in ("gamma", "lognormal", "beta")
+    zeros = (
+        "two-part" if is_two_part else {"inflated": "zero-inflated", "hurdle": "hurdle"}.get(request.zeros)
+    )
+    is_linear = (request.family, request.link) == ("gaussian", "identity")
+    family = "linear" if is_linear else _NAMES.get(request.family, request.family)
+    return " ".join(filter(None, [zeros, "censored" * request.is_censored, family, "regression"]))
+
+
+def notes(reading: Reading) -> list[str]:
+    request, label, outcome = reading.request, reading.label, reading.outcome
+    lines = [note for part in reading.parts.values() for note in part.predictors.notes()]
+    if outcome.levels and not outcome.is_categorical:
+        lines.append(f"The model is for the probability that {label} is {outcome.success!r}.")
+    if request.family == "ordinal":
+        order = " < ".join(map(str, reading.levels))
+        lines.append(f"The levels are {order}. A positive coefficient favours the higher ones.")
+    if request.family == "nominal":
+        lines.append(f"Each level of {label} is compared with {reading.levels[0]!r}.")
+    if request.family in _VARIANCES:
+        lines.append(f"The variance is {_VARIANCES[request.family]}.")
+    if request.family == "lognormal":
+        lines.append(f"The coefficients and the variance are those of log({label}).")
+    if request.zeros != "plain":
+        part, event = (
+            ("hurdle", "a positive value") if request.zeros == "hurdle" else ("zero", "a structural zero")
+        )
+        lines.append(f"{label}.{part} is the logit of {event}.")
+    for side, limit in zip(("below", "above"), reading.limits, strict=True):
+        lines += [] if limit is None else [f"{label} is censored from {side} at {limit:g}."]
+    if request.weights is not None and outcome.trials is None:
+        role = "divide the variance" if reading.precision_power else "multiply each row's log-likelihood"
+        lines.append(f"The weights in {request.weights} {role}.")
+    return list(dict.fromkeys(lines))
+
+
+def atoms(reading: Reading) -> Any:
+    """The values that have a probability and not a density. Likelihoods compare only if these agree."""
+    request = reading.request
+    if request.family not in (*NORMAL, "gamma", "beta"):
+        return "all"
+    return {x for x in reading.limits if x is not None} | (
+        {reading.limits[0] or 0.0} if request.zeros != "plain" else set()
+    )
