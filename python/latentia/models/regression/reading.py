@@ -210,7 +210,8 @@ class Reading:
 
     def _observed(self, values: Floats, trials: Floats, frame: Frame, rows: Rows) -> dict[str, Any]:
         if self.request.is_censored:
-            values = values.clip(self.limits[0], self.limits[1])
+            left, right = self.limits
+            values = values.clip(-np.inf if left is None else left, np.inf if right is None else right)
         arrays = {"outcome": (values - self.centre) / self.scale}
         if (trials != 1).any():
             arrays["trials"] = trials
