@@ -84,6 +84,15 @@ def _mixed_classes(n_rows: int, n_classes: int, n_each: int, n_starts: int = 20)
     return Case("lca", lambda: simulated.mixed_classes(n_rows, n_classes, n_each), arguments)
 
 
+_POPULATION = """
+f1 =~ 0.8*y1 + 0.7*y2 + 0.7*y3 + 0.6*y4
+f2 =~ 0.8*y5 + 0.7*y6 + 0.7*y7 + 0.6*y8
+f3 =~ 0.8*y9 + 0.7*y10 + 0.7*y11 + 0.6*y12
+f2 ~ 0.3*a*f1
+f3 ~ 0.3*b*f2 + 0.1*f1
+indirect := a*b
+"""
+
 CASES = {
     "cfa_small": _factors("cfa", 300, n_factors=3, n_each=3),
     "cfa_wide": _factors("cfa", 3_000, n_factors=10, n_each=10),
@@ -103,6 +112,7 @@ CASES = {
     "twolevel_wide": _levels(200, largest=39, n_factors=5, n_each=6),
     "twolevel_tall": _levels(5_000, largest=39, n_factors=3, n_each=3),
     "parallel": Case("parallel_analysis", lambda: simulated.factors(2_800, 5, 5), {"draws": 100}),
+    "power": Case("power", pd.DataFrame, {"population": _POPULATION, "n": 300, "replications": 1000}, False),
     "lca_small": _classes(500, n_classes=3, n_items=8, n_options=2),
     "lca_wide": _classes(10_000, n_classes=5, n_items=25, n_options=4),
     "lca_covariates": _classes(2_000, n_classes=3, n_items=10, n_options=3, n_covariates=2),

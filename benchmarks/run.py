@@ -52,7 +52,7 @@ def _measure(fit: Callable[[], float]) -> Measurement:
 
 def in_latentia(function: str, data: pd.DataFrame, arguments: dict[str, Any]) -> Measurement:
     def fit() -> float:
-        result = getattr(lt, function)(data=data, **arguments)
+        result = getattr(lt, function)(**({"data": data} if len(data) else {}), **arguments)
         return getattr(result.best() if hasattr(result, "best") else result, "loglik", None) or math.nan
 
     return _measure(fit)

@@ -1,6 +1,7 @@
 """Every kind of result is saved, holds no rows, and loads as it was."""
 
 import io
+import json
 import pickle
 import zipfile
 
@@ -13,6 +14,7 @@ from every_fit import CASES, each
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import latentia as lt
+from latentia.errors import quietly
 from latentia.saving import catalog
 
 
@@ -80,12 +82,37 @@ def test_the_fitted_rows_are_there_only_if_asked_for(case):
 
 @each()
 def test_no_array_has_a_value_for_each_row(case):
-    """A column of the data, its order and its scale aside, is in no array."""
     sizes = {len(case.data), getattr(case.result, "n_obs", 0), getattr(case.result, "n_units", 0)}
     for name, member in members(case.result).items():
         if name.endswith(".npy"):
             shape = np.load(io.BytesIO(member)).shape
             assert not any(size in shape for size in sizes if size > 100), f"{name} has the shape {shape}"
+
+
+@each()
+def test_no_value_or_label_of_a_row_is_in_the_file(case):
+    """Every measured value is made unique, and every row gets a label that can be recognised."""
+    if not isinstance(case.data, pd.DataFrame):
+        return
+    data, random = case.data.copy(), np.random.default_rng(0)
+    measured = [name for name in data.select_dtypes(float) if data[name].nunique() > 20]
+    measured = [name for name in measured if not (data[name].dropna() % 1 == 0).all()]
+    for name in measured:
+        shifts = random.uniform(1e-7, 2e-7, len(data))[pd.factorize(data[name])[0]]
+        data[name] *= 1 + shifts
+    if isinstance(data.index, pd.RangeIndex) and "neighbors" not in case.result.call.arguments:
+        data.index = pd.Index([f"patient-{row}" for row in data.index])
+    with quietly():
+        stored = members(case.run(data))
+    assert not any(
+        b"patient-" in member or "patient-".encode("utf-32-le") in member for member in stored.values()
+    )
+    numbers = []
+    json.loads(stored.pop("fit.json"), parse_float=lambda text: numbers.append(float(text)))
+    arrays = [np.load(io.BytesIO(member)).ravel() for member in stored.values()]
+    numbers = np.concatenate([numbers, *(array for array in arrays if array.dtype == float)])
+    values = data[measured].to_numpy().ravel()
+    assert not np.intersect1d(numbers, values[values != 0]).size
 
 
 def test_the_listed_fields_are_those_of_the_classes():

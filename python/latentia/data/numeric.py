@@ -1,5 +1,6 @@
 """Numeric columns as one float64 matrix, which is the only copy that a fit makes."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -166,6 +167,20 @@ def screen_rows(
     screen(values, names, codes, varying=False, counts=counts)
     for position, name in enumerate(names):
         screen_new(values[:, position], name, usual[position], codes, is_count=name in counts)
+
+
+def rounded_range(column: Floats) -> tuple[float, float]:
+    """The least and greatest value, rounded inward to three digits of their distance.
+
+    A fit keeps these when it is saved without its rows, so they are not one person's exact values.
+    """
+    column = column.ravel()
+    low, high = float(np.fmin.reduce(column, initial=np.inf)), float(np.fmax.reduce(column, initial=-np.inf))
+    if not 1e-300 < high - low < math.inf:
+        return low, high
+    digits = 2 - math.floor(math.log10(high - low))
+    first, last, step = round(low, digits), round(high, digits), 10.0**-digits
+    return round(first + step * (first < low), digits), round(last - step * (last > high), digits)
 
 
 def usual_ranges(means: Iterable[float], sds: Iterable[float]) -> list[tuple[float, float]]:

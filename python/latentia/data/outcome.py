@@ -10,7 +10,7 @@ from latentia.arrays import Flags, Floats
 from latentia.data.categorical import match_labels, read_items, read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric, screen, screen_new
+from latentia.data.numeric import read_numeric, rounded_range, screen, screen_new
 from latentia.data.predictors import evaluate, require_columns
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
@@ -77,8 +77,7 @@ class Outcome:
             values = rows.select(read_numeric(frame, self.columns, codes))
             screen(values, self.columns, codes, varying=False, counts=self.columns * (self.family in _COUNTS))
             self.limits = {
-                name: (column.min(initial=np.inf), column.max(initial=-np.inf))
-                for name, column in zip(self.columns, values.T, strict=True)
+                name: rounded_range(column) for name, column in zip(self.columns, values.T, strict=True)
             }
         values, trials = self.read(frame, rows, codes)
         shares = values[trials > 0] / trials[trials > 0]

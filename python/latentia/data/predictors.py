@@ -13,7 +13,7 @@ from latentia.arrays import Flags, Floats
 from latentia.data.categorical import MAX_CATEGORIES, match_labels, read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import LARGEST, distinct_values, read_numeric, screen, screen_new
+from latentia.data.numeric import LARGEST, distinct_values, read_numeric, rounded_range, screen, screen_new
 from latentia.data.polynomials import Polynomials
 from latentia.data.rows import Rows
 from latentia.data.splines import Spline
@@ -82,7 +82,7 @@ class Predictors:
         """Check the rows in use, and take the levels and column names from them."""
         for name in self.numeric_columns():
             screen(column := rows.select(read_numeric(frame, [name], codes)), [name], codes)
-            self.limits[name] = (column.min(), column.max())
+            self.limits[name] = rounded_range(column)
         for position in self.levels:
             name = self._factor_column(position)
             positions, levels = read_labels(name, frame.column(name), codes)

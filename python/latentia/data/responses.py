@@ -10,7 +10,7 @@ from latentia.data.categorical import match_labels, read_labels
 from latentia.data.design import Design, per_unit
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric
+from latentia.data.numeric import read_numeric, rounded_range
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.rows import Rows
 from latentia.data.sample import MAX_GROUPS
@@ -191,7 +191,7 @@ def _span(frame: Frame, rows: Rows, name: str, codes: MissingCodes, predictors: 
         values = rows.select(read_numeric(frame, [name], codes)[:, 0])
         low, high = values.min(), values.max()
         if ((values > low) & (values < high)).any():
-            return Span([low, high], float(values.mean()), False)
+            return Span([*rounded_range(values)], float(values.mean()), False)
     levels, positions = _levels(frame, rows, name, codes)
     return Span(levels, levels[np.bincount(positions).argmax()], True)
 

@@ -13,7 +13,7 @@ from latentia.data.categorical import read_labels
 from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import LARGEST, read_numeric, usual_ranges
+from latentia.data.numeric import LARGEST, read_numeric, rounded_range, usual_ranges
 from latentia.data.rows import Rows
 from latentia.data.withheld import withheld
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
@@ -43,8 +43,7 @@ class Sample:
         if self.values is None:
             _, means, cov = self.moments[group]
             return usual_ranges(means, np.sqrt(cov.diagonal()))
-        own = self.of_group(group, width)
-        return list(zip(np.fmin.reduce(own), np.fmax.reduce(own), strict=True))
+        return [rounded_range(column) for column in self.of_group(group, width).T]
 
 
 @dataclass

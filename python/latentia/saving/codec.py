@@ -16,14 +16,14 @@ import numpy as np
 from latentia.data.withheld import Withheld
 from latentia.errors import LatentiaError, ModelError, quoted
 from latentia.saving import catalog
-from latentia.saving.values import FORMS, tag_of
+from latentia.saving.values import FORMS, check_parts, tag_of
 
 #: Records build tables of these sizes when they are read.
 _MOST = {"n_classes": 1000, "n_states": 1000}
 
 
 class Writer:
-    """Dataclasses and arrays are listed once, each after its parts, and referred to by position."""
+    """Dataclasses, tables and arrays are listed once, each after its parts, and referred to by position."""
 
     def __init__(self, with_rows: bool, name_of: Callable[[type], str | None] = catalog.name_of) -> None:
         self.records: list[Any] = []
@@ -53,17 +53,18 @@ class Writer:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
         if catalog.is_record(type(value)):
-            record = self._record(value)
-            if isinstance(value, tuple):
-                return record
-            self.records.append(record)
-            return {"record": len(self.records) - 1}
+            return self._record(value) if isinstance(value, tuple) else self._shared(self._record(value))
         if (tag := tag_of(value)) is None:
             raise ModelError(
                 f"the fit holds {quoted(value)}, and a {type(value).__name__} cannot be saved. If it is a "
                 "label in the data, turn that column into text and fit again."
             )
-        return {tag: [self.write(part) for part in FORMS[tag].split(value)]}
+        form = {tag: [self.write(part) for part in FORMS[tag].split(value)]}
+        return self._shared(form) if hasattr(value, "ndim") and tag != "scalar" else form
+
+    def _shared(self, record: Any) -> Any:
+        self.records.append(record)
+        return {"record": len(self.records) - 1}
 
     def _record(self, value: Any) -> dict[str, Any]:
         if hasattr(type(value), "as_saved"):
@@ -100,10 +101,13 @@ class Reader:
     """It builds only the catalog's types and the forms of `values`. A damaged file may raise anything."""
 
     def __init__(self, records: list[Any], arrays: list[Any], version: int) -> None:
+        self._n_values = len(records) + sum(array.size for array in arrays)
+        #: How many more values may be copied into tables.
+        self._copies = 10**6 + 8 * self._n_values
         self._arrays, self._version = arrays, version
         self._records: list[Any] = []
         for record in records:
-            self._records.append(self._record(record))
+            self._records.append(self.read(record))
 
     def read(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -115,7 +119,13 @@ class Reader:
         ((tag, parts),) = value.items()
         if tag in ("array", "record"):
             return (self._arrays if tag == "array" else self._records)[parts]
-        return FORMS[tag].join(*map(self.read, parts))
+        parts = [self.read(part) for part in parts]
+        check_parts(tag, parts)
+        if tag not in ("tuple", "dict"):
+            self._copies -= sum(part.size for part in parts if isinstance(part, np.ndarray))
+        if self._copies < 0:
+            raise ValueError("the same values fill too many tables")
+        return FORMS[tag].join(*parts)
 
     def _record(self, stored: dict[str, Any]) -> Any:
         record = stored | {"fields": {name: self.read(part) for name, part in stored["fields"].items()}}
@@ -127,17 +137,21 @@ class Reader:
         for name, value in fields.items():
             if name not in catalog.fields_of(kind):
                 raise UnknownContent(f"a {quoted(record['type'])} with the field {quoted(name)}")
-            if name in _MOST and value is not None and np.max(value) > _MOST[name]:
+            if name in _MOST and isinstance(value, int | float) and value > _MOST[name]:
                 raise ValueError(f"{name} is above {_MOST[name]}")
-        return kind(**fields) if issubclass(kind, tuple) else _built(kind, fields)
+        return kind(**fields) if issubclass(kind, tuple) else _built(kind, fields, self._n_values)
 
 
 class UnknownContent(ValueError):
     """A type or field that this release does not have."""
 
 
-def _built(kind: Any, fields: dict[str, Any]) -> Any:
-    """A field that the file lacks takes its default, since it was added later."""
+def _built(kind: Any, fields: dict[str, Any], n_values: int) -> Any:
+    """A field that the file lacks takes its default, since it was added later.
+
+    A type whose derived tables are far larger than its fields has ``least_values()``: how many numbers
+    a real file with it holds at least. This file holds `n_values`.
+    """
     record = object.__new__(kind)
     for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else []:
         if field.name not in fields and field.default is not dataclasses.MISSING:
@@ -148,6 +162,8 @@ def _built(kind: Any, fields: dict[str, Any]) -> Any:
         # It derives attributes again. What it adds to a list, such as a warning, is there already.
         for name, value in fields.items():
             object.__setattr__(record, name, value.copy() if isinstance(value, list) else value)
+        if hasattr(kind, "least_values") and record.least_values() > n_values:
+            raise ValueError("a model is larger than its estimates")
         record.__post_init__()
     for name in catalog.fields_of(kind):
         object.__setattr__(record, name, fields[name])

@@ -166,6 +166,16 @@ FORMS: dict[str, Form] = {
 }
 
 
+def check_parts(tag: str, parts: list[Any]) -> None:
+    """A range is short in a file and long once it is listed, so it may not stand where values are listed."""
+    if tag in ("tuple", "set", "frozenset"):
+        return
+    indexes = {"frame": (0, 1), "series": (1,)}.get(tag, ())
+    for position, part in enumerate(parts):
+        if isinstance(part, range) or (isinstance(part, pd.RangeIndex) and position not in indexes):
+            raise ValueError("a range stands in place of values")
+
+
 def tag_of(value: Any) -> str | None:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
         return "sparse"

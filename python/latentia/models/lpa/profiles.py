@@ -78,6 +78,11 @@ class Profiles(Measurement):
         #: Moments × classes: the position of each among the rows.
         self._positions = np.arange(len(self._units)).reshape(self.n_classes, -1).T
 
+    def least_values(self) -> int:
+        """For `latentia.load`: a fit has an estimate for each class, mean and covariance."""
+        size = len(self.items)
+        return self.n_classes * (size if self.covariance.ljust(3, "I")[2] == "I" else size * (size + 1) // 2)
+
     def standardize(self, values: Floats) -> Floats:
         """In place."""
         values -= self.centres

@@ -7,7 +7,7 @@ import numpy as np
 from latentia.arrays import Flags, Floats, Positions
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric
+from latentia.data.numeric import read_numeric, rounded_range
 from latentia.data.outcome import Outcome
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Responses
@@ -69,7 +69,8 @@ class Reading:
         reading._learn_scales(values)
         for name in predictors.numeric_columns():
             column = rows.select(read_numeric(frame, [name], codes)[:, 0])
-            reading.ranges[name] = (column.min(), column.mean(), column.max())
+            low, high = rounded_range(column)
+            reading.ranges[name] = (low, column.mean(), high)
         return reading, Responses.of(rows, values=reading._scaled(values), bounds=bounds)
 
     @property
