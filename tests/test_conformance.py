@@ -16,7 +16,9 @@ from report_reading import page_of, run
 
 import latentia as lt
 from latentia.calls import Call
+from latentia.reports.figures import pictures_of
 from latentia.results.comparison import Comparison
+from latentia.results.document import Picture
 from latentia.results.fit import Fit
 
 #: Public functions that return no result of their own: a frame, a file, or what another call made.
@@ -95,11 +97,13 @@ def test_predictions_have_the_rows_of_the_data(case):
 
 
 @each("fit", "comparison")
-def test_there_is_a_plot(case):
-    assert case.result._figures()
-    figure = case.result.plot()
-    plt.close(figure)
-    assert isinstance(figure, Figure)
+def test_there_is_a_plot(case, monkeypatch):
+    assert isinstance(case.result.plot(), Figure)
+    plt.close("all")
+    # Rendering is matplotlib's work, and slow.
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    assert isinstance(pictures_of(case.result, "png")[0], Picture)
+    assert not plt.get_fignums()
 
 
 @each("comparison")

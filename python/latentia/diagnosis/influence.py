@@ -19,6 +19,8 @@ MAX_VALUES = 50_000_000
 LEAST_UNITS = 10
 #: The chance that normal data have a value beyond the second limit in `limit`.
 FALSE_ALARM = 0.002
+#: The scores of a mixture have heavier tails, from the rows between its classes.
+MIXTURE_ALLOWANCE = 1.5
 _MOST_SHOWN = 5
 
 
@@ -72,7 +74,8 @@ def influential(fit: "Fit") -> list[Finding | Skipped]:
         return [Skipped("influential rows", f"there are fewer than {LEAST_UNITS} {influence.unit}s")]
     ratios = np.nan_to_num(pulls(influence))
     sizes, count = ratios.max(axis=1), len(ratios) if influence.counts is None else influence.counts.sum()
-    units = np.flatnonzero(sizes > limit(count, ratios.shape[1]))
+    allowance = MIXTURE_ALLOWANCE if getattr(fit, "n_classes", 1) > 1 else 1
+    units = np.flatnonzero(sizes > allowance * limit(count, ratios.shape[1]))
     if not len(units):
         return []
     units = units[np.argsort(-sizes[units], kind="stable")]

@@ -1,5 +1,6 @@
 """A result's plots as pictures."""
 
+import inspect
 import io
 import warnings
 from typing import Any
@@ -8,21 +9,31 @@ from latentia.errors import DataError, ModelError
 from latentia.results.document import Notes, Paragraph, Picture
 
 #: The largest picture on a page, in inches.
-MOST_WIDTH, MOST_HEIGHT = 6.5, 7.5
+MOST_WIDTH, MOST_HEIGHT = 6.3, 7.5
 _MOST_PIXELS = 3200
 
 
 def pictures_of(result: Any, image_format: str) -> list[Picture | Notes]:
-    """A plot that does not suit the model is left out. One that needs absent rows is named."""
+    """A plot that needs an argument or does not suit the model is left out. One that needs rows is named."""
     parts: list[Picture | Notes] = []
     for position, (caption, draw) in enumerate(result._figures().items()):
+        options = inspect.signature(draw).parameters.values()
+        if any(
+            own.default is own.empty and own.kind not in (own.VAR_KEYWORD, own.VAR_POSITIONAL)
+            for own in options
+        ):
+            continue
         try:
-            parts.append(_picture(caption, draw, image_format))
+            picture = _picture(caption, draw, image_format)
         except (DataError, ModelError) as error:
             if isinstance(error, DataError) or not position:
-                parts.append(Paragraph("", [f"{caption} could not be drawn: {error}"]))
-    if parts and not getattr(result, "has_rows", True):
-        parts.append(Paragraph("", ["The fit was saved without its rows, so no observed values are drawn."]))
+                parts.append(Paragraph("", [f"The figure '{caption}' could not be drawn: {error}"]))
+            continue
+        if not getattr(result, "has_rows", True) and any(own.name == "observed" for own in options):
+            picture.note = (
+                f"The fit was saved without its rows, so no observed values are drawn. {picture.note}".strip()
+            )
+        parts.append(picture)
     return parts
 
 

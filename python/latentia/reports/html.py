@@ -14,9 +14,9 @@ h1 { font-size: 1.5em; text-align: center; }
 h2 { font-size: 1.15em; margin-top: 1.8em; }
 figure { margin: 1.8em 0; overflow-x: auto; }
 figcaption b, figcaption > i { display: block; }
-table { border-collapse: collapse; width: 100%; margin-top: 0.4em; font-size: 0.92em;
+table { border-collapse: collapse; min-width: 60%; margin-top: 0.4em; font-size: 0.92em;
   border-top: 1px solid; border-bottom: 1px solid; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.1em 0.5em; text-align: right; font-weight: normal; }
+th, td { padding: 0.1em 0.7em; text-align: right; font-weight: normal; }
 td { white-space: nowrap; }
 thead th { border-bottom: 1px solid; vertical-align: bottom; }
 .label, .span { text-align: left; white-space: pre-wrap; overflow-wrap: anywhere; }

@@ -15,10 +15,10 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 \ifPDFTeX
   \usepackage[T1]{fontenc}
   \usepackage{lmodern}
-  \newcommand{\glyph}[2]{[U+#2]}
+  \newcommand{\glyph}[2]{[U+#2]\allowbreak}
 \else
   \usepackage{fontspec}
-  \newcommand{\glyph}[2]{\iffontchar\font"#2\relax#1\else[U+#2]\fi}
+  \newcommand{\glyph}[2]{\iffontchar\font"#2\relax#1\else[U+#2]\allowbreak\fi}
 \fi
 \newcommand{\tabletitle}[3]{\multicolumn{#1}{@{}l}{\makebox[0pt][l]{%
   \parbox[b]{\linewidth}{\normalsize\textbf{#2}\\\textit{#3}}}}}
@@ -84,10 +84,16 @@ def _text(text: str) -> str:
             character, character if is_plain else rf"\glyph{{{character}}}{{{ord(character):04X}}}"
         )
 
+    def broken(run: str) -> str:
+        step = len(run) + 1 if " " in run or len(run) < 20 else 10
+        return r"\allowbreak{}".join(
+            "".join(map(escaped, run[j : j + step])) for j in range(0, len(run), step)
+        )
+
     pieces = _LIGATURE.split(unicodedata.normalize("NFC", printable(text)))
-    # A long word may break anywhere.
-    words = [re.split(r"(?<=\S{30})(?=\S)", piece) for piece in pieces]
-    return "{}".join(r"\allowbreak{}".join("".join(map(escaped, part)) for part in word) for word in words)
+    # A long word may break after every tenth character.
+    words = [re.split(r"(\S{20,})", piece) for piece in pieces]
+    return "{}".join("".join(map(broken, parts)) for parts in words)
 
 
 def _prose(text: str) -> str:
@@ -106,7 +112,7 @@ def _part(part: Part, label: str) -> str:
     if isinstance(part, Code):
         # Not verbatim, which a user's text could end.
         lines = [r"\mbox{}" + _text(line).replace(" ", r"\ ") + r"\par" for line in part.lines]
-        return "\n".join([title + r"{\small\ttfamily\setlength{\parskip}{0pt}", *lines, "}"])
+        return "\n".join([title + r"\smallskip{\small\ttfamily\setlength{\parskip}{0pt}", *lines, "}"])
     if isinstance(part, Paragraph):
         return title + "\n\n".join(map(_prose, part.lines))
     items = [rf"\item {_prose(line)}" for line in part.lines]
@@ -125,12 +131,22 @@ def _picture(picture: Picture, label: str, name: str) -> str:
 
 def _table(table: Table, label: str) -> str:
     widths, size = column_widths(table), len(table.header)
-    share = max(0.25, 1 - (sum(widths[table.n_labels :]) + 3 * size) / PAGE_WIDTH) / max(table.n_labels, 1)
-    # Only names that are too long for their share of the page wrap.
+    room = max(0.25 * PAGE_WIDTH, PAGE_WIDTH - sum(widths[table.n_labels :]) - 2.5 * size)
+    # A character that the font lacks takes the room of its code.
+    names = [
+        max(
+            [
+                widths[j],
+                *(len(row[j]) + 7 * _text(row[j]).count(r"\glyph") for row in table.rows if len(row) > 1),
+            ]
+        )
+        for j in range(table.n_labels)
+    ]
+    # Names wrap only if they are too long for the page.
     columns = "".join(
-        "r" if j >= table.n_labels else "l" if width <= share * PAGE_WIDTH else f"L{{{share:.2f}}}"
-        for j, width in enumerate(widths)
+        "l" if sum(names) <= room else f"L{{{width * room / sum(names) / PAGE_WIDTH:.2f}}}" for width in names
     )
+    columns += "r" * (size - table.n_labels)
 
     def line(row: Sequence[str]) -> str:
         if len(row) == 1:
