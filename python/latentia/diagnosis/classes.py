@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from latentia.results.mixture.fit import MixtureFit
 
 LEAST_ENTROPY = 0.6
-LEAST_RESIDUAL = 2
+LEAST_RESIDUAL = 3.84
 #: The chance of a false alarm of local dependence, over all pairs.
 FALSE_ALARM = 0.005
 
