@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -56,9 +57,7 @@ def plot_trajectories(
         _draw_data(ax, fit, reading, along)
     whitened, lines = reading.basis.apply(design), []
     for k in range(fit.n_classes):
-        (lower, mean, upper), color = _curve(fit, model, k, whitened), COLORS[k % len(COLORS)]
-        ax.fill_between(places, lower, upper, color=color, alpha=0.25, linewidth=0, zorder=2)
-        lines += ax.plot(places, mean, color=color, linewidth=2.2, marker="o" if is_factor else "", zorder=3)
+        lines.append(draw_band(ax, places, _curve(fit, model, k, whitened), k, "o" if is_factor else ""))
     if is_factor:
         ax.set_xticks(places, map(plain, grid[x]))
     label = model.label if model.family != "binomial" else f"Probability of {model.label}"
@@ -69,6 +68,22 @@ def plot_trajectories(
     )
     class_legend(ax, lines, [f"{name} ({size:.0%})" for name, size in fit.class_sizes.items()])
     return figure
+
+
+def draw_band(ax: Axes, places: Floats, limits: Floats, k: int, marker: str) -> Artist:
+    """The line of class `k`, from 0. `limits` has the lower limit, the mean and the upper limit."""
+    (lower, mean, upper), color = limits, COLORS[k % len(COLORS)]
+    ax.fill_between(places, lower, upper, color=color, alpha=0.25, linewidth=0, zorder=2)
+    return ax.plot(places, mean, color=color, linewidth=2.2, marker=marker, zorder=3)[0]
+
+
+def draw_curves(ax: Axes, curves: list[Floats], colors: Any) -> None:
+    ax.add_collection(LineCollection(curves, colors=colors, alpha=0.18, linewidths=0.7, zorder=1))
+
+
+def class_colors(fit: "MixtureFit") -> Any:
+    """The colour of the likeliest class of each row in use."""
+    return np.array(COLORS)[fit.rows.select(fit.predict().to_numpy()).argmax(axis=1) % len(COLORS)]
 
 
 def _grid(reading: Reading, x: str | None) -> tuple[str, pd.DataFrame, bool]:
@@ -132,7 +147,7 @@ def _draw_data(ax: Axes, fit: "MixtureFit", reading: Reading, along: Floats) -> 
     outcomes = (values[:, 0] * reading.scale + reading.centre) / np.where(
         values[:, 1] > 0, values[:, 1], np.nan
     )
-    colors = np.array(COLORS)[fit.rows.select(fit.predict().to_numpy()).argmax(axis=1) % len(COLORS)]
+    colors = class_colors(fit)
     if bounds is None:
         shown = slice(None, None, len(along) // MOST_DOTS + 1)
         ax.scatter(along[shown], outcomes[shown], c=colors[shown], s=9, alpha=0.3, linewidths=0, zorder=1)
@@ -140,6 +155,4 @@ def _draw_data(ax: Axes, fit: "MixtureFit", reading: Reading, along: Floats) -> 
     units = np.arange(0, len(bounds) - 1, len(bounds) // MOST_CURVES + 1)
     rows = [bounds[unit] + np.argsort(along[bounds[unit] : bounds[unit + 1]]) for unit in units]
     curves = [np.column_stack([along[own], outcomes[own]]) for own in rows]
-    ax.add_collection(
-        LineCollection(curves, colors=colors[bounds[units]], alpha=0.18, linewidths=0.7, zorder=1)
-    )
+    draw_curves(ax, curves, colors[bounds[units]])

@@ -68,8 +68,13 @@ def build_table(
     plan: Sequence[tuple[Section, Roles, int, int | None]],
     conventions: Conventions,
     n_groups: int,
+    tied: frozenset[str] = frozenset(),
+    untied: frozenset[str] = frozenset(),
 ) -> Table:
-    """`plan` has the terms, roles, group and level of each block."""
+    """`plan` has the terms, roles, group and level of each block.
+
+    The parameters named in `tied` are equal in all groups, and `group_equal` passes over those in `untied`.
+    """
     drafts: list[Draft] = []
     blocks: list[Block] = []
     for section, roles, group, level in plan:
@@ -92,8 +97,8 @@ def build_table(
             raise ModelError(f"the parameter table has more than {MAX_ROWS:,} rows, which is the limit.")
     ties = _Ties(len(drafts))
     _tie_labels(syntax.source, drafts, ties)
-    if conventions.group_equal:
-        _tie_groups(drafts, blocks, conventions, ties)
+    if conventions.group_equal or tied:
+        _tie_groups(drafts, blocks, conventions, ties, tied, untied)
     n_free = _number(syntax.source, drafts, ties)
     if n_free > MAX_FREE:
         raise ModelError(f"the model has {n_free:,} free parameters; the limit is {MAX_FREE:,}.")
@@ -170,7 +175,14 @@ def keyword_of(row: Parameter, latent: set[str]) -> str:
     return "residuals" if row.lhs == row.rhs else "residual_covariances"
 
 
-def _tie_groups(drafts: list[Draft], blocks: list[Block], conventions: Conventions, ties: _Ties) -> None:
+def _tie_groups(
+    drafts: list[Draft],
+    blocks: list[Block],
+    conventions: Conventions,
+    ties: _Ties,
+    tied: frozenset[str],
+    untied: frozenset[str],
+) -> None:
     firsts: dict[tuple[Any, ...], int] = {}
     seen: set[str] = set()
     for block in blocks:
@@ -182,9 +194,12 @@ def _tie_groups(drafts: list[Draft], blocks: list[Block], conventions: Conventio
             exempt = (
                 not beside.isdisjoint((row.lhs, row.rhs if row.op == "~~" else ""))
                 or draft.by_group
-                or not names.isdisjoint(conventions.group_partial)
+                or not names.isdisjoint(conventions.group_partial | untied)
             )
-            if not exempt and row.value is None and keyword_of(row, latent) in conventions.group_equal:
+            is_covered = (
+                not exempt and row.value is None and keyword_of(row, latent) in conventions.group_equal
+            )
+            if is_covered or not names.isdisjoint(tied):
                 pair = sorted((row.lhs, row.rhs)) if row.op == "~~" else (row.lhs, row.rhs)
                 ties.join(firsts.setdefault((row.op, block.level, *pair), position), position)
     if unknown := sorted(conventions.group_partial - seen):

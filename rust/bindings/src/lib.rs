@@ -12,6 +12,7 @@ mod profiles;
 mod scale;
 mod sem;
 mod simulation;
+mod structural;
 mod study;
 mod toolbox;
 mod twolevel;
@@ -31,6 +32,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     scale::register(module)?;
     sem::register(module)?;
     simulation::register(module)?;
+    structural::register(module)?;
     study::register(module)?;
     twolevel::register(module)?;
     toolbox::register(module)?;

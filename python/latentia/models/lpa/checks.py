@@ -18,7 +18,7 @@ def check_variables(values: Floats, names: list[str], correlated: bool, where: s
             raise DataError(f"column {quoted(name)} does not vary{where}. Leave it out of the model.")
     if correlated:
         _check_coverage(values, names, where)
-    if found := _collinear(values):
+    if found := collinear(values):
         problem = f"columns {listing([names[j] for j in found])} are collinear{where}"
         if correlated:
             raise DataError(f"{problem}, so the likelihood has no maximum. Leave one out.")
@@ -42,7 +42,7 @@ def _check_coverage(values: Floats, names: list[str], where: str) -> None:
             )
 
 
-def _collinear(values: Floats) -> list[int]:
+def collinear(values: Floats) -> list[int]:
     """Variables with an exact linear relation: found in some complete rows, confirmed in all."""
     some = values[:: max(len(values) // (SAMPLE + 2 * values.shape[1]), 1)]
     suspects = _relation(some)

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 from latentia.errors import ModelError
 from latentia.models.sem import continuous, ordinal, twolevel
 from latentia.models.sem.reading import RowReader
-from latentia.models.sem.request import Request
+from latentia.models.sem.request import CLASS_OPTIONS, Request
 from latentia.options import names
 from latentia.results.fit import announce
 from latentia.results.sem.fit import SemFit
 from latentia.syntax.statements import parse
 
-Function = TypeVar("Function", bound=Callable[..., SemFit])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _with_options(function: Function) -> Function:
@@ -31,21 +31,32 @@ def _with_options(function: Function) -> Function:
 
 
 @_with_options
-def cfa(model: str, data: Any = None, **options: Any) -> SemFit:
+def cfa(model: str, data: Any = None, **options: Any) -> Any:
     """Fit a confirmatory factor model."""
-    return announce(_fit(Request.of("cfa", model, options), data))
+    return announce(_call("cfa", model, data, options))
 
 
 @_with_options
-def sem(model: str, data: Any = None, **options: Any) -> SemFit:
+def sem(model: str, data: Any = None, **options: Any) -> Any:
     """Fit a structural equation model."""
-    return announce(_fit(Request.of("sem", model, options), data))
+    return announce(_call("sem", model, data, options))
 
 
 @_with_options
-def growth(model: str, data: Any = None, **options: Any) -> SemFit:
+def growth(model: str, data: Any = None, **options: Any) -> Any:
     """Fit a latent growth model: the factors' means are free, and the observed intercepts are 0."""
-    return announce(_fit(Request.of("growth", model, options), data))
+    return announce(_call("growth", model, data, options))
+
+
+def _call(kind: str, model: str, data: Any, given: dict[str, Any]) -> Any:
+    request = Request.of(kind, model, given, classes=True)
+    if request.n_classes is not None:
+        from latentia.models.sem.classes import fit_mixture
+
+        return fit_mixture(request, data, given.get("max_iter", given.get("max.iter")))
+    if stray := [name for name in CLASS_OPTIONS if getattr(request, name) is not None]:
+        raise ModelError(f"{stray[0]} needs n_classes, the number of latent classes.")
+    return _fit(request, data)
 
 
 def _fit(request: Request, data: Any) -> SemFit:

@@ -1,5 +1,6 @@
 """A call to `cfa`, `sem` or `growth` as the user made it."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
@@ -45,6 +46,14 @@ class Request:
         Kinds of parameter that are equal in all groups, such as "loadings".
     group_partial : list of str, optional
         Exceptions to `group_equal`, such as "f =~ x2".
+    n_classes : int or list of int, optional
+        The number of unobserved groups. A list or range fits each, and returns a comparison. The
+        factors' means differ between them, or without factors the intercepts; all else is equal.
+    class_varying, class_equal : list of str, optional
+        What else differs between the classes, or is equal: keywords of `group_equal`, or parameters
+        such as "i ~~ s".
+    membership : str, optional
+        Covariates of the class probabilities, as the right-hand side of a formula: ``"age + sex"``.
     ordered : bool or list of str, optional
         The ordinal variables. By default, the ordered categoricals.
     parameterization : {"delta", "theta"}, default "delta"
@@ -70,6 +79,7 @@ class Request:
         Codes that mean missing, for all columns or by column.
     n_starts : int, optional
         The exact number of starts. By default one, and up to 12 if it ends badly or fits poorly.
+        With `n_classes`, at least 50.
     max_iter : int, default 1000
     seed : int, default 0
         For the bootstrap, and for the starts of a rotation.
@@ -83,6 +93,7 @@ class Request:
     Returns
     -------
     SemFit
+        With `n_classes`, a `MixtureFit` or a `Comparison` of them.
     """
 
     kind: str
@@ -100,6 +111,10 @@ class Request:
     group_label: Any = None
     group_equal: Names | None = None
     group_partial: Names | None = None
+    n_classes: int | Sequence[int] | None = None
+    class_varying: Names | None = None
+    class_equal: Names | None = None
+    membership: str | None = None
     ordered: bool | Names | None = None
     parameterization: str | None = None
     std_lv: bool = False
@@ -134,10 +149,14 @@ class Request:
                 )
 
     @classmethod
-    def of(cls, kind: str, model: str, given: dict[str, Any]) -> "Request":
-        """Accepts lavaan's dotted names, and its "default" for an option that is not set."""
+    def of(cls, kind: str, model: str, given: dict[str, Any], *, classes: bool = False) -> "Request":
+        """Accepts lavaan's dotted names, and its "default" for an option that is not set.
+
+        `classes` says whether the caller can fit a mixture.
+        """
         given = {name.replace(".", "_"): value for name, value in given.items()}
-        options.refuse_unknown(kind, {name: None for name in given if name not in _OPTIONS}, _OPTIONS)
+        known = [name for name in _OPTIONS if classes or name not in CLASS_OPTIONS]
+        options.refuse_unknown(kind, {name: None for name in given if name not in known}, known)
         unset = [
             name
             for name, value in given.items()
@@ -205,6 +224,7 @@ class Request:
         )
 
 
+CLASS_OPTIONS = ("n_classes", "class_varying", "class_equal", "membership")
 _OPTIONS = [option.name for option in fields(Request) if option.kw_only]
 _HAVE_DEFAULTS = (
     "estimator",

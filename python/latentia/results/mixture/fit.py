@@ -27,7 +27,7 @@ from latentia.results.diagnostic import diagnostic_accuracy
 from latentia.results.document import Summary
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
-from latentia.results.mixture import classification, dependence, labels, methods, text
+from latentia.results.mixture import classification, dependence, labels, methods, scores, text
 from latentia.results.mixture.groups import PerGroup, found_in_group
 from latentia.results.mixture.layout import Estimates, Layout
 from latentia.results.mixture.measurement import Measurement
@@ -79,6 +79,7 @@ class MixtureFit(Fit):
     classification_table = classification.classification_table
     average_posteriors = classification.average_posteriors
     predict_membership = classification.predict_membership
+    factor_scores = scores.factor_scores
     three_step = recorded(three_step)
     diagnostic_accuracy = diagnostic_accuracy
 
@@ -220,6 +221,13 @@ class MixtureFit(Fit):
         summary = self._opening(self.measurement.title, iterations, text.facts(self))
         summary.sections += text.sections(self, self._measures(), self._inference(0.95))
         return summary
+
+    def _standardized(self) -> dict[str, Any]:
+        """Membership coefficients and class sizes have no standardized form."""
+        within = self.layout.within
+        margins = (within.start, -within.stop)
+        columns = self.measurement.standardized(self.est[within])
+        return {scope: np.pad(values, margins, constant_values=np.nan) for scope, values in columns.items()}
 
     def _simulate(self, draw: Draw) -> pd.DataFrame:
         return simulate_classes(self, draw)

@@ -13,9 +13,10 @@ from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
-from latentia.results.mixture.measurement import Measurement
+from latentia.results.mixture.measurement import Measurement, Scores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -94,6 +95,17 @@ class PerGroup(Measurement):
             "largest group, and need not mean the same."
         )
         return [*self.inner.notes(), note]
+
+    def standardized(self, values: Floats) -> dict[str, Floats]:
+        parts = [self.inner.standardized(part) for part in np.split(values, self.count)]
+        return {scope: np.concatenate([part[scope] for part in parts]) for scope in parts[0]}
+
+    def scores(self, params: Floats, responses: Responses, runtime: Runtime) -> Scores:
+        parts = [
+            self.inner.scores(own, responses.take(np.flatnonzero(responses.groups == group))[0], runtime)
+            for group, own in enumerate(np.split(params, self.count))
+        ]
+        return Scores(parts[0].names, *np.concatenate([np.array(part[1:]) for part in parts], axis=2))
 
     def reordered(self, order: list[int]) -> "PerGroup":
         return PerGroup(self.inner.reordered(order), self.labels)

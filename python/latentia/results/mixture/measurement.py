@@ -8,7 +8,7 @@ errors and predictions are shared.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from latentia.data.missing import MissingCodes
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.errors import ModelError
+from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
 
@@ -26,6 +27,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from latentia.results.mixture.fit import MixtureFit
+
+
+class Scores(NamedTuple):
+    """Continuous latent variables given the class: each array is classes × units × `names`."""
+
+    names: list[str]
+    means: Floats
+    spreads: Floats
 
 
 class Measurement(ABC):
@@ -103,6 +112,14 @@ class Measurement(ABC):
     def answer_columns(self) -> dict[str, tuple[int, list[Any]]]:
         """Each categorical item's column among the codes, and its levels."""
         return {}
+
+    def standardized(self, values: Floats) -> dict[str, Floats]:
+        """The rows under ``std_lv``, ``std_all`` and ``std_nox``, each class by its own variances."""
+        raise ModelError(f"a {self.title} has no standardized solution.")
+
+    def scores(self, params: Floats, responses: Responses, runtime: Runtime) -> Scores:
+        """The posterior means and standard deviations of any factors or random effects."""
+        raise ModelError(f"a {self.title} has no factors or random effects to score. See predict().")
 
     def reordered(self, order: list[int]) -> "Measurement":
         """The model with class ``order[k]`` in place k, if it treats its classes differently."""

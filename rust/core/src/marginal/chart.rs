@@ -14,13 +14,13 @@ use crate::params::Constraints;
 pub const ZERO: f64 = 1e-40;
 
 /// The linear map `params = offset + A · free`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Chart {
     /// For each free coordinate, its parameter, and the one that falls when it rises.
     pub axes: Vec<(usize, Option<usize>)>,
     offset: Vec<f64>,
-    /// The bounds of parameters that are not probabilities.
-    lower: Vec<(usize, f64)>,
+    /// On the coordinates that are not probabilities.
+    others: Constraints,
 }
 
 impl Chart {
@@ -39,21 +39,20 @@ impl Chart {
                 .filter(|&(param, partner)| partner != Some(param))
                 .collect(),
             offset,
-            lower: Vec::new(),
+            others: Constraints::default(),
         }
     }
 
-    pub(super) fn bounded(self, lower: &[(usize, f64)]) -> Self {
+    pub(super) fn bounded(self, lower: &[(usize, f64)], others: &Constraints) -> Self {
         let free = |param: usize| self.axes.partition_point(|axis| axis.0 < param);
-        Self { lower: lower.iter().map(|&(param, bound)| (free(param), bound)).collect(), ..self }
+        let others = Constraints { lower: lower.to_vec(), ..others.clone() };
+        Self { others: others.substituted(|param| (free(param), 1.0)), ..self }
     }
 
     pub fn constraints(&self) -> Constraints {
         let bounded = self.axes.iter().enumerate().filter(|(_, axis)| axis.1.is_some());
-        Constraints {
-            lower: bounded.map(|(free, _)| (free, ZERO)).chain(self.lower.iter().copied()).collect(),
-            ..Constraints::default()
-        }
+        Constraints { lower: bounded.map(|(free, _)| (free, ZERO)).collect(), ..Constraints::default() }
+            .and(self.others.clone())
     }
 
     pub fn free(&self, params: &[f64]) -> Vec<f64> {

@@ -6,6 +6,7 @@ use crate::error::Feasible;
 use crate::numeric::Matrix;
 use crate::numeric::random::Stream;
 use crate::numeric::simd::Lane;
+use crate::params::Constraints;
 
 /// The densities `fₖ(yᵢ)` of every class, with the data of the units.
 ///
@@ -39,6 +40,11 @@ pub trait Component: Send + Sync {
     /// The least value of other parameters that may end on a bound, such as a dispersion of 0.
     fn lower_bounds(&self) -> Vec<(usize, f64)> {
         Vec::new()
+    }
+
+    /// Upper bounds and general constraints, which `maximize` keeps to. Only without simplices.
+    fn constraints(&self) -> Constraints {
+        Constraints::default()
     }
 
     /// Whether the classes may be put in any order. If not, they are neither sorted nor matched.

@@ -11,6 +11,7 @@ use crate::family::Patterns;
 use crate::numeric::Matrix;
 use crate::numeric::random::Stream;
 use crate::numeric::simd::{self, Lane};
+use crate::params::Constraints;
 
 type Statistics = Box<dyn Any + Send>;
 type Prepared<'a> = Box<dyn Kernels + 'a>;
@@ -135,6 +136,7 @@ macro_rules! forward {
             n_copies() -> usize;
             simplices() -> Vec<Range<usize>>;
             lower_bounds() -> Vec<(usize, f64)>;
+            constraints() -> Constraints;
             is_exchangeable() -> bool;
             is_degenerate(params: &[f64], totals: &[f64]) -> bool;
             start(stream: &mut Stream) -> Vec<f64>;

@@ -15,6 +15,7 @@ use crate::inference::Design;
 use crate::numeric::random::Stream;
 use crate::numeric::simd::Lane;
 use crate::numeric::{Columns, Matrix};
+use crate::params::Constraints;
 
 /// The parameters are those of the inner model for the first group, then for the second, and so on.
 pub struct PerGroup<'m, M>(pub &'m M);
@@ -71,6 +72,12 @@ impl<C: Component> Component for Copies<'_, C> {
         let shifted =
             |shift| self.inner.lower_bounds().into_iter().map(move |(param, bound)| (param + shift, bound));
         (0..self.groups.count).flat_map(|group| shifted(self.own(group).start)).collect()
+    }
+
+    fn constraints(&self) -> Constraints {
+        let inner = self.inner.constraints();
+        let shifted = |group| inner.substituted(|param| (param + self.own(group).start, 1.0));
+        (0..self.groups.count).map(shifted).fold(Constraints::default(), Constraints::and)
     }
 
     fn is_exchangeable(&self) -> bool {

@@ -13,6 +13,7 @@ use crate::estimate::EmStep;
 use crate::numeric::simd::{self, BLOCK, Lane};
 use crate::numeric::{Matrix, add_scaled};
 use crate::parallel;
+use crate::params::Constraints;
 
 /// Units per task: enough to pay for a set of statistics of its own.
 const GRAIN: usize = 16_384;
@@ -25,6 +26,7 @@ pub struct Mixture<'a, C> {
     pub weights: &'a [f64],
     pub(super) simplices: Vec<Range<usize>>,
     pub(super) lower: Vec<(usize, f64)>,
+    others: Constraints,
 }
 
 /// A block of units after the E-step. Lanes are padded with units of weight 0.
@@ -54,12 +56,13 @@ impl<'a, C: Component> Mixture<'a, C> {
         let shift = membership.n_params();
         let simplices = component.simplices().iter().map(|run| run.start + shift..run.end + shift).collect();
         let lower = component.lower_bounds().iter().map(|&(param, bound)| (param + shift, bound)).collect();
-        Self { membership, component, weights, simplices, lower }
+        let others = component.constraints().substituted(|param| (param + shift, 1.0));
+        Self { membership, component, weights, simplices, lower, others }
     }
 
     /// Free coordinates that suit `params`.
     pub fn chart(&self, params: &[f64]) -> Chart {
-        Chart::around(params, &self.simplices).bounded(&self.lower)
+        Chart::around(params, &self.simplices).bounded(&self.lower, &self.others)
     }
 
     pub fn n_classes(&self) -> usize {
@@ -280,6 +283,7 @@ impl<C: Component> EmStep for Mixture<'_, C> {
     }
 
     fn project(&self, params: &mut [f64], anchor: &[f64]) {
+        self.others.clamp(params);
         for &(param, bound) in &self.lower {
             params[param] = params[param].max(bound + 0.05 * (anchor[param] - bound));
         }

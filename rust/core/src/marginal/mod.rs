@@ -21,6 +21,7 @@ mod chart;
 #[cfg(test)]
 mod checks;
 mod component;
+mod coordinates;
 pub mod dependence;
 mod derivatives;
 pub mod driver;
@@ -35,10 +36,12 @@ mod latent_class;
 mod membership;
 mod mixture;
 mod model;
+mod normal;
 pub mod profiles;
 mod regression;
 mod resample;
 mod spec;
+pub mod structural;
 #[cfg(test)]
 mod tests;
 mod uncertainty;

@@ -114,9 +114,14 @@ impl<'a> FullInformation<'a> {
 
     /// The unrestricted moments by EM, and whether EM converged. Their log-likelihood becomes the origin.
     pub fn saturate(&mut self, control: &Control) -> Result<(Moments, bool)> {
+        self.saturate_within(20_000, control)
+    }
+
+    /// The same after at most `max_iter` steps.
+    pub fn saturate_within(&mut self, max_iter: usize, control: &Control) -> Result<(Moments, bool)> {
         let mut moments = self.patterns.marginal_moments();
         let (mut last_loglik, mut last_gain) = (f64::NEG_INFINITY, f64::INFINITY);
-        for _ in 0..20_000 {
+        for _ in 0..max_iter {
             control.check()?;
             // Without enough complete pairs the likelihood has no maximum, and Σ turns singular.
             let Ok(completed) = self.complete(&moments.mean, &moments.cov) else { break };

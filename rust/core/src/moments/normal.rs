@@ -70,6 +70,12 @@ impl MaximumLikelihood {
     pub fn new(sample: Moments) -> Feasible<Self> {
         Ok(Self { log_det: Cholesky::new(sample.cov.clone())?.log_det(), sample })
     }
+
+    /// The same up to a constant, for a sample whose covariance matrix may be singular.
+    pub fn unanchored(sample: Moments) -> Self {
+        let log_det = sample.cov.diagonal().iter().map(|variance| variance.max(1e-300).ln()).sum();
+        Self { log_det, sample }
+    }
 }
 
 impl Discrepancy for MaximumLikelihood {

@@ -52,6 +52,20 @@ impl<'a> RowScores<'a> {
         );
         Self { groups: groups.collect(), n_free: objective.n_free, has_gaps }
     }
+
+    /// For one block with a mean structure, whose rows may have gaps.
+    pub fn of_block(
+        rows: &'a Rows<'a>,
+        structure: &'a Structure,
+        implied: &'a Implied,
+        precision: &'a Matrix,
+        n_free: usize,
+    ) -> Self {
+        let weighted = implied.basis.t_dot(precision);
+        let gram = weighted.dot(&implied.basis);
+        let group = Group { rows, structure, precision, centre: &implied.mean, weighted, gram };
+        Self { groups: vec![group], n_free, has_gaps: true }
+    }
 }
 
 impl Scores for RowScores<'_> {

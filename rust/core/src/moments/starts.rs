@@ -306,7 +306,7 @@ fn principal_axis(mut correlations: Matrix) -> Vec<f64> {
 }
 
 /// Given the paths, the means are linear in the intercepts: solves for those by least squares.
-fn fit_means(model: &Model, samples: &[Moments], params: &mut [f64]) {
+pub fn fit_means(model: &Model, samples: &[Moments], params: &mut [f64]) {
     let mut open = Vec::new();
     for (block, sample) in model.blocks.iter().zip(samples) {
         for (cell, param) in

@@ -1,6 +1,9 @@
 //! The missing entries of a normal vector, from its precision matrix `W`.
 
+use std::ops::Range;
+
 use super::cholesky::{backward, factor_small, forward};
+use super::simd::Lane;
 use super::{Matrix, add_scaled, dot};
 use crate::error::Feasible;
 
@@ -10,6 +13,7 @@ pub struct Gap {
     missing: Vec<usize>,
     factor: Vec<f64>,
     scratch: Vec<f64>,
+    row: Vec<f64>,
 }
 
 impl Gap {
@@ -51,6 +55,41 @@ impl Gap {
         forward(&self.factor, &mut self.scratch);
         backward(&self.factor, &mut self.scratch);
         self.missing.iter().zip(&self.scratch).for_each(|(&j, &value)| row[j] = value);
+    }
+
+    /// [`Self::fill`] for a `run` of rows, in a lane for each variable. What the gaps hold is ignored.
+    #[inline(always)]
+    pub fn fill_lanes(&mut self, precision: &Matrix, lanes: &mut [Lane], run: Range<usize>) {
+        self.missing.iter().for_each(|&j| lanes[j][run.clone()].fill(0.0));
+        if run.len() < 3 {
+            let mut row = std::mem::take(&mut self.row);
+            for i in run {
+                row.clear();
+                row.extend(lanes.iter().map(|lane| lane[i]));
+                self.fill(precision, &mut row);
+                self.missing.iter().for_each(|&j| lanes[j][i] = row[j]);
+            }
+            self.row = row;
+            return;
+        }
+        let (missing, size) = (&self.missing, self.missing.len());
+        // Subtracts multiples of other lanes from lane `j`, and divides it.
+        let mut reduce = |j: usize, terms: &mut dyn Iterator<Item = (usize, f64)>, pivot: f64| {
+            let mut sum = lanes[j];
+            for (other, factor) in terms {
+                add_scaled(&mut sum[run.clone()], -factor, &lanes[other][run.clone()]);
+            }
+            lanes[j][run.clone()].iter_mut().zip(&sum[run.clone()]).for_each(|(to, sum)| *to = sum / pivot);
+        };
+        for (k, &j) in missing.iter().enumerate() {
+            let seen = precision.col(j).iter().copied().enumerate().filter(|(i, _)| !missing.contains(i));
+            let earlier = (0..k).map(|l| (missing[l], self.factor[l * size + k]));
+            reduce(j, &mut seen.chain(earlier), self.factor[k * size + k]);
+        }
+        for (k, &j) in missing.iter().enumerate().rev() {
+            let mut later = (k + 1..size).map(|l| (missing[l], self.factor[k * size + l]));
+            reduce(j, &mut later, self.factor[k * size + k]);
+        }
     }
 
     /// Visits each entry of the conditional covariance `C`, by its two variables.

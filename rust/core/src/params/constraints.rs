@@ -30,6 +30,27 @@ impl Constraints {
         lower.chain(self.upper.iter().map(|&(param, bound)| (param, bound, -1.0)))
     }
 
+    /// The same set in other parameters: see [`Expression::substituted`]. Scales are positive.
+    pub fn substituted(&self, replace: impl Fn(usize) -> (usize, f64)) -> Self {
+        let bound = |&(param, bound): &(usize, f64)| (replace(param).0, bound / replace(param).1);
+        let rule = |rule: &Expression| rule.substituted(&replace);
+        Self {
+            lower: self.lower.iter().map(bound).collect(),
+            upper: self.upper.iter().map(bound).collect(),
+            equal: self.equal.iter().map(rule).collect(),
+            above: self.above.iter().map(rule).collect(),
+        }
+    }
+
+    /// These and the `others`.
+    pub fn and(mut self, others: Self) -> Self {
+        self.lower.extend(others.lower);
+        self.upper.extend(others.upper);
+        self.equal.extend(others.equal);
+        self.above.extend(others.above);
+        self
+    }
+
     /// Moves every parameter inside its bounds.
     pub fn clamp(&self, params: &mut [f64]) {
         for (param, bound, sign) in self.bounds() {

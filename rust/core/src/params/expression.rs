@@ -136,6 +136,26 @@ impl Expression {
         (trace[last].0, gradient)
     }
 
+    /// The same function of other parameters: `replace(i) = (j, s)` puts `s θⱼ` in place of `θᵢ`.
+    pub fn substituted(&self, replace: impl Fn(usize) -> (usize, f64)) -> Self {
+        let (mut steps, mut places) = (Vec::new(), Vec::<usize>::new());
+        for &step in &self.0 {
+            let step = match step {
+                Step::Number(_) => step,
+                Step::Param(param) => {
+                    let (param, scale) = replace(param);
+                    steps.extend([Step::Param(param), Step::Number(scale)]);
+                    Step::Binary(Binary::Multiply, steps.len() - 2, steps.len() - 1)
+                }
+                Step::Unary(operation, x) => Step::Unary(operation, places[x]),
+                Step::Binary(operation, a, b) => Step::Binary(operation, places[a], places[b]),
+            };
+            places.push(steps.len());
+            steps.push(step);
+        }
+        Self(steps)
+    }
+
     /// The distinct parameters that it uses.
     pub fn params(&self) -> Vec<usize> {
         let mut used: Vec<usize> = self

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::Profiles;
-use super::density::{Block, Density, Spread};
 use super::derivatives::Residuals;
 use super::slopes::Slopes;
 use super::starts::Sample;
@@ -13,6 +12,7 @@ use crate::error::Feasible;
 use crate::estimate::Run;
 use crate::estimate::multistart::Multistart;
 use crate::inference::Design;
+use crate::marginal::normal::{Block, Density, Spread, Sums};
 use crate::marginal::{Component, Data, MOST_FOR_NEWTON, Units};
 use crate::numeric::distributions::LN_2PI;
 use crate::numeric::random::Stream;
@@ -21,8 +21,6 @@ use crate::numeric::{Columns, Matrix, add_scaled};
 
 /// Turns in the M-step of a structure without a closed form.
 const ROUNDS: usize = 2;
-/// A class of a few points is spurious if, in some direction, the pooled variance is this many times its own.
-const SPURIOUS: f64 = 100.0;
 /// Next to a class's other rows, one with less weight changes no digit of the information.
 const NEGLIGIBLE: f64 = 1e-20;
 
@@ -34,13 +32,6 @@ pub struct Normal<'a> {
     /// Each row's `−½ Σ ln 2π sⱼ²` over its observed variables, whose standard deviations were `sⱼ`.
     constants: Vec<f64>,
     sample: Sample,
-}
-
-/// A class's weighted sums of 1, `r = y − μ` and `rrᵀ`, or of `r²` in a diagonal structure.
-struct Sums {
-    count: f64,
-    first: Vec<f64>,
-    second: Matrix,
 }
 
 impl<'a> Normal<'a> {
@@ -85,8 +76,7 @@ impl<'a> Normal<'a> {
 
     /// Cells of statistics for each class.
     fn width(&self) -> usize {
-        let size = self.structure.size;
-        1 + size + if self.structure.is_diagonal() { size } else { size * (size + 1) / 2 }
+        Sums::width(self.structure.size, self.structure.is_diagonal())
     }
 
     #[inline(always)]
@@ -95,21 +85,13 @@ impl<'a> Normal<'a> {
     }
 
     fn sums(&self, cells: &[Cell]) -> Sums {
-        let (size, totals) =
-            (self.structure.size, Vec::from_iter(cells.iter().map(|cell| cell.iter().sum::<f64>())));
-        let (first, second) = totals[1..].split_at(size);
-        let second = if self.structure.is_diagonal() {
-            Matrix::from_vec(size, 1, second.to_vec())
-        } else {
-            Matrix::from_fn(size, size, |i, j| second[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)])
-        };
-        Sums { count: totals[0], first: first.to_vec(), second }
+        Sums::of(cells, self.structure.size, self.structure.is_diagonal())
     }
 
     /// In the class's own coordinates. By Fisher's identity it is that of the completed rows.
     fn class_gradient(&self, params: &[f64], class: usize, Sums { count, first, second }: Sums) -> Vec<f64> {
         let class = self.structure.class(params, class);
-        match Density::new(&self.structure, &class).expect("the parameters have been prepared").spread {
+        match self.structure.density(&class).expect("the parameters have been prepared").spread {
             Spread::Diagonal { variances, .. } => {
                 let spreads = second
                     .col(0)
@@ -157,15 +139,7 @@ impl Component for Normal<'_> {
         let parts = self.structure.classes(params).into_iter().zip(shares);
         let parts = parts.map(|(class, share)| self.structure.covariance(&class).scaled(share));
         let pooled = parts.reduce(|sum, part| sum.plus(1.0, &part)).unwrap_or_default();
-        let is_thin = |density: &Density| match &density.spread {
-            Spread::Diagonal { variances, .. } => {
-                pooled.col(0).iter().zip(variances).any(|(all, own)| *all > SPURIOUS * own)
-            }
-            Spread::Full { whitener, .. } => {
-                whitener.sandwich(&pooled).eigen().map_or(true, |(ratios, _)| ratios[size - 1] > SPURIOUS)
-            }
-        };
-        densities.iter().zip(totals).any(|(density, &total)| total < few && is_thin(density))
+        densities.iter().zip(totals).any(|(density, &total)| total < few && density.is_thin(&pooled))
     }
 
     fn start(&self, stream: &mut Stream) -> Vec<f64> {
@@ -175,7 +149,7 @@ impl Component for Normal<'_> {
     }
 
     fn prepare(&self, params: &[f64]) -> Feasible<Vec<Density>> {
-        self.structure.classes(params).iter().map(|class| Density::new(&self.structure, class)).collect()
+        self.structure.classes(params).iter().map(|class| self.structure.density(class)).collect()
     }
 
     #[inline(always)]

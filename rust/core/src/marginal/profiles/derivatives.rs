@@ -8,9 +8,9 @@
 //! ∂μ∂μ = −Wₒ      ∂μ∂t = −Wₒ Σₜ u      ∂t∂s = tr(Σₜ Wₒ Σₛ (½Wₒ − uuᵀ)) + ½ tr(B Σₜₛ)
 //! ```
 
-use super::density::{Density, Spread};
 use super::slopes::Slopes;
 use super::structure::Structure;
+use crate::marginal::normal::Spread;
 use crate::numeric::{Gap, Matrix, add_scaled, dot};
 
 /// Some rows, seen from one class.
@@ -25,7 +25,7 @@ impl Residuals {
     /// `centred` is `y − μ`, with NaN for missing values.
     pub fn new(structure: &Structure, params: &[f64], class: usize, mut centred: Matrix) -> Self {
         let class = structure.class(params, class);
-        let density = Density::new(structure, &class).expect("the parameters have been prepared");
+        let density = structure.density(&class).expect("the parameters have been prepared");
         for (j, mean) in class.mean.iter().enumerate() {
             centred.col_mut(j).iter_mut().for_each(|value| *value -= mean);
         }

@@ -1,7 +1,6 @@
 //! Latent profiles: a mixture of multivariate normal distributions with structured covariances.
 
 mod component;
-mod density;
 mod derivatives;
 mod frame;
 mod slopes;
@@ -16,6 +15,7 @@ use serde::Deserialize;
 
 use self::component::Normal;
 use self::slopes::Slopes;
+pub(super) use self::starts::Partitions;
 use self::structure::{Sharing, Structure};
 use super::{Data, Model, Outcomes, Simulate};
 use crate::numeric::Matrix;

@@ -6,7 +6,7 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::structure::{Scatter, Structure};
+use super::structure::{Scatter, Sharing, Structure};
 use crate::numeric::random::pick;
 use crate::numeric::random::{self, Stream};
 use crate::numeric::{Cholesky, Columns, Matrix, add_scaled};
@@ -39,6 +39,12 @@ impl Sample {
     }
 
     pub fn start(&self, structure: &Structure, stream: &mut Stream) -> Vec<f64> {
+        let classes = vec![structure.plain_class(); structure.n_classes];
+        let failed = |_| vec![f64::NAN; structure.n_params()];
+        structure.maximize(classes, self.partition(structure, stream), ROUNDS).unwrap_or_else(failed)
+    }
+
+    fn partition(&self, structure: &Structure, stream: &mut Stream) -> Vec<Scatter> {
         let count = structure.n_classes;
         let space = match stream.random_range(0..4) {
             0 => self.whitened.clone(),
@@ -52,9 +58,7 @@ impl Sample {
         for _ in 0..if stream.random() { 8 } else { 0 } {
             labels = nearest(&space, &self.means(&space, &labels, count).0);
         }
-        let classes = vec![structure.plain_class(); count];
-        let failed = |_| vec![f64::NAN; structure.n_params()];
-        structure.maximize(classes, self.scatters(structure, &labels), ROUNDS).unwrap_or_else(failed)
+        self.scatters(structure, &labels)
     }
 
     /// Random rows: in half of the starts, those far from earlier seeds are likelier (k-means++).
@@ -111,6 +115,23 @@ impl Sample {
             squares: squares.plus(extra, &pooled),
         };
         own.into_iter().zip(means).zip(totals).map(scatter).collect()
+    }
+}
+
+/// The same partitions, for the starts of other models.
+pub(in crate::marginal) struct Partitions(Sample, Structure);
+
+impl Partitions {
+    /// `points` has a row for each unit, and columns with a mean near 0 and a scale near 1.
+    pub fn new(points: &Matrix, weights: &[f64], n_classes: usize) -> Self {
+        let structure = Structure::new([Sharing::Variable; 3], &vec![1.0; points.cols()], n_classes);
+        let points = Columns::new(points.as_slice(), points.rows(), points.cols());
+        Self(Sample::new(points, weights, &structure), structure)
+    }
+
+    /// The moments of each part.
+    pub fn draw(&self, stream: &mut Stream) -> Vec<Scatter> {
+        self.0.partition(&self.1, stream)
     }
 }
 

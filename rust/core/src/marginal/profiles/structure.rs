@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::frame::Frame;
 use crate::error::{Feasible, Infeasible};
+use crate::marginal::normal::Density;
 use crate::numeric::Matrix;
 
 /// One letter of a code such as "VEI".
@@ -71,7 +72,7 @@ pub(super) struct Class {
 }
 
 /// A class's weight, mean, and weighted sum of squares about that mean.
-pub(super) struct Scatter {
+pub(in crate::marginal) struct Scatter {
     pub count: f64,
     pub mean: Vec<f64>,
     /// For a diagonal structure, one column with the diagonal.
@@ -79,6 +80,10 @@ pub(super) struct Scatter {
 }
 
 impl Structure {
+    pub fn density(&self, class: &Class) -> Feasible<Density> {
+        Density::new(class.mean.clone(), self.covariance(class), self.is_diagonal(), |_| 1.0)
+    }
+
     /// `scales` are the standard deviations that the variables were divided by.
     pub fn new(sharing: [Sharing; 3], scales: &[f64], n_classes: usize) -> Self {
         let (size, [volume, shape, orientation]) = (scales.len(), sharing);

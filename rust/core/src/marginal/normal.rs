@@ -3,13 +3,16 @@
 //! A missing value is replaced by its conditional mean. With `W = Σ⁻¹`, the quadratic form is then
 //! that of the observed values, and `ln|Σₒₒ| = ln|Σ| + ln|Wₘₘ|`.
 
-use super::structure::{Class, Structure};
+use std::ops::Range;
+
 use crate::error::{Feasible, Infeasible};
 use crate::numeric::simd::{BLOCK, Cell, Lane};
 use crate::numeric::{Cholesky, Gap, Matrix};
 
 /// A class has collapsed if, given the other variables, one keeps less than this share of its total variance.
 const COLLAPSED: f64 = 1e-12;
+/// A class of a few points is spurious if, in some direction, the pooled variance is this many times its own.
+const SPURIOUS: f64 = 100.0;
 
 pub struct Density {
     pub(super) mean: Vec<f64>,
@@ -29,11 +32,36 @@ pub(super) enum Spread {
     },
 }
 
+/// A class's weighted sums of 1, `r = y − μ` and `rrᵀ`, or of `r²` in a diagonal structure.
+pub(super) struct Sums {
+    pub count: f64,
+    pub first: Vec<f64>,
+    pub second: Matrix,
+}
+
+impl Sums {
+    /// The number of cells that [`Density::accumulate`] fills.
+    pub fn width(size: usize, is_diagonal: bool) -> usize {
+        1 + size + if is_diagonal { size } else { size * (size + 1) / 2 }
+    }
+
+    pub fn of(cells: &[Cell], size: usize, is_diagonal: bool) -> Self {
+        let totals = Vec::from_iter(cells.iter().map(|cell| cell.iter().sum::<f64>()));
+        let (first, second) = totals[1..].split_at(size);
+        let second = if is_diagonal {
+            Matrix::from_vec(size, 1, second.to_vec())
+        } else {
+            Matrix::from_fn(size, size, |i, j| second[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)])
+        };
+        Self { count: totals[0], first: first.to_vec(), second }
+    }
+}
+
 /// A block of rows, one lane per variable, with buffers.
 pub(super) struct Block {
     values: Vec<Lane>,
-    /// The rows that have a missing value.
-    incomplete: Vec<usize>,
+    /// The runs of rows that lack the same values. Sorted rows have few.
+    incomplete: Vec<Range<usize>>,
     centred: Vec<Lane>,
 }
 
@@ -46,36 +74,51 @@ impl Block {
             sum.add(&lane);
             values.push(lane);
         }
-        let incomplete =
-            (0..if sum.sum().is_nan() { BLOCK } else { 0 }).filter(|&row| sum[row].is_nan()).collect();
+        let mut incomplete = Vec::<Range<usize>>::new();
+        if sum.sum().is_nan() {
+            let mut changes = Lane::ZERO;
+            for lane in &values {
+                for i in 1..BLOCK {
+                    changes[i] += f64::from(lane[i].is_nan() != lane[i - 1].is_nan());
+                }
+            }
+            for row in (0..BLOCK).filter(|&row| sum[row].is_nan()) {
+                match incomplete.last_mut() {
+                    Some(run) if changes[row] == 0.0 => run.end += 1,
+                    _ => incomplete.push(row..row + 1),
+                }
+            }
+        }
         Self { centred: values.clone(), values, incomplete }
     }
 
-    /// Fills `centred`, and shows `visit` the gap of each incomplete row.
+    /// Fills `centred`, and shows `visit` each run of incomplete rows with its gap.
     #[inline(always)]
-    fn complete(&mut self, mean: &[f64], precision: &Matrix, visit: impl FnMut(usize, &mut Gap)) {
+    fn complete(&mut self, mean: &[f64], precision: &Matrix, mut visit: impl FnMut(Range<usize>, &mut Gap)) {
         for ((centred, values), mean) in self.centred.iter_mut().zip(&self.values).zip(mean) {
             *centred = Lane::from_fn(|i| values[i] - mean);
         }
-        if !self.incomplete.is_empty() {
-            self.fill(precision, visit);
-        }
-    }
-
-    fn fill(&mut self, precision: &Matrix, mut visit: impl FnMut(usize, &mut Gap)) {
-        let Self { incomplete, centred, .. } = self;
-        let mut rows = Matrix::from_fn(incomplete.len(), centred.len(), |i, j| centred[j][incomplete[i]]);
-        Gap::complete_rows(&mut rows, precision, |i, gap| visit(incomplete[i], gap));
-        for (j, lane) in centred.iter_mut().enumerate() {
-            incomplete.iter().zip(rows.col(j)).for_each(|(&row, &value)| lane[row] = value);
+        let (mut gap, mut missing) = (Gap::default(), Vec::new());
+        for run in &self.incomplete {
+            missing.clear();
+            missing.extend((0..mean.len()).filter(|&j| self.values[j][run.start].is_nan()));
+            if gap.set(&missing, precision).is_ok() {
+                gap.fill_lanes(precision, &mut self.centred, run.clone());
+                visit(run.clone(), &mut gap);
+            }
         }
     }
 }
 
 impl Density {
-    pub(super) fn new(structure: &Structure, class: &Class) -> Feasible<Self> {
-        let covariance = structure.covariance(class);
-        let (spread, conditional) = if structure.is_diagonal() {
+    /// `covariance` is the whole matrix or a column of variances. `unit` gives each variable's total variance.
+    pub(super) fn new(
+        mean: Vec<f64>,
+        covariance: Matrix,
+        is_diagonal: bool,
+        unit: impl Fn(usize) -> f64,
+    ) -> Feasible<Self> {
+        let (spread, conditional) = if is_diagonal {
             let variances = covariance.into_vec();
             let logs = variances.iter().map(|variance| variance.ln()).collect();
             (Spread::Diagonal { variances: variances.clone(), logs }, variances)
@@ -86,11 +129,24 @@ impl Density {
             let conditional = precision.diagonal().into_iter().map(f64::recip).collect();
             (Spread::Full { whitener, precision, log_det: factor.log_det() }, conditional)
         };
-        let is_sound = conditional.iter().all(|variance: &f64| *variance > COLLAPSED && variance.is_finite());
-        if is_sound {
-            Ok(Self { mean: class.mean.clone(), spread })
+        let is_sound = |(j, variance): (usize, &f64)| *variance > COLLAPSED * unit(j) && variance.is_finite();
+        if conditional.iter().enumerate().all(is_sound) {
+            Ok(Self { mean, spread })
         } else {
             Err(Infeasible::NotPositiveDefinite)
+        }
+    }
+
+    /// Whether it is far narrower, in some direction, than the `pooled` covariance of all classes.
+    pub(super) fn is_thin(&self, pooled: &Matrix) -> bool {
+        match &self.spread {
+            Spread::Diagonal { variances, .. } => {
+                pooled.col(0).iter().zip(variances).any(|(all, own)| *all > SPURIOUS * own)
+            }
+            Spread::Full { whitener, .. } => whitener
+                .sandwich(pooled)
+                .eigen()
+                .map_or(true, |(ratios, _)| ratios[ratios.len() - 1] > SPURIOUS),
         }
     }
 
@@ -109,7 +165,7 @@ impl Density {
                 }
             }
             Spread::Full { whitener, precision, log_det } => {
-                block.complete(&self.mean, precision, |row, gap| total[row] = gap.log_det());
+                block.complete(&self.mean, precision, |run, gap| total[run].fill(gap.log_det()));
                 for j in 0..self.mean.len() {
                     let mut whitened = Lane::ZERO;
                     for (centred, &factor) in block.centred.iter().zip(&whitener.col(j)[..=j]) {
@@ -145,10 +201,11 @@ impl Density {
                 }
             }
             Spread::Full { precision, .. } => {
-                block.complete(&self.mean, precision, |row, gap| {
+                block.complete(&self.mean, precision, |run, gap| {
+                    let weight: f64 = weights[run].iter().sum();
                     gap.covariances(|i, j, value| {
                         if i >= j {
-                            seconds[i * (i + 1) / 2 + j][0] += weights[row] * value;
+                            seconds[i * (i + 1) / 2 + j][0] += weight * value;
                         }
                     });
                 });
