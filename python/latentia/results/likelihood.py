@@ -294,7 +294,9 @@ class LikelihoodFit(Fit):
 
     def _not_nested(self, restricted: "LikelihoodFit") -> str:
         """Why the likelihood ratio against `restricted` is not χ², if it is not."""
-        own = {name for row in self.parameters if row.free is not None for name in row.spellings()}
+        own = {
+            name for row in self.parameters if row.free is not None for name in [row.name, *row.spellings()]
+        }
         extra = [row.name for row in restricted.parameters if row.free is not None and row.name not in own]
         return f"they are not nested, since only the smaller one estimates {listing(extra)}" if extra else ""
 
