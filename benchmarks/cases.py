@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import selection_cases
 import simulated
 
 MILLION = 1_000_000
@@ -131,3 +132,4 @@ CASES = {
     "mixture_normal": _class_growth(2_000, "y ~ time", "gaussian"),
     "mixture_counts": _class_growth(2_000, "count ~ time", "poisson"),
 }
+CASES |= {name: Case(*parts) for name, parts in selection_cases.CASES.items()}

@@ -82,6 +82,18 @@ parallel_analysis <- function(data, draws) {
   }
 }
 
+# VGAM takes one right-hand side for both outcomes.
+biprobit <- function(data, first, second) {
+  loadNamespace("VGAM")
+  formula <- as.formula(first)
+  formula[[2]] <- call("cbind", formula[[2]], as.formula(second)[[2]])
+  function() {
+    fit <- VGAM::vglm(formula, VGAM::binom2.rho, data)
+    VGAM::vcov(fit)
+    VGAM::logLik(fit)
+  }
+}
+
 prepared <- new.env()
 
 prepare <- function(name, ...) {

@@ -70,12 +70,18 @@ class EquationsFit(LikelihoodFit):
             return []
         flags = np.zeros(len(self.est), dtype=bool)
         flags[start : start + len(loose)] = loose
-        self.se[flags] = np.nan
+        self._unbounded(flags)
         return [
             f"separation: {quoted(self.parameters[start].lhs)} is predicted perfectly in "
             f"{is_certain.sum():,} rows, so {self._named(flags)} have no finite estimate and no standard "
             "error. Leave out or merge the terms that do this."
         ]
+
+    def _unbounded(self, flags: Flags) -> None:
+        """These rows are on their way to infinity, which is why the data may seem not to identify them."""
+        self.se[flags] = np.nan
+        if not (self.unidentified & ~flags).any():
+            self.warnings[:] = [text for text in self.warnings if "is not identified" not in text]
 
     def _moments(self, outcomes: Floats) -> Floats:
         """For the fingerprint."""

@@ -184,11 +184,9 @@ class ComplianceFit(EquationsFit):
             is_certain = np.abs(self._ask("means")["values"] - 0.5) > 0.5 - _CERTAIN
             if len(cells := np.flatnonzero(is_certain.all(axis=0))):
                 places = self._row("complier.share") + 1 + cells + cells // 2
-                logits = [0, *range(len(trial.equation.names), start)]
-                self.se[places], self.se[logits] = (
-                    np.nan,
-                    np.where(self.se[logits] < 100, self.se[logits], np.nan),
-                )
+                flags, logits = np.zeros_like(self.held), [0, *range(len(trial.equation.names), start)]
+                flags[places], flags[logits] = True, ~(self.se[logits] < 100)
+                self._unbounded(flags)
                 problems.append(
                     f"the probabilities {listing([self.parameters[j].lhs for j in places])} are at 0 or 1, "
                     "so their logits have no finite estimate. The standard error of the complier effect "

@@ -38,8 +38,9 @@ def average_effects(fit: "SelectionFit", data: Any, level: float) -> pd.DataFram
     if fit.core_covariance is not None and not fit.deficiency:
         se = np.sqrt(np.abs((product(table[:, 1:], fit.core_covariance) * table[:, 1:]).sum(axis=1)))
     names = {"lhs": [lhs for lhs, _ in sides], "op": ["~"] * len(sides), "rhs": [rhs for _, rhs in sides]}
-    effects = flat_frame(names | wald_columns(table[:, 0], se, level))[table.any(axis=1)]
-    return effects.take(np.argsort(pd.factorize(effects["lhs"])[0], kind="stable")).reset_index(drop=True)
+    effects = flat_frame(names | wald_columns(table[:, 0], se, level))
+    order = np.argsort(pd.factorize(effects["lhs"])[0], kind="stable")
+    return effects.take(order[np.any(table, axis=1)[order]]).reset_index(drop=True)
 
 
 def _averaged(fit: "SelectionFit", data: Any) -> tuple[Frame, Floats]:

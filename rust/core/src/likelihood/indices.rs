@@ -130,8 +130,14 @@ impl<'a, const N: usize> Indices<'a, N> {
                         function(row, std::array::from_fn(|k| at[k][i]))
                     };
                     value += weight * jet.value;
-                    (0..N).for_each(|k| slopes[k][i] = weight * jet.slopes[k]);
-                    (0..H).for_each(|k| (0..=k).for_each(|l| bends[k][l][i] = weight * jet.bends[k][l]));
+                    for (to, slope) in slopes.iter_mut().zip(&jet.slopes) {
+                        to[i] = weight * slope;
+                    }
+                    for (k, (to, own)) in bends.iter_mut().zip(&jet.bends).enumerate() {
+                        for l in 0..k + 1 {
+                            to[l][i] = weight * own[l];
+                        }
+                    }
                 }
                 total.value += value;
                 self.accumulate(rows, &slopes, &bends, &mut total);

@@ -1,6 +1,5 @@
 //! A value with its exact derivatives in a few arguments, carried through arithmetic by the chain rule.
 
-use std::array::from_fn;
 use std::ops::{Add, Mul, Sub};
 
 /// `N` arguments. `H` is `N` to carry second derivatives too, and 0 not to.
@@ -20,7 +19,9 @@ impl<const N: usize, const H: usize> Jet<N, H> {
     /// The argument at `position`.
     #[inline(always)]
     pub fn argument(position: usize, value: f64) -> Self {
-        Self { slopes: from_fn(|i| f64::from(i == position)), ..Self::constant(value) }
+        let mut argument = Self::constant(value);
+        argument.slopes[position] = 1.0;
+        argument
     }
 
     /// `f(self)`, given `f` and its first two derivatives there.
@@ -31,7 +32,24 @@ impl<const N: usize, const H: usize> Jet<N, H> {
                 self.bends[i][j] = slope * self.bends[i][j] + bend * self.slopes[i] * self.slopes[j];
             }
         }
-        Self { value, slopes: self.slopes.map(|own| slope * own), bends: self.bends }
+        for i in 0..N {
+            self.slopes[i] *= slope;
+        }
+        self.value = value;
+        self
+    }
+
+    /// Adds `weight` times the derivatives of a function of two sums of arguments.
+    #[inline(always)]
+    pub fn add_derivatives(&mut self, weight: f64, inner: &Jet<2, 2>, sums: [&[usize]; 2]) {
+        for (a, rows) in sums.iter().enumerate() {
+            for &i in *rows {
+                self.slopes[i] += weight * inner.slopes[a];
+                for (b, cols) in sums.iter().enumerate().filter(|_| H > 0) {
+                    cols.iter().for_each(|&j| self.bends[i][j] += weight * inner.bends[a][b]);
+                }
+            }
+        }
     }
 
     #[inline(always)]
@@ -61,13 +79,6 @@ impl<const N: usize, const H: usize> Jet<N, H> {
         let share = if self.value > 0.0 { 1.0 } else { small } / (1.0 + small);
         self.through([self.value.max(0.0) + small.ln_1p(), share, small / (1.0 + small).powi(2)])
     }
-
-    /// `ln(eˣ + eʸ)`.
-    #[inline(always)]
-    pub fn log_add(self, other: Self) -> Self {
-        let (larger, smaller) = if self.value > other.value { (self, other) } else { (other, self) };
-        larger + (smaller - larger).softplus()
-    }
 }
 
 impl<const N: usize, const H: usize> Add for Jet<N, H> {
@@ -76,8 +87,14 @@ impl<const N: usize, const H: usize> Add for Jet<N, H> {
     #[inline(always)]
     fn add(mut self, other: Self) -> Self {
         self.value += other.value;
-        (0..N).for_each(|i| self.slopes[i] += other.slopes[i]);
-        (0..H).for_each(|i| (0..N).for_each(|j| self.bends[i][j] += other.bends[i][j]));
+        for i in 0..N {
+            self.slopes[i] += other.slopes[i];
+        }
+        for i in 0..H {
+            for j in 0..N {
+                self.bends[i][j] += other.bends[i][j];
+            }
+        }
         self
     }
 }
@@ -122,8 +139,14 @@ impl<const N: usize, const H: usize> Mul<f64> for Jet<N, H> {
     #[inline(always)]
     fn mul(mut self, factor: f64) -> Self {
         self.value *= factor;
-        (0..N).for_each(|i| self.slopes[i] *= factor);
-        (0..H).for_each(|i| (0..N).for_each(|j| self.bends[i][j] *= factor));
+        for i in 0..N {
+            self.slopes[i] *= factor;
+        }
+        for i in 0..H {
+            for j in 0..N {
+                self.bends[i][j] *= factor;
+            }
+        }
         self
     }
 }

@@ -23,7 +23,7 @@ use crate::likelihood::indices::{Index, Indices, RowFunction, Total, covariance_
 use crate::likelihood::{Answer, Arrays, Likelihood, Model, UnitScores};
 use crate::numeric::distributions::LN_2PI;
 use crate::numeric::random::Stream;
-use crate::numeric::{Columns, Jet, Matrix};
+use crate::numeric::{Columns, Jet, Matrix, add_scaled, simd};
 
 const OUTCOME: usize = 0;
 const EFFECT: usize = 1;
@@ -60,6 +60,8 @@ struct Trial<'a> {
     model: &'a Compliance,
     indices: Indices<'a, N>,
     observed: Columns<'a>,
+    /// Of the normal density, in the units of `y`.
+    constant: f64,
 }
 
 impl Compliance {
@@ -72,7 +74,13 @@ impl Compliance {
             end = index.params.end;
         }
         indices[SPREAD] = Index::scalar(end, !self.binary && !self.contrasts);
-        Ok(Trial { model: self, indices: Indices { indices, n_rows: observed.rows(), weights }, observed })
+        let constant = -0.5 * LN_2PI - self.scale.ln();
+        Ok(Trial {
+            model: self,
+            constant,
+            indices: Indices { indices, n_rows: observed.rows(), weights },
+            observed,
+        })
     }
 }
 
@@ -119,50 +127,90 @@ impl Trial<'_> {
         [None, Some(0), Some(1)].into_iter().filter(|stratum| stratum.is_none_or(|taken| self.has(taken)))
     }
 
-    fn logit<const H: usize>(at: [f64; N], stratum: Stratum) -> Jet<N, H> {
-        stratum.map_or(Jet::constant(0.0), |taken| Jet::argument(LOGITS + taken, at[LOGITS + taken]))
+    /// The log of the sum of the strata's odds against compliers, in the two logits.
+    #[inline(always)]
+    fn log_odds(&self, at: [f64; N]) -> Jet<2, 2> {
+        let logit = |taken: usize| if self.has(taken) { at[LOGITS + taken] } else { f64::NEG_INFINITY };
+        let top = logit(0).max(logit(1)).max(0.0);
+        let (never, always) = (simd::exp(logit(0) - top), simd::exp(logit(1) - top));
+        let total = simd::exp(-top) + never + always;
+        let (never, always) = (never / total, always / total);
+        let bends = [[never * (1.0 - never), -never * always], [-never * always, always * (1.0 - always)]];
+        Jet { value: top + total.ln(), slopes: [never, always], bends }
     }
 
-    fn log_share<const H: usize>(&self, at: [f64; N], stratum: Stratum) -> Jet<N, H> {
-        let others = self.strata().skip(1).map(|other| Self::logit(at, other));
-        Self::logit(at, stratum) - others.fold(Jet::constant(0.0), Jet::log_add)
+    fn log_share(&self, at: [f64; N], stratum: Stratum) -> Jet<N, 0> {
+        let mut log = stratum.map_or(Jet::constant(0.0), |own| Jet::argument(LOGITS + own, at[LOGITS + own]));
+        let odds = self.log_odds(at);
+        log.add_derivatives(-1.0, &odds, [&[LOGITS], &[LOGITS + 1]]);
+        log + -odds.value
     }
 
-    /// `ln f(y)` in a stratum plus its logit, unless the row cannot be of that stratum.
-    fn joint<const H: usize>(&self, row: usize, at: [f64; N], stratum: Stratum) -> Option<Jet<N, H>> {
-        let ([assigned, taken, y], model) = ([0, 1, 2].map(|j| self.observed.col(j)[row]), self.model);
-        if !stratum.map_or(taken == assigned, |own| taken == own as f64 && self.has(own)) {
-            return None;
+    /// `ln f(y)`, in its index and in `ln σ`.
+    #[inline(always)]
+    fn log_outcome(&self, y: f64, index: f64, log_sd: f64) -> Jet<2, 2> {
+        if y.is_nan() {
+            return Jet::constant(0.0);
+        } else if self.model.binary {
+            return (Jet::argument(0, index) * (1.0 - 2.0 * y)).softplus() * -1.0;
         }
-        let own = if stratum.is_none() { EFFECT } else { SHIFT };
-        let mean = Jet::argument(OUTCOME, at[OUTCOME]) + Jet::argument(own, at[own]);
-        let density = if y.is_nan() {
-            Jet::constant(0.0)
-        } else if model.binary {
-            (mean * (1.0 - 2.0 * y)).softplus() * -1.0
-        } else {
-            let log_precision = Jet::argument(SPREAD, at[SPREAD]) * -1.0;
-            let z = (mean + (model.centre - y) / model.scale) * log_precision.exp();
-            let value = -0.5 * (z.value * z.value + LN_2PI) - model.scale.ln();
-            z.through([value, -z.value, -1.0]) + log_precision
-        };
-        Some(density + Self::logit(at, stratum))
+        let precision = (-log_sd).exp();
+        let z = ((y - self.model.centre) / self.model.scale - index) * precision;
+        let (value, both) = (self.constant - 0.5 * z * z - log_sd, -2.0 * z * precision);
+        Jet {
+            value,
+            slopes: [z * precision, z * z - 1.0],
+            bends: [[-precision * precision, both], [both, -2.0 * z * z]],
+        }
     }
 
-    /// The log of the sum of `joint` over the strata.
-    fn mixed<const H: usize>(&self, row: usize, at: [f64; N]) -> Jet<N, H> {
-        let parts = self.strata().filter_map(|stratum| self.joint(row, at, stratum));
-        parts.reduce(Jet::log_add).unwrap_or(Jet::constant(f64::NAN))
+    /// `ln f(d, y)`, and the log odds that the row is a noncomplier. With `p` the probability of that,
+    /// the derivatives are the mean of the two strata's, plus `p(1 − p)` times the square of those of the odds.
+    #[inline(always)]
+    fn mixed<const H: usize>(&self, row: usize, at: [f64; N]) -> (Jet<N, H>, Jet<N, 0>) {
+        let (taken, y) = (self.observed.col(1)[row] as usize, self.observed.col(2)[row]);
+        let part = |is_possible: bool, own: usize| {
+            if is_possible {
+                self.log_outcome(y, at[OUTCOME] + at[own], at[SPREAD])
+            } else {
+                Jet::constant(f64::NEG_INFINITY)
+            }
+        };
+        let complier = part(self.observed.col(0)[row] == taken as f64, EFFECT);
+        let other = part(self.has(taken), SHIFT) + at[LOGITS + taken];
+        let (mut log, mut gap) =
+            (Jet::<N, H>::constant(0.0), Jet::argument(LOGITS + taken, other.value - complier.value));
+        let (odds, small) = (self.log_odds(at), simd::exp(-gap.value.abs()));
+        let share = if gap.value > 0.0 { 1.0 } else { small } / (1.0 + small);
+        for (inner, own, weight, sign) in
+            [(&complier, EFFECT, 1.0 - share, -1.0), (&other, SHIFT, share, 1.0)]
+        {
+            log.add_derivatives(weight, inner, [&[OUTCOME, own], &[SPREAD]]);
+            gap.add_derivatives(sign, inner, [&[OUTCOME, own], &[SPREAD]]);
+        }
+        log.add_derivatives(-1.0, &odds, [&[LOGITS], &[LOGITS + 1]]);
+        log.slopes[LOGITS + taken] += share;
+        for (bends, slope) in log.bends.iter_mut().zip(gap.slopes) {
+            add_scaled(bends, share * (1.0 - share) * slope, &gap.slopes);
+        }
+        log.value = complier.value.max(other.value) + small.ln_1p() - odds.value;
+        (log, gap)
     }
 
     fn posterior(&self, row: usize, at: [f64; N], stratum: Stratum) -> Jet<N, 0> {
-        (self.joint(row, at, stratum).unwrap_or(Jet::constant(f64::NEG_INFINITY)) - self.mixed(row, at)).exp()
+        let gap = self.mixed::<0>(row, at).1;
+        match stratum {
+            Some(own) if self.observed.col(1)[row] != own as f64 => {
+                Jet::constant(if gap.value.is_nan() { f64::NAN } else { 0.0 })
+            }
+            _ => ((gap * if stratum.is_some() { -1.0 } else { 1.0 }).softplus() * -1.0).exp(),
+        }
     }
 
     fn density<const H: usize>(&self) -> impl RowFunction<N, H> {
         |row: usize, at: [f64; N]| {
             if !self.model.contrasts {
-                return self.mixed(row, at) + self.log_share(at, None);
+                return self.mixed(row, at).0;
             }
             let (taken, y) = (self.observed.col(1)[row], self.observed.col(2)[row]);
             let square = |k: usize, target: f64| {
@@ -205,7 +253,7 @@ impl Trial<'_> {
         };
         let (everyone, mut totals) = (sum(&|_, _| Jet::constant(1.0), &[]), Vec::new());
         for stratum in self.strata() {
-            let share = |at| self.log_share::<0>(at, stratum).exp();
+            let share = |at| self.log_share(at, stratum).exp();
             let members = sum(&|_, at| share(at), &[]);
             totals.push(members.over(&everyone));
             for arm in [false, true] {

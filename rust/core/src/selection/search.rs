@@ -19,8 +19,8 @@ use crate::parallel;
 use crate::params::Constraints;
 
 /// The size of the sample is this, or `ROWS_PER_PARAMETER` for each parameter.
-const SAMPLE: usize = 3000;
-const ROWS_PER_PARAMETER: usize = 150;
+const SAMPLE: usize = 2000;
+const ROWS_PER_PARAMETER: usize = 100;
 /// A start that is this far below the best in the sample is ruled out: more than four standard errors.
 const MARGIN: f64 = 10.0;
 /// Steps at a held correlation. They need only come near the maximum.
