@@ -12,8 +12,8 @@ use std::sync::LazyLock;
 
 use super::Jet;
 use super::distributions::{LN_2PI, normal_cdf, normal_pdf};
-use super::log_normal::log_cdf;
 use super::simd::{self, Cell, WIDTH};
+use super::special::log_normal_cdf;
 
 const STRONG: f64 = 0.925;
 /// Below this, an absolute error of 1e-16 would show in the logarithm.
@@ -127,7 +127,8 @@ impl Bivariate {
             (cdf.ln(), [slope(h, given_h), slope(k, given_k), density / cdf])
         } else {
             let log = self.log_tail(h.min(k), h.max(k));
-            let slope = |at: f64, given: f64| (log_cdf(given)[0] - 0.5 * (at * at + LN_2PI) - log).exp();
+            let slope =
+                |at: f64, given: f64| (log_normal_cdf(given)[0] - 0.5 * (at * at + LN_2PI) - log).exp();
             (log, [slope(h, given_h), slope(k, given_k), (-0.5 * distance - log).exp() / (TAU * root)])
         };
         let [in_h, in_k, both] = slopes;
@@ -146,10 +147,10 @@ impl Bivariate {
     fn log_tail(&self, h: f64, k: f64) -> f64 {
         let (root, pace) = (self.rest.sqrt(), self.rho / self.rest.sqrt());
         let given = |x: f64| k / root - pace * x;
-        let log = |x: f64| log_cdf(given(x))[0] - 0.5 * x * x;
+        let log = |x: f64| log_normal_cdf(given(x))[0] - 0.5 * x * x;
         let (mut x, top, mut total) = (h, log(h), 0.0);
         for _ in 0..100 {
-            let (at, slope) = (given(x), x + pace * log_cdf(given(x))[1]);
+            let (at, slope) = (given(x), x + pace * log_normal_cdf(given(x))[1]);
             let room = if pace > 0.0 && at > 8.0 { f64::INFINITY } else { (at - 8.0).max(1.5) / pace.abs() };
             let width = room.min(5.0 / (slope.abs() + 3.0));
             let part = |&(node, weight): &(f64, f64)| weight * (log(x - width * node) - top).exp();
@@ -213,7 +214,8 @@ mod tests {
     fn the_logarithm_keeps_its_digits_in_the_tails() {
         for rho in [-0.9999, -0.95, -0.6, 0.0, 0.5, 0.92, 0.9999] {
             for (h, k) in [(0.3, -0.2), (-3.0, -2.5), (-4.6, 5.0), (-6.0, -6.0), (-9.0, 2.0), (-7.0, 7.1)] {
-                let log = |x: f64| log_cdf((k - rho * x) / f64::sqrt(1.0 - rho * rho))[0] - 0.5 * x * x;
+                let log =
+                    |x: f64| log_normal_cdf((k - rho * x) / f64::sqrt(1.0 - rho * rho))[0] - 0.5 * x * x;
                 // Panels that widen by 2% each resolve the steepest of these integrands.
                 let (mut total, mut x, mut width) = (0.0, h, 1e-7);
                 while x > h - 12.0 {

@@ -8,7 +8,6 @@ pub mod differences;
 pub mod distributions;
 mod gap;
 mod jet;
-pub mod log_normal;
 mod matrix;
 pub mod quadrature;
 pub mod random;

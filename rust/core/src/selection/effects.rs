@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::equations::{Equations, FIRST, N, SECOND, log_probit};
 use crate::likelihood::indices::{Indices, RowFunction, Total, covariance_of};
 use crate::likelihood::{Answer, Arrays};
-use crate::numeric::log_normal::log_cdf;
+use crate::numeric::special::log_normal_cdf;
 use crate::numeric::{Jet, Matrix};
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -36,7 +36,7 @@ impl<'a> Equations<'a> {
                 if model.binary {
                     return (errors.log_pair(at, [sign, 1.0]) - log_probit(FIRST, at, sign)).exp();
                 }
-                let [_, mills, slope] = log_cdf(sign * first.value);
+                let [_, mills, slope, _] = log_normal_cdf(sign * first.value);
                 units(
                     second
                         + errors.kappa * first

@@ -10,8 +10,8 @@ use crate::likelihood::indices::{Index, Indices, RowFunction, Total};
 use crate::likelihood::{Arrays, Likelihood, Search, UnitScores};
 use crate::numeric::bivariate::Bivariate;
 use crate::numeric::distributions::LN_2PI;
-use crate::numeric::log_normal::log_cdf;
 use crate::numeric::random::Stream;
+use crate::numeric::special::log_normal_cdf;
 use crate::numeric::{Jet, Matrix};
 
 /// The positions of the indices: `η₁`, `η₂`, `artanh ρ`, `ln σ` and `κ`.
@@ -68,7 +68,7 @@ impl<const H: usize> Errors<H> {
 /// `ln Φ(sign · η)` of one index.
 #[inline(always)]
 pub fn log_probit<const H: usize>(position: usize, at: [f64; N], sign: f64) -> Jet<N, H> {
-    let [value, slope, bend] = log_cdf(sign * at[position]);
+    let [value, slope, bend, _] = log_normal_cdf(sign * at[position]);
     let mut log = Jet::constant(value);
     log.slopes[position] = sign * slope;
     if H > 0 {
@@ -128,7 +128,7 @@ impl<'a> Equations<'a> {
                 }
                 let z = (mean * -1.0 + (y - model.centre) / model.scale) * precision;
                 let given = first * stretch + z * pull;
-                let [log, slope, bend] = log_cdf(sign * given.value);
+                let [log, slope, bend, _] = log_normal_cdf(sign * given.value);
                 let normal = z.through([-0.5 * z.value * z.value, -z.value, -1.0]);
                 given.through([log, sign * slope, bend]) + normal + constant
             }

@@ -16,8 +16,8 @@ use crate::error::{Error, Feasible, Infeasible, Result};
 use crate::estimate::Minimum;
 use crate::likelihood::indices::{RowFunction, Total};
 use crate::likelihood::{Likelihood, Search, UnitScores, climb};
-use crate::numeric::log_normal::log_cdf;
 use crate::numeric::random::Stream;
+use crate::numeric::special::log_normal_cdf;
 use crate::numeric::{Cholesky, Jet, Matrix, add_scaled};
 
 pub struct TwoStep<'a>(pub Equations<'a>);
@@ -51,7 +51,7 @@ impl TwoStep<'_> {
             if y.is_nan() {
                 return Jet::constant(0.0);
             }
-            let [_, mills, bend] = log_cdf(sign * at[FIRST]);
+            let [_, mills, bend, _] = log_normal_cdf(sign * at[FIRST]);
             let residual = y - at[SECOND] - at[CORRELATION] * sign * mills;
             term(Row { residual, hazard: sign * mills, delta: -bend }, at)
         }
