@@ -164,6 +164,15 @@ def test_a_mistyped_value_is_named_by_its_label(data, options):
     assert sorted(finding.names[:2]) == ["child 200", "child 7"]
 
 
+def test_a_regression_gets_the_general_checks():
+    data = scores()
+    assert not kinds(lt.regression("x4 ~ x5 + x6", data))
+    data.loc[17, "x4"] = 25
+    assert only(lt.regression("x4 ~ x5 + x6", data), "influential rows").names == [17]
+    data["twin"] = data["x1"] + np.random.default_rng(0).normal(size=301) * 0.05
+    assert only(lt.regression("x5 ~ x1 + twin", data), "weak identification").names == ["x5~x1", "x5~twin"]
+
+
 def test_influential_rows_of_other_engines():
     data = people()
     data.loc[17, "y"] = -9
@@ -178,7 +187,9 @@ def test_influential_rows_of_other_engines():
         assert data.loc[label, "school"] == 23
 
 
-@pytest.mark.parametrize("name", ["cfa", "cfa_fiml", "cfa_survey", "cfa_ordinal", "lpa", "lca_membership"])
+@pytest.mark.parametrize(
+    "name", ["cfa", "cfa_fiml", "cfa_survey", "cfa_ordinal", "lpa", "lca_membership", "heckman", "regression_ordinal"]
+)
 def test_influence_is_what_leaving_a_row_out_does(name):
     case = CASES[name]
     fit, influence = case.result, case.result._influence()
