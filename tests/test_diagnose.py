@@ -46,6 +46,11 @@ def test_a_reversed_item():
     assert not kinds(lt.cfa("f =~ x1 + x2 + x3 + x4", data.assign(x3=-data["x3"])))
 
 
+def test_a_small_negative_loading_is_not_a_reversal():
+    assert not kinds(lt.efa(scores(), 2, items=[f"x{j}" for j in range(1, 7)], estimator="pca"))
+    assert not kinds(lt.cfa("f =~ x1 + x2 + x3 + x4", factor_data([0.7, 0.7, 0.7, -0.1], n=5000)))
+
+
 def test_a_reversed_marker_is_moved():
     data = factor_data([-0.7, 0.6, 0.8, 0.6]).rename(columns={"x1": "not sad"})
     fit = lt.cfa("f =~ `not sad` + x2 + x3 + x4 # mood", data)
@@ -188,7 +193,17 @@ def test_influential_rows_of_other_engines():
 
 
 @pytest.mark.parametrize(
-    "name", ["cfa", "cfa_fiml", "cfa_survey", "cfa_ordinal", "lpa", "lca_membership", "heckman", "regression_ordinal"]
+    "name",
+    [
+        "cfa",
+        "cfa_fiml",
+        "cfa_survey",
+        "cfa_ordinal",
+        "lpa",
+        "lca_membership",
+        "heckman",
+        "regression_ordinal",
+    ],
 )
 def test_influence_is_what_leaving_a_row_out_does(name):
     case = CASES[name]

@@ -58,7 +58,7 @@ def _general(fit: "Fit") -> list[Finding | Skipped]:
     return [
         *unreplicated(fit),
         *(negative_variance(fit, row) for row in negative_variances(fit)),
-        *(reversed_items(fit, rows) for rows in opposed(fit)),
+        *(reversed_items(fit, rows) for rows in opposed(fit, _standardized(fit))),
         *attempt(fit, "weak identification", lambda: entangled(fit)),
         *attempt(fit, "influential rows", lambda: influential(fit)),
     ]
@@ -119,14 +119,21 @@ def negative_variance(fit: "Fit", position: int) -> Finding:
     )
 
 
-def opposed(fit: "Fit", sizes: Floats | None = None) -> list[list[int]]:
+def _standardized(fit: "Fit") -> Floats | None:
+    try:
+        return fit._standardized().get("std_all")
+    except (DataError, ModelError):
+        return None
+
+
+def opposed(fit: "Fit", sizes: Floats | None) -> list[list[int]]:
     """For each factor, the loadings that clearly oppose most of its others.
 
     Only an item's main loading counts. `sizes` are the standardized estimates, if there are any.
     """
     with np.errstate(all="ignore"):
         z = np.abs(fit.est / fit.se)
-    is_clear = ~(z < 2) & (fit.est != 0) if sizes is None else ~(z < 2) & (np.abs(sizes) >= LEAST_LOADING)
+    is_clear = z >= 2 if sizes is None else ~(z < 2) & (np.abs(sizes) >= LEAST_LOADING)
     strength = np.nan_to_num(z if sizes is None else np.abs(sizes))
     loadings = [(j, row) for j, row in enumerate(fit.parameters) if row.op == "=~"]
     keys = {j: (row.group, row.level, row.latent_class, row.wave) for j, row in loadings}

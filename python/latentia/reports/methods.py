@@ -97,6 +97,10 @@ def bootstrap_sentence(fit: Any) -> str:
     )
 
 
+def with_article(name: str) -> str:
+    return f"{'an' if name[:1] in 'aeio' else 'a'} {name}"
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

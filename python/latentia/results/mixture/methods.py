@@ -16,7 +16,7 @@ def sentences(fit: "MixtureFit") -> list[str]:
     inner = measurement.inner if isinstance(measurement, PerGroup) else measurement
     title = measurement.title
     found = [
-        f"{'An' if title[0] in 'aeiou' else 'A'} {title} was fitted by maximum likelihood.",
+        f"A{methods.with_article(title)[1:]} was fitted by maximum likelihood.",
         f"It had {methods.counted(fit.n_classes, 'class', 'classes')}.",
         *inner.methods(),
     ]

@@ -12,6 +12,7 @@ from latentia.arrays import Flags, Floats, product
 from latentia.errors import DataError, ModelError, quoted
 from latentia.models.regression.errors import Errors
 from latentia.models.regression.request import NORMAL
+from latentia.reports.methods import bootstrap_sentence, with_article
 from latentia.results.document import Notes, Table, number
 from latentia.results.fit import Fit
 from latentia.results.intervals import student_columns
@@ -180,9 +181,11 @@ class RegressionFit(FormulaFit):
         errors = next(value for name, value in self._facts() if name == "Standard errors")
         link = self.reading.request.link
         sentences = [
-            f"We fitted a {text.title(self.reading)} of {self.reading.label}, with the {link} link, by "
-            f"{method}."
+            f"We fitted {with_article(text.title(self.reading))} of {self.reading.label}, with the {link} "
+            f"link, by {method}."
         ]
+        if self.draws is not None:
+            return [*sentences, bootstrap_sentence(self)]
         return sentences + [f"Standard errors: {errors}."] * (self.standard_errors != "none")
 
     def _problems(self) -> list[str]:

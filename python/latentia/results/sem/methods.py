@@ -221,5 +221,6 @@ def _aligned(table: Table, header: list[str]) -> list[list[str]]:
     own = list(table.header) or ["", "Scaled" if "scaled" in table.title else "Standard"]
     if not header:
         return [list(row) for row in table.rows]
-    cells = [dict(zip(own, row, strict=False)) for row in table.rows]
+    # The SRMR has no scaled form.
+    cells = [dict(zip(header if row[0] == "SRMR" else own, row, strict=False)) for row in table.rows]
     return [[row.get(name, "") for name in header] for row in cells]

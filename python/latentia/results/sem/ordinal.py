@@ -101,7 +101,8 @@ class OrdinalFit(SemFit):
         for table in summary.sections:
             if isinstance(table, Table) and table.title == "Fit Indices" and table.header:
                 table.rows = [
-                    [label, scaled or standard * (label == "SRMR")] for label, standard, scaled in table.rows
+                    [label, scaled or (standard if label == "SRMR" else "")]
+                    for label, standard, scaled in table.rows
                 ]
                 table.title, table.header = "Fit Indices (from the scaled tests)", ()
         return summary
