@@ -50,6 +50,7 @@ def options_sentences(call: Call | None) -> list[str]:
         if name not in (*_DESIGN, "na_values", "seed")
         and all(isinstance(entry, str | int | float) for entry in _entries(value))
         and len(repr(value)) <= 200
+        and "\n" not in str(value)
     ]
     return [f"It was specified by {', '.join(given)}."] * bool(given)
 

@@ -106,8 +106,8 @@ class Measurement(ABC):
         return []
 
     def methods(self) -> list[str]:
-        """Sentences for a report, about the model within the classes."""
-        return self.notes()
+        """Sentences for a report about the model within classes. Without any, it quotes the options."""
+        return []
 
     def answer_columns(self) -> dict[str, tuple[int, list[Any]]]:
         """Each categorical item's column among the codes, and its levels."""

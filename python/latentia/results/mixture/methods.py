@@ -14,11 +14,11 @@ def sentences(fit: "MixtureFit") -> list[str]:
     measurement, coding = fit.measurement, fit.layout.coding
     is_per_group = isinstance(measurement, PerGroup)
     inner = measurement.inner if isinstance(measurement, PerGroup) else measurement
-    title = measurement.title
+    title, first_call = measurement.title, next(reversed(methods.origins(fit.call)), None)
     found = [
         f"A{methods.with_article(title)[1:]} was fitted by maximum likelihood.",
         f"It had {methods.counted(fit.n_classes, 'class', 'classes')}.",
-        *inner.methods(),
+        *(inner.methods() or methods.options_sentences(first_call) + inner.notes()),
     ]
     if measurement.subject is not None:
         found.append(f"Classes were those of the {fit.n_units:,} subjects in {quoted(measurement.subject)}.")
