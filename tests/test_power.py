@@ -126,13 +126,21 @@ def test_a_bootstrap_analysis_gives_the_power_of_its_intervals():
     assert wald["power"] - 0.1 < drawn["power"] < 0.85
 
 
-@pytest.mark.parametrize("name", ["cfa_fiml", "sem", "lca_membership", "mixture", "sem_two_level"])
+@pytest.mark.parametrize(
+    "name", ["cfa_fiml", "sem", "lca_membership", "lca_chosen", "lca_renamed", "mixture", "sem_two_level"]
+)
 def test_a_fit_serves_as_the_population(name):
     fit = CASES[name].result
     table = lt.power(fit, 1500, replications=10).to_frame()
     assert set(table["population"]) <= set(fit.est)
     assert (table["bias"].abs() < 5 * table["se"] / np.sqrt(10)).all()
     assert table["coverage"].mean() > 0.85
+
+
+def test_a_fit_that_no_call_repeats_is_refused():
+    for name, message in [("pool", "as a function"), ("lca_sizes", "one fit"), ("efa", "rotated")]:
+        with pytest.raises(lt.ModelError, match=message):
+            lt.power(CASES[name].result, 300)
 
 
 def test_classes_of_equal_size_are_matched_to_the_population():

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 import zipfile
 
 import matplotlib.pyplot as plt
@@ -112,7 +113,11 @@ def test_no_value_or_label_of_a_row_is_in_the_file(case):
     arrays = [np.load(io.BytesIO(member)).ravel() for member in stored.values()]
     numbers = np.concatenate([numbers, *(array for array in arrays if array.dtype == float)])
     values = data[measured].to_numpy().ravel()
-    assert not np.intersect1d(numbers, values[values != 0]).size
+    found = set(np.intersect1d(numbers, values[values != 0]))
+    if re.search(r"\b[bn]s\(", repr(case.result.call)):
+        # A spline is defined by its knots.
+        found -= set(data[measured].quantile([0, 0.25, 0.5, 0.75, 1]).to_numpy().ravel())
+    assert not found
 
 
 def test_the_listed_fields_are_those_of_the_classes():

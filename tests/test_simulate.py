@@ -1,6 +1,7 @@
 """Simulated data have the moments that their model implies, and refit to its parameters."""
 
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -135,6 +136,8 @@ def test_every_fit_simulates_rows_like_its_data(case):
     data = case.result.simulate(seed=1)
     assert_frame_equal(data, case.result.simulate(seed=1))
     assert not data.equals(case.result.simulate(seed=2))
+    sent = pickle.loads(pickle.dumps(refits.Sampler.of(case.result, list(data))))
+    assert_frame_equal(sent(None, 1), data)
     if isinstance(case.data, pd.DataFrame):
         for name in data:
             is_text = not pd.api.types.is_numeric_dtype(case.data[name].dtype)

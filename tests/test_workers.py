@@ -33,6 +33,8 @@ RUNS = {
     "mixture": lambda **on: lt.mixture("y ~ age", people, 2, n_starts=6, **DRAWS, **on),
     "enumeration": lambda **on: lt.lca(lt.datasets.carcinoma(), [1, 2, 3], n_starts=10, bootstrap=10, **on),
     "three_step": lambda **on: classes.classes(people).three_step(covariates="age", **DRAWS, **on),
+    "regression": lambda **on: lt.regression("visits ~ age", people, family="poisson", **DRAWS, **on),
+    "likelihood_starts": lambda **on: lt.biprobit("a ~ age + u", "b ~ age", people, n_starts=8, **on),
     "power": lambda **on: lt.power("y ~ 0.3*x", [40, 80], replications=30, **on),
     "power_of_fit": lambda **on: lt.power(
         lt.mixture("y ~ age", people, 2, n_starts=4), 200, replications=6, **on
@@ -191,6 +193,7 @@ def test_a_fit_does_not_keep_its_executor():
         (lambda **on: lt.invariance(TWO, scores, group="school", **on), "no bootstrap"),
         (lambda **on: classes.classes(people, n_starts=1, **on), "one start"),
         (lambda **on: classes.classes(people).three_step(covariates="age", **on), "no bootstrap"),
+        (lambda **on: lt.regression("a ~ age", people, family="binomial", **on), "one start"),
         (lambda **on: lt.icc(scores, items=["x1", "x2"], **on), "no draws or starts"),
         (lambda **on: lt.polychoric(structural.ratings(), **on), "no draws or starts"),
     ],

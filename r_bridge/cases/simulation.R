@@ -16,7 +16,7 @@ simulated_power <- function(population, model, label, n, replications) {
   set.seed(1)
   data <- lavaan::simulateData(population, sample.nobs = n * replications)
   draws <- sapply(split(data, rep(seq_len(replications), n)), function(sample) {
-    fit <- lavaan::sem(model, sample, test = "none")
+    fit <- lavaan::sem(model, sample, test = "none", bad.marker.crit = 0)
     table <- lavaan::parameterEstimates(fit)
     unlist(table[table$label == label, c("pvalue", "est")])
   })

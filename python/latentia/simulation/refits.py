@@ -1,6 +1,7 @@
 """Replications of any analysis, through its public function."""
 
 import copy
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import pandas as pd
 
 import latentia
 from latentia.arrays import Floats
-from latentia.calls import Input
+from latentia.calls import Call, Input
 from latentia.data.frame import Frame
 from latentia.data.snapshot import Snapshot
 from latentia.errors import LatentiaError, ModelError, listing, quietly
@@ -39,9 +40,14 @@ _REMEDY = "Pass the analysis as a function: model=lambda data: ..."
 def same_call(fit: Fit, model: str | None, changes: dict[str, Any]) -> Callable[[pd.DataFrame], Any]:
     """The call that made `fit`, as a function of its data."""
     call = fit.call
-    if call is None or call.access or call.function not in dir(latentia):
+    while call is not None and call.function in ("rename", "reorder"):
+        call = next((own for own in call.arguments.values() if isinstance(own, Call)), None)
+    chosen = {} if call is None or not call.access else _chosen(fit, call)
+    if call is None or (call.access and not chosen) or "data" not in _parameters(call.function):
         raise ModelError(f"this fit did not come straight from one call, so it cannot be repeated. {_REMEDY}")
-    arguments = {name: value for name, value in call.arguments.items() if name not in _OF_REAL_DATA}
+    arguments = {
+        name: value for name, value in (call.arguments | chosen).items() if name not in _OF_REAL_DATA
+    }
     if lost := [
         name for name, value in arguments.items() if isinstance(value, Input) and name not in changes
     ]:
@@ -54,6 +60,23 @@ def same_call(fit: Fit, model: str | None, changes: dict[str, Any]) -> Callable[
         arguments["group"] = "group"
     changes = {name: value for name, value in changes.items() if value is not None}
     return partial(_call, call.function, arguments | changes)
+
+
+def _parameters(function: str) -> list[str]:
+    return (
+        list(inspect.signature(getattr(latentia, function)).parameters) if function in dir(latentia) else []
+    )
+
+
+def _chosen(fit: Any, call: Call) -> dict[str, Any]:
+    """The options that give this one row of a comparison of class models; none for another comparison."""
+    chosen: dict[str, Any] = {name: getattr(fit, name, None) for name in ("n_classes", "n_states") if name in call.arguments}
+    if chosen and isinstance(call.given("covariance"), list | tuple):
+        model = getattr(fit, "measurement", None)
+        chosen["covariance"] = getattr(getattr(model, "inner", model), "covariance", None)
+    if not chosen or None in chosen.values():
+        return {}
+    return chosen | ({} if str(call.given("se")).lower() == "bootstrap" else {"bootstrap": None})
 
 
 def _call(function: str, arguments: dict[str, Any], data: pd.DataFrame) -> Any:

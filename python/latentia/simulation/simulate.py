@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from latentia import _core, options
+from latentia.calls import Recorded
 from latentia.data.sample import MAX_GROUPS
 from latentia.errors import ModelError, quoted, suggestion
 from latentia.simulation.draw import MAX_VALUES, Draw, apportioned, labelled
@@ -95,6 +96,11 @@ class Population:
     def of(
         cls, model: str, standardized: bool, thresholds: Any, rates: Any, causes: Any, sizes: Any, column: Any
     ) -> "Population":
+        if isinstance(model, Recorded):
+            raise ModelError(
+                "a population is syntax with values, or one fit. Use fit.simulate() or power(fit, n); a "
+                "comparison has its fits, such as comparison.best()."
+            )
         syntax = parse(model)
         labels, shares = _groups(sizes, syntax)
         groups = read_population(syntax, labels, options.flag("standardized", standardized), thresholds)

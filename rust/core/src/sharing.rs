@@ -110,3 +110,34 @@ impl<'a> Site<'a> {
         parallel::map(inputs.len(), |index| (self.task)(&inputs[index])).into_iter().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The second site depends on the first, and each task has a site of its own within it.
+    fn job(control: &Control) -> Result<Vec<Numbers>> {
+        let square = |x: &[f64]| Ok(vec![x[0] * x[0]]);
+        let first = Site::enter(control, &square)?;
+        let total = match first.concluded() {
+            Some(total) => total[0],
+            None => first.map(vec![vec![1.0], vec![2.0]])?.concat().iter().sum(),
+        };
+        first.conclude(|| vec![total]);
+        let nested =
+            |x: &[f64]| Ok(Site::enter(control, &square)?.map(vec![x.to_vec(), vec![total]])?.concat());
+        Site::enter(control, &nested)?.map(vec![vec![3.0], vec![4.0]])
+    }
+
+    #[test]
+    fn workers_give_what_one_machine_gives() {
+        let dispatch = |assignment| {
+            let worker = Control::shared(Role::Worker(assignment));
+            assert_eq!(job(&worker), Err(Error::Interrupted));
+            Ok(worker.sharing.take_outputs().unwrap())
+        };
+        let expected = Ok(vec![vec![9.0, 25.0], vec![16.0, 25.0]]);
+        assert_eq!(job(&Control::default()), expected);
+        assert_eq!(job(&Control::shared(Role::Caller(Box::new(dispatch)))), expected);
+    }
+}
