@@ -80,6 +80,13 @@ def test_a_product_is_that_of_its_factors():
     )
 
 
+def test_frequencies_decide_how_often_covariates_are_drawn():
+    table = pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "count": [6000, 3000, 300, 700]})
+    data = lt.regression("y ~ x", table, family="binomial", frequency="count").simulate()
+    assert len(data) == 10_000
+    np.testing.assert_allclose(data.value_counts(["x", "y"]).sort_index(), table["count"], atol=150)
+
+
 def test_the_seed_decides_the_rows():
     assert_frame_equal(lt.simulate(FACTOR, 50, seed=3), lt.simulate(FACTOR, 50.0, seed=3.0))
     assert not lt.simulate(FACTOR, 50, seed=3).equals(lt.simulate(FACTOR, 50))

@@ -64,7 +64,7 @@ class Draw:
         frame.require(names)
         given = pd.DataFrame({name: frame.column(name).array for name in names}, pd.RangeIndex(frame.n_rows))
         if self.data is not None:
-            weights = None
+            weights, n_units = None, 0
             if gaps := given.columns[given.isna().any()].tolist():
                 raise DataError(f"data has missing values in {listing(gaps)}. Leave out those rows.")
         elif used is not None:

@@ -70,7 +70,9 @@ def _parameters(function: str) -> list[str]:
 
 def _chosen(fit: Any, call: Call) -> dict[str, Any]:
     """The options that give this one row of a comparison of class models; none for another comparison."""
-    chosen: dict[str, Any] = {name: getattr(fit, name, None) for name in ("n_classes", "n_states") if name in call.arguments}
+    chosen: dict[str, Any] = {
+        name: getattr(fit, name, None) for name in ("n_classes", "n_states") if name in call.arguments
+    }
     if chosen and isinstance(call.given("covariance"), list | tuple):
         model = getattr(fit, "measurement", None)
         chosen["covariance"] = getattr(getattr(model, "inner", model), "covariance", None)

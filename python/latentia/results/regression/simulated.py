@@ -27,9 +27,10 @@ _INVERSES: dict[str, Callable[[Any], Any]] = {
 
 def simulated(fit: "FormulaFit", draw: Draw) -> pd.DataFrame:
     used = fit.rows.used if fit.snapshot.frame is not None else None
-    given = (
-        draw.given(given_columns(fit), fit.snapshot.frame, used) if given_columns(fit) or draw.data else None
-    )
+    weights = fit.design.weights() if fit.snapshot.frame is not None else None
+    given = None
+    if given_columns(fit) or draw.data:
+        given = draw.given(given_columns(fit), fit.snapshot.frame, used, None, weights, fit.n_obs)
     if given is None:
         given = pd.DataFrame(index=pd.RangeIndex(draw.size(fit.n_obs, 1)))
     arrays = fit.reading.covariates(frame := Frame(given), Rows(frame.index))
