@@ -237,7 +237,7 @@ class LikelihoodFit(Fit):
 
     def _first_rows(self) -> Any:
         """Where each unit begins among the rows in use, if units have several."""
-        return self.arrays["bounds"][:-1] if "bounds" in self.arrays else None
+        return self.arrays["bounds"].ravel()[:-1] if "bounds" in self.arrays else None
 
     def _named(self, flags: Flags) -> str:
         return listing(dict.fromkeys(self.parameters[j].name for j in np.flatnonzero(flags)), 30)

@@ -46,13 +46,22 @@ class RegressionFit(FormulaFit):
             raise ModelError(
                 "categories have no residuals. Compare them with the probabilities of predict()."
             )
-        residuals = self.arrays["outcome"] - self._ask({"quantity": "response"})["values"]
-        unit = self._ask({"quantity": "sd"})["values"] if kind == "pearson" else 1 / self.reading.scale
+        arrays = self._residual_arrays()
+        residuals = self.arrays["outcome"] - self._fixed_answer({"quantity": "response"}, arrays)["values"]
+        unit = (
+            self._fixed_answer({"quantity": "sd"}, arrays)["values"]
+            if kind == "pearson"
+            else 1 / self.reading.scale
+        )
         return self.rows.frame(residuals / unit, [self.reading.label])
+
+    def _residual_arrays(self) -> dict[str, Any]:
+        return self.arrays
 
     def _finish(self, errors: Errors) -> None:
         """Turn the shared layer's results into a regression's."""
-        self.errors, self.diverging = errors, leans_on(self.jacobian, self._unknown()) & ~self.held
+        unknown = self._unknown()
+        self.errors, self.diverging = errors, leans_on(self.jacobian[:, : len(unknown)], unknown) & ~self.held
         shared, covariance = super()._problems(), self.core_covariance
         own = [note for note in self.warnings if note not in shared]
         self._refuse_complete_separation()
@@ -217,8 +226,9 @@ class RegressionFit(FormulaFit):
         is_covered = own.models_dispersion and self.reading.parts["dispersion"].has_intercept
         if is_covered and not other.models_dispersion:
             names = {row.name for row in self.parameters}
-            lacking = np.array([row.name not in names and row.op != "~~" for row in restricted.parameters])
-            lacking &= [row.lhs != f"{self.reading.label}.dispersion" for row in restricted.parameters]
+            label = self.reading.label
+            names |= {f"{label}~~{label}", f"{label}.dispersion~1"}
+            lacking = np.array([names.isdisjoint(row.spellings()) for row in restricted.parameters])
             return f"only the smaller one estimates {restricted._named(lacking)}" if lacking.any() else ""
         return super()._not_nested(restricted)
 
@@ -228,14 +238,16 @@ class RegressionFit(FormulaFit):
         is_pair = (own.family, other.family) == ("negative_binomial", "poisson") and not own.models_dispersion
         return is_pair and (own.link, own.zeros) == (other.link, other.zeros)
 
+    def _boundaries(self, restricted: Fit) -> int:
+        """How many parameters `restricted` holds at the edge of their range, as a dispersion of 0."""
+        return int(isinstance(restricted, RegressionFit) and self._adds_dispersion(restricted))
+
     def _difference_test(self, restricted: Fit) -> dict[str, float] | str:
-        """A dispersion of 0 is a boundary, which gives an even mixture of two χ² (Self and Liang, 1987)."""
+        """One boundary gives an even mixture of two χ² (Self and Liang, 1987). With more, that mixture
+        is conservative (Kodde and Palm, 1986).
+        """
         test = super()._difference_test(restricted)
-        if (
-            isinstance(test, dict)
-            and isinstance(restricted, RegressionFit)
-            and self._adds_dispersion(restricted)
-        ):
+        if isinstance(test, dict) and self._boundaries(restricted):
             statistic, df = test["chisq_diff"], test["df_diff"]
             fewer = _core.chisq_sf(statistic, df - 1) if df > 1 else float(statistic < 1e-5)
             test["pvalue"] = (test["pvalue"] + fewer) / 2

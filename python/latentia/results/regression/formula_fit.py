@@ -245,4 +245,12 @@ class FormulaFit(LikelihoodFit):
         assert isinstance(other, FormulaFit)
         if text.atoms(self.reading) != text.atoms(other.reading):
             return "one has probabilities where the other has densities"
+        if self._restriction() != other._restriction():
+            return (
+                "a REML likelihood compares only with one of the same fixed terms. Fit both with reml=False"
+            )
         return ""
+
+    def _restriction(self) -> Any:
+        """What else a restricted likelihood depends on."""
+        return None

@@ -64,7 +64,8 @@ impl<'a> Arguments<'a> {
         let mut list: Vec<Argument> = Vec::new();
         let mut add = |name: Option<&str>| -> Result<usize> {
             let design = name.map(|name| data.floats(name)).transpose()?;
-            let offset = name.and_then(|name| optional(data, &format!("{name}_offset")));
+            let offsets = name.and_then(|name| data.floats(&format!("{name}_offset")).ok());
+            let offset = offsets.map(|offsets| offsets.col(list.len() % offsets.cols()));
             let first = list.last().map_or(0, |last| last.params.end);
             list.push(Argument { design, offset, params: first..first + design.map_or(1, |x| x.cols()) });
             Ok(list.len() - 1)

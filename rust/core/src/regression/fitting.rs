@@ -53,7 +53,7 @@ impl<'a> Bound<'a> {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
-    fn constant_of(&self, row: usize) -> f64 {
+    pub fn constant_of(&self, row: usize) -> f64 {
         let (Regression { response, scale, .. }, value) = (self.arguments.model, self.values[row]);
         if *scale == 1.0 {
             return response.constant(value, self.arguments.trials.map_or(1.0, |trials| trials[row]));
@@ -83,22 +83,23 @@ impl<'a> Bound<'a> {
         };
         parallel::reduce(0..self.values.len(), CHUNK, &task, &|a, b| a.plus(1.0, &b)).mirrored()
     }
+}
 
-    /// Orthonormal directions in which the likelihood still rises, as under separation: those
-    /// without information, if doubling the parameters along them costs nothing.
-    fn diverging(&self, params: &[f64]) -> Feasible<Matrix> {
-        let (values, vectors) = self.information(params).ok_or(Infeasible::NotFinite)?.eigen()?;
-        let flat = Vec::from_iter((0..values.len()).filter(|&k| values[k].abs() < FLAT));
-        let flat = vectors.select(&Vec::from_iter(0..params.len()), &flat);
-        if flat.cols() > 0 {
-            let (mut further, mut gradient) = (flat.apply(&flat.t_apply(params)), params.to_vec());
-            add_scaled(&mut further, 1.0, params);
-            if self.evaluate(&further, &mut gradient)? > self.evaluate(params, &mut gradient)? - 1e-4 {
-                return Ok(flat);
-            }
+/// Orthonormal directions in which the likelihood still rises, as under separation: those without
+/// `information`, if doubling the parameters along them costs nothing. It may be that of the first ones only.
+pub fn diverging(likelihood: &dyn Likelihood, params: &[f64], information: Matrix) -> Feasible<Matrix> {
+    let (values, vectors) = information.eigen()?;
+    let flat = Vec::from_iter((0..values.len()).filter(|&k| values[k].abs() < FLAT));
+    let flat = vectors.select(&Vec::from_iter(0..values.len()), &flat);
+    if flat.cols() > 0 {
+        let (mut further, mut gradient) = (params.to_vec(), params.to_vec());
+        add_scaled(&mut further[..values.len()], 1.0, &flat.apply(&flat.t_apply(&params[..values.len()])));
+        if likelihood.evaluate(&further, &mut gradient)? > likelihood.evaluate(params, &mut gradient)? - 1e-4
+        {
+            return Ok(flat);
         }
-        Ok(Matrix::zeros(params.len(), 0))
     }
+    Ok(Matrix::zeros(values.len(), 0))
 }
 
 impl Likelihood for Bound<'_> {
@@ -159,7 +160,7 @@ impl Likelihood for Bound<'_> {
     }
 
     fn facts(&self, params: &[f64]) -> Result<Answer> {
-        let diverging = self.diverging(params).unwrap_or_else(|_| Matrix::zeros(params.len(), 0));
-        Ok(Answer::from([("diverging", diverging)]))
+        let flat = self.information(params).and_then(|information| diverging(self, params, information).ok());
+        Ok(Answer::from([("diverging", flat.unwrap_or_else(|| Matrix::zeros(params.len(), 0)))]))
     }
 }

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `outcome`, `trials` | The values, and any numbers of trials |
 //! | `mean`, `dispersion`, `zero` | The whitened design matrix of each part that the response has |
-//! | `mean_offset`, `dispersion_offset`, `zero_offset` | Any offsets |
+//! | `mean_offset`, `dispersion_offset`, `zero_offset` | Any offsets. A nominal outcome may have a column for each predictor |
 //! | `weights` | Any factors on the rows' log densities |
 //!
 //! The parameters are those of the mean (for each level but the first, if the outcome is nominal),
@@ -27,6 +27,8 @@ use crate::control::Control;
 use crate::error::Result;
 use crate::family::response::Response;
 use crate::likelihood::{Answer, Arrays, Likelihood, Model};
+pub(crate) use arguments::optional;
+pub(crate) use fitting::{Bound, diverging};
 
 /// Rows per task.
 const CHUNK: usize = 512;
