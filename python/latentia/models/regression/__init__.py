@@ -29,6 +29,8 @@ def regression(
     hurdle: str | None = None,
     censored: float | str | Sequence[float | None] | Mapping[str, float] | None = None,
     residual: str | None = None,
+    subject: str | None = None,
+    time: str | None = None,
     between: str | None = None,
     reml: bool = False,
     n_quad: int | None = None,
@@ -63,9 +65,12 @@ def regression(
         The floor and the ceiling of a Gaussian or lognormal outcome (Tobit), as ``(0, None)`` or
         ``{"left": 0}``. "left", "right" or "both" takes the limits from the observed extremes.
     residual : str, optional
-        The covariance of a subject's repeated measures: "unstructured" or "ar1".
+        The covariance of a subject's repeated measures: "unstructured" or "ar1". Visits may be missed.
+    subject, time : str, optional
+        For `residual`, the columns that say whose row it is and from which visit. By default the
+        formula's only grouping factor, and the order of each subject's rows.
     between : str, optional
-        Terms for the log SD of the random intercept.
+        Terms for the log SD of the random intercept. Any random slopes are scaled with it.
     reml : bool, default False
         Fit a linear mixed model by restricted maximum likelihood.
     n_quad : int, optional
@@ -79,6 +84,7 @@ def regression(
     -------
     FormulaFit
         Estimates, with `predict`, `marginal_effects`, `slopes`, `marginal_means` and `contrasts`.
+        A mixed model adds `random_effects`, `variance_components` and `icc`.
 
     Examples
     --------
@@ -100,8 +106,17 @@ def regression(
         censored=censored,
     )
     snapshot, reml = Snapshot.of(data, common.get("na_values")), options.flag("reml", reml)
+    if residual is None and (subject is not None or time is not None):
+        raise ModelError(
+            "subject and time go with residual. For a random intercept, add (1 | id) to the formula."
+        )
     if request.has_bars or residual is not None or between is not None:
-        raise ModelError("random effects, residual and between are not supported.")
+        from latentia.models.mixed.fitting import fit_mixed
+
+        series = {"residual": residual, "subject": subject, "time": time}
+        return announce(
+            fit_mixed(request, source, snapshot, common, **series, between=between, reml=reml, n_quad=n_quad)
+        )
     if reml or n_quad is not None:
         raise ModelError(
             f"{'reml' if reml else 'n_quad'} applies to random effects, and the formula has none."

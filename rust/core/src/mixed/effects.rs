@@ -20,8 +20,10 @@ pub struct Effects {
     pub factors: Vec<usize>,
     /// For each slot, the argument of the density that it moves.
     pub arguments: Vec<usize>,
-    /// The sizes of the runs of correlated slots. The parameters are their lower triangles of `Λ`.
+    /// The sizes of the runs of correlated slots. Their lower triangles of `Λ` are a model's last parameters.
     pub blocks: Vec<usize>,
+    /// By rows, the matrix from a level's effects to those in the user's units.
+    basis: Vec<Vec<f64>>,
 }
 
 impl Effects {
@@ -52,9 +54,21 @@ impl Effects {
         self.blocks.iter().map(|size| size * (size + 1) / 2).sum()
     }
 
+    /// Where its parameters begin among `params`.
+    pub fn first(&self, params: &[f64]) -> usize {
+        params.len() - self.n_params()
+    }
+
+    pub fn basis(&self) -> Matrix {
+        Matrix::from_fn(self.n_slots(), self.n_slots(), |i, j| self.basis[i][j])
+    }
+
     pub fn root(&self, params: &[f64]) -> Matrix {
         let mut root = Matrix::zeros(self.n_slots(), self.n_slots());
-        self.entries().into_iter().zip(params).for_each(|(at, &value)| root[at] = value);
+        self.entries()
+            .into_iter()
+            .zip(&params[self.first(params)..])
+            .for_each(|(at, &value)| root[at] = value);
         root
     }
 
@@ -65,7 +79,8 @@ impl Effects {
     }
 
     /// A start that a search can leave: at 0, the gradient of a column of `Λ` is 0 too.
-    pub fn off_boundary(&self, mut params: Vec<f64>, first: usize) -> Vec<f64> {
+    pub fn off_boundary(&self, mut params: Vec<f64>) -> Vec<f64> {
+        let first = self.first(&params);
         for ((row, col), param) in self.entries().into_iter().zip(&mut params[first..]) {
             if row == col && *param == 0.0 {
                 *param = 0.1;
@@ -85,9 +100,9 @@ impl Effects {
     }
 
     /// Adds the curvature that comes from `ΛΛᵀ` being quadratic, along each column that the `gradient`
-    /// of `ℓ` shrinks. Without it, scoring cannot reach a variance of 0. The parameters begin at `first`.
-    pub fn bend(&self, curvature: &mut Matrix, first: usize, params: &[f64], gradient: &[f64]) {
-        let entries = self.entries();
+    /// of `ℓ` shrinks. Without it, scoring cannot reach a variance of 0.
+    pub fn bend(&self, curvature: &mut Matrix, params: &[f64], gradient: &[f64]) {
+        let (first, entries) = (self.first(params), self.entries());
         for slot in 0..self.n_slots() {
             let column = || (first..).zip(&entries).filter(|(_, entry)| entry.1 == slot).map(|pair| pair.0);
             let along: f64 = column().map(|j| gradient[j] * params[j]).sum();
@@ -99,15 +114,9 @@ impl Effects {
     }
 
     /// The same covariance with a diagonal of `Λ` that is positive, or exactly 0 where that is as likely.
-    /// `loglik` takes the changed `params`, in which those of `Λ` begin at `first`. Returns `ℓ`.
-    pub fn tidy(
-        &self,
-        params: &mut [f64],
-        first: usize,
-        mut best: f64,
-        loglik: &dyn Fn(&[f64]) -> Option<f64>,
-    ) -> f64 {
-        let (entries, mut root) = (self.entries(), self.root(&params[first..]));
+    /// `best` is `ℓ` before, and the result is `ℓ` after.
+    pub fn tidy(&self, params: &mut [f64], mut best: f64, loglik: &dyn Fn(&[f64]) -> Option<f64>) -> f64 {
+        let (first, entries, mut root) = (self.first(params), self.entries(), self.root(params));
         let store = |root: &Matrix, params: &mut [f64]| {
             entries.iter().zip(&mut params[first..]).for_each(|(&at, param)| *param = root[at]);
         };

@@ -222,6 +222,7 @@ impl Layout {
         inverse: &[f64],
         table: &mut Matrix,
     ) {
+        let root = effects.basis().dot(root);
         for (effect, &factor) in effects.factors.iter().enumerate() {
             let row = Vec::from_iter(effects.slots(factor).map(|slot| root[(effect, slot)]));
             let (first, starts) = &self.levels[factor];

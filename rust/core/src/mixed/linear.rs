@@ -1,5 +1,5 @@
 //! The linear mixed model with nested or crossed effects, by penalized least squares (Bates, Mächler,
-//! Bolker and Walker, 2015). `ψ` is `σΛ` and then `ln σ`.
+//! Bolker and Walker, 2015). `ψ` is `ln σ` and then `σΛ`.
 //!
 //! With `M = ZΛ`, `H = I + MᵀM` and `Y = [X y]`, let `U = H⁻¹MᵀY` and `E = Y − MU`. Then
 //!
@@ -111,7 +111,7 @@ impl<'a> Linear<'a> {
 
     /// `Λ` and `σ`.
     fn unpack(&self, spread: &[f64]) -> (Matrix, f64) {
-        let scale = spread[spread.len() - 1].exp();
+        let scale = spread[0].exp();
         (self.effects.root(spread).scaled(scale.recip()), scale)
     }
 
@@ -126,22 +126,18 @@ impl<'a> Linear<'a> {
                 *pull = (dot(residuals.col(row), modes.col(column as usize)) - *pull) / scale;
             }
         }
-        let (last, entries) = (first + spread.len() - 1, self.effects.entries());
-        for (j, &(effect, slot)) in entries.iter().enumerate() {
+        for (j, (effect, slot)) in (1..).zip(self.effects.entries()) {
             tally.add_dot(first + j, design.col(effect), &pulls[slot]);
             let slopes = tally.totals.col(first + j).to_vec();
-            add_scaled(tally.totals.col_mut(last), -spread[j], &slopes);
+            add_scaled(tally.totals.col_mut(first), -spread[j], &slopes);
         }
+        let last = first + spread.len();
         for (values, units) in [(&modes, &layout.column_units), (&residuals, &layout.row_units)] {
             let each = || values.as_slice().chunks_exact(values.rows());
-            tally.add(last, units, each().map(|values| dot(values, values)));
-            tally.add(last + 1, units, each().map(|values| -0.5 * values[0] * values[0]));
+            tally.add(first, units, each().map(|values| dot(values, values)));
+            tally.add(last, units, each().map(|values| -0.5 * values[0] * values[0]));
         }
-        tally.add(
-            last + 1,
-            &layout.column_units,
-            solved.factor.pivots().iter().map(|pivot| -0.5 * pivot.ln()),
-        );
+        tally.add(last, &layout.column_units, solved.factor.pivots().iter().map(|pivot| -0.5 * pivot.ln()));
     }
 
     /// `σ²vᵀV⁻¹v` for the working variates `v = (∂V/∂ψ)V⁻¹r`.
@@ -157,7 +153,7 @@ impl<'a> Linear<'a> {
         );
         let mut working =
             layout.working(self.effects, 0, &Working { design, loadings, modes: &modes, totals: &totals });
-        working.push(residuals.iter().map(|residual| 2.0 * scale * residual).collect());
+        working.insert(0, residuals.iter().map(|residual| 2.0 * scale * residual).collect());
         let working = Matrix::from_fn(working.len(), layout.n_rows(), |j, row| working[j][row]);
         let (modes, residuals) = penalize(layout, loadings, &solved.factor, working);
         cross(layout, &modes, &residuals)
@@ -189,7 +185,7 @@ impl Piece {
 
 impl Covariance for Linear<'_> {
     fn start(&self) -> Vec<f64> {
-        [self.effects.start(0.4), vec![0.5 * 0.6_f64.ln()]].concat()
+        [vec![(0.6_f64.sqrt() * self.rows.unit).ln()], self.effects.start(0.4)].concat()
     }
 
     fn solve(&self, request: Request) -> Feasible<Solution> {
@@ -210,13 +206,13 @@ impl Covariance for Linear<'_> {
         })
         .into_iter()
         .unzip();
-        let (mut totals, last) = (summed(totals).into_vec(), spread.len() - 1);
+        let (mut totals, last) = (summed(totals).into_vec(), spread.len());
         let rest = contrasts.sandwich(&self.remainder).scaled(precision);
-        totals[last] += rest.trace() - self.n_rows;
-        totals[last + 1] += self.constant - 0.5 * rest[(0, 0)] - self.n_rows * (0.5 * LN_2PI + spread[last]);
+        totals[0] += rest.trace() - self.n_rows;
+        totals[last] += self.constant - 0.5 * rest[(0, 0)] - self.n_rows * (0.5 * LN_2PI + spread[0]);
         let curvature = request.wants_curvature.then(|| {
             let mut curvature = summed(curvatures.into_iter().flatten()).scaled(0.5 * precision);
-            curvature[(last, last)] += 2.0 * rest[(0, 0)];
+            curvature[(0, 0)] += 2.0 * rest[(0, 0)];
             curvature
         });
         Ok(Solution { regression, totals, curvature })
@@ -224,20 +220,20 @@ impl Covariance for Linear<'_> {
 
     fn units(&self, spread: &[f64], regression: &Regression) -> Feasible<Matrix> {
         let (runs, (root, scale)) = (self.grouping.pieces(PIECE_ROWS), self.unpack(spread));
-        let (p, last) = (regression.coefficients.len(), spread.len() - 1);
+        let (p, last) = (regression.coefficients.len(), spread.len());
         let parts = parallel::map(runs.len(), |run| {
             let piece = self.piece(runs[run].clone(), false).map_err(|_| Infeasible::NotFinite)?;
             let (solved, mut tally) =
-                (piece.solve(self.effects, &root)?, Tally::new(&piece.layout, p + last + 2, true));
+                (piece.solve(self.effects, &root)?, Tally::new(&piece.layout, p + last + 1, true));
             self.tally(&solved, spread, &regression.contrasts, p, &mut tally);
             let residuals = solved.residuals.t_apply(regression.contrasts.col(0));
             let fixed = piece.table.transpose().scaled(scale.powi(-2));
             (0..p).for_each(|j| tally.add_dot(j, fixed.col(j), &residuals));
             for (i, unit) in runs[run].clone().enumerate() {
                 let rows = self.grouping.rows(&(unit..unit + 1));
-                tally.totals[(i, p + last)] -= rows.len() as f64;
-                tally.totals[(i, p + last + 1)] -= rows.len() as f64 * (0.5 * LN_2PI + spread[last]);
-                tally.totals[(i, p + last + 1)] += self.rows.constant(rows);
+                tally.totals[(i, p)] -= rows.len() as f64;
+                tally.totals[(i, p + last)] -= rows.len() as f64 * (0.5 * LN_2PI + spread[0]);
+                tally.totals[(i, p + last)] += self.rows.constant(rows);
             }
             Ok(tally.totals)
         });

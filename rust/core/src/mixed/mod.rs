@@ -7,8 +7,8 @@
 //! | Any family, with effects on any argument of its density | `general/` |
 //! | One grouping factor within the classes of a mixture | [`clusters`] |
 //!
-//! The data are `levels` (rows × factors), `bounds` (of the independent units, if there are any),
-//! `random` (rows × slots), `outcome` and, if given, `weights`.
+//! The data are a regression's, and `levels` (rows × factors), `random` (rows × slots) and, if there
+//! are independent units, their `bounds`. The parameters begin with the regression's.
 
 pub mod clusters;
 mod effects;
@@ -17,6 +17,7 @@ mod layout;
 mod linear;
 mod profile;
 mod repeated;
+mod rows;
 #[cfg(test)]
 mod tests;
 
@@ -30,14 +31,18 @@ use serde_json::Value;
 use crate::control::Control;
 use crate::error::Result;
 use crate::likelihood::{Answer, Arrays, Likelihood, Model};
+use crate::numeric::Matrix;
 use crate::numeric::random::Stream;
-use crate::numeric::{Columns, Matrix};
 use crate::params::Constraints;
+use crate::regression::Regression;
 use effects::Effects;
+use general::General;
 use layout::Grouping;
+use rows::NormalRows;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Mixed {
+    regression: Regression,
     effects: Effects,
     engine: Engine,
 }
@@ -46,13 +51,16 @@ pub struct Mixed {
 #[serde(rename_all = "snake_case")]
 enum Engine {
     Normal(Normal),
-    General(general::Spec),
+    /// `n_quad` nodes in each dimension, or as many as it takes. More than one needs a single factor.
+    General {
+        n_quad: Option<usize>,
+    },
 }
 
-/// The outcome comes centred and divided by `scale`, and `fixed` is the design of its mean.
 #[derive(Debug, Clone, Deserialize)]
 struct Normal {
-    scale: f64,
+    /// About the residual standard deviation of a row of weight 1.
+    unit: f64,
     /// For REML, what the units of the design and the outcome add to the log-likelihood.
     reml: Option<f64>,
     residual: Option<repeated::Residual>,
@@ -60,22 +68,24 @@ struct Normal {
     satterthwaite: bool,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Question {
+    /// The predicted effects, and their variances.
+    Effects,
+    /// For each row, the covariance of the random parts of its arguments, given the data. New rows
+    /// can be among the data with a weight of 0.
+    Covariances,
+}
+
 impl Model for Mixed {
     fn bind<'a>(&'a self, data: &Arrays<'a>, weights: Option<&'a [f64]>) -> Result<Box<dyn Likelihood + 'a>> {
         let (effects, grouping) = (&self.effects, Grouping::new(data, weights)?);
         let spec = match &self.engine {
-            Engine::General(spec) => {
-                return Ok(Box::new(general::General::new(spec, effects, grouping, data)?));
-            }
+            Engine::General { n_quad } => return Ok(Box::new(General::new(self, *n_quad, grouping, data)?)),
             Engine::Normal(spec) => spec,
         };
-        let rows = NormalRows {
-            outcome: data.floats("outcome")?.col(0),
-            fixed: data.floats("fixed")?,
-            random: data.floats("random")?,
-            weights: optional(data, "weights"),
-            log_scale: spec.scale.ln(),
-        };
+        let rows = NormalRows::new(&self.regression, spec.unit, data)?;
         Ok(Box::new(profile::Normal {
             effects,
             n_fixed: rows.fixed.cols(),
@@ -91,59 +101,18 @@ impl Model for Mixed {
         }))
     }
 
-    /// The facts at other parameters or for other rows, chiefly the predicted effects.
-    fn answer(&self, _: Value, data: &Arrays, params: &[f64], _: &Control) -> Result<Answer> {
-        let mut model = self.clone();
-        if let Engine::Normal(spec) = &mut model.engine {
-            spec.satterthwaite = false;
-        }
-        model.bind(data, None)?.facts(params)
-    }
-}
-
-/// A column of the data, or nothing.
-fn optional<'a>(data: &Arrays<'a>, name: &str) -> &'a [f64] {
-    data.floats(name).map_or(&[], |table| table.col(0))
-}
-
-/// The rows of a normal model. A row's residual variance is divided by its weight.
-#[derive(Clone, Copy)]
-struct NormalRows<'a> {
-    outcome: &'a [f64],
-    fixed: Columns<'a>,
-    random: Columns<'a>,
-    weights: &'a [f64],
-    log_scale: f64,
-}
-
-impl NormalRows<'_> {
-    fn root_weight(&self, row: usize) -> f64 {
-        self.weights.get(row).map_or(1.0, |weight| weight.sqrt())
-    }
-
-    /// `[Z X y]`, with each row times the root of its weight.
-    fn table(&self, rows: Range<usize>) -> Matrix {
-        let designs = [self.random, self.fixed].into_iter();
-        let columns =
-            designs.flat_map(|design| (0..design.cols()).map(move |j| design.col(j))).chain([self.outcome]);
-        let mut table = Matrix::zeros(rows.len(), self.random.cols() + self.fixed.cols() + 1);
-        for (j, column) in columns.enumerate() {
-            table.col_mut(j).copy_from_slice(&column[rows.clone()]);
-            if !self.weights.is_empty() {
-                table
-                    .col_mut(j)
-                    .iter_mut()
-                    .zip(rows.clone())
-                    .for_each(|(value, row)| *value *= self.root_weight(row));
+    fn answer(&self, question: Value, data: &Arrays, params: &[f64], _: &Control) -> Result<Answer> {
+        let general = || General::new(self, Some(1), Grouping::new(data, None)?, data);
+        Ok(match (serde_json::from_value(question)?, &self.engine) {
+            (Question::Covariances, _) => Answer::from([("covariances", general()?.covariances(params)?)]),
+            (Question::Effects, Engine::General { .. }) => {
+                Answer::from([("effects", general()?.predicted(params)?)])
             }
-        }
-        table
-    }
-
-    /// The log of the Jacobian from the outcome to that of `table`.
-    fn constant(&self, rows: Range<usize>) -> f64 {
-        let weights = self.weights.get(rows.clone()).unwrap_or_default();
-        0.5 * weights.iter().map(|weight| weight.ln()).sum::<f64>() - rows.len() as f64 * self.log_scale
+            (Question::Effects, Engine::Normal(spec)) => {
+                let engine = Engine::Normal(Normal { satterthwaite: false, ..spec.clone() });
+                Self { engine, ..self.clone() }.bind(data, None)?.facts(params)?
+            }
+        })
     }
 }
 
@@ -158,11 +127,11 @@ fn scattered(start: Vec<f64>, index: usize, stream: &mut Stream) -> Vec<f64> {
     start.into_iter().map(|value| value * noise().exp() + 0.5 * noise()).collect()
 }
 
-/// The bounds of the parameters from `first` on, less those of the run `free`.
-fn loosened(constraints: &Constraints, first: usize, free: Range<usize>) -> Constraints {
+/// The bounds of a run of parameters, counted from its first.
+fn within(constraints: &Constraints, run: Range<usize>) -> Constraints {
     let kept = |bounds: &[(usize, f64)]| {
-        let kept = bounds.iter().filter(|(param, _)| *param >= first && !free.contains(param));
-        kept.map(|&(param, bound)| (param - first, bound)).collect()
+        let kept = bounds.iter().filter(|(param, _)| run.contains(param));
+        kept.map(|&(param, bound)| (param - run.start, bound)).collect()
     };
     Constraints { lower: kept(&constraints.lower), upper: kept(&constraints.upper), ..Constraints::default() }
 }

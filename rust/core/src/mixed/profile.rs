@@ -64,7 +64,7 @@ pub struct Solution {
     pub curvature: Option<Matrix>,
 }
 
-/// A form of `V`, with the data. `ψ` begins with the parameters of the random effects.
+/// A form of `V`, with the data. `ψ` ends with the parameters of the random effects.
 pub trait Covariance: Sync {
     fn start(&self) -> Vec<f64>;
 
@@ -170,13 +170,12 @@ impl Likelihood for Normal<'_> {
 
     /// `Λ` needs no bounds, and with them a column whose sign is wrong would be stuck at 0.
     fn climb(&self, start: &[f64], search: &Search) -> Result<Minimum> {
-        let constraints =
-            super::loosened(search.constraints, self.n_fixed, 0..self.n_fixed + self.effects.n_params());
+        let constraints = super::within(search.constraints, self.n_fixed..self.effects.first(start));
         let profile = Profile { model: self, last: Mutex::default() };
-        let start = self.effects.off_boundary(start[self.n_fixed..].to_vec(), 0);
+        let start = self.effects.off_boundary(start[self.n_fixed..].to_vec());
         let mut best = climb(&profile, &start, &Search { constraints: &constraints, ..*search })?;
         let loglik = |spread: &[f64]| profile.evaluate(spread, &mut spread.to_vec()).ok();
-        self.effects.tidy(&mut best.params, 0, -best.value, &loglik);
+        self.effects.tidy(&mut best.params, -best.value, &loglik);
         best.value = -profile.evaluate(&best.params, &mut best.gradient)?;
         let coefficients = profile.last.into_inner().unwrap().map(|last| last.1.regression.coefficients);
         best.params.splice(0..0, coefficients.unwrap_or_default());
@@ -242,7 +241,7 @@ impl Likelihood for Profile<'_> {
     fn scoring(&self, spread: &[f64]) -> Option<Matrix> {
         let bent = |solution: &Solution| {
             let mut curvature = solution.curvature.clone()?;
-            self.model.effects.bend(&mut curvature, 0, spread, &solution.totals);
+            self.model.effects.bend(&mut curvature, spread, &solution.totals);
             Some(curvature)
         };
         self.with(spread, bent).ok()?

@@ -21,7 +21,7 @@ use crate::params::transform::{lower, triangle};
 const MOST_MEMBERS: usize = 512;
 const GRAIN: usize = 8;
 
-/// The form of `R`, whose parameters follow those of the random effects.
+/// The form of `R`, whose parameters come before those of the random effects.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Residual {
@@ -29,7 +29,7 @@ pub enum Residual {
     Independent,
     /// The same, and then `artanh ρ`, where times `t` apart correlate `ρᵗ`.
     Ar1 { start: f64 },
-    /// The Cholesky factor of the covariance of the visits. Times are their numbers, from 0.
+    /// The Cholesky factor of the covariance of the visits, over the rows' `unit`. Times count from 0.
     Unstructured { n_visits: usize },
 }
 
@@ -76,6 +76,8 @@ impl<'a> Repeated<'a> {
         data: &Arrays<'a>,
     ) -> Result<Self> {
         let (series, dispersion) = (data.floats("series")?, data.floats("dispersion")?);
+        let dispersion =
+            if let Residual::Unstructured { .. } = residual { dispersion.first(0) } else { dispersion };
         let mut model = Self { effects, residual, grouping, rows, series, dispersion, groups: Vec::new() };
         let (mut numbers, mut members) = (HashMap::new(), Vec::<Vec<usize>>::new());
         for unit in 0..model.grouping.n_units {
@@ -91,7 +93,8 @@ impl<'a> Repeated<'a> {
     /// All that the `V` of a unit depends on.
     fn key(&self, unit: usize) -> Vec<u64> {
         let (rows, levels) = (self.grouping.rows(&(unit..unit + 1)), self.grouping.levels);
-        let floats = [self.series.col(1), self.rows.weights].into_iter().filter(|column| !column.is_empty());
+        let floats =
+            [self.series.col(1), &self.rows.roots[..]].into_iter().filter(|column| !column.is_empty());
         let designs = [self.rows.random, self.dispersion].into_iter();
         let floats = floats.chain(designs.flat_map(|design| (0..design.cols()).map(move |j| design.col(j))));
         let mut key =
@@ -110,15 +113,20 @@ impl<'a> Repeated<'a> {
             Matrix::from_vec(rows.len(), table.cols() - q, table.as_slice()[q * rows.len()..].to_vec())
                 .scaled(weight(unit).sqrt())
         });
+        let constant = units
+            .iter()
+            .map(|&unit| weight(unit) * self.rows.constant(self.grouping.rows(&(unit..unit + 1))))
+            .sum();
         let (table, weight) =
             (Matrix::stack_rows(&Vec::from_iter(tables)), units.iter().map(|&unit| weight(unit)).sum());
-        Group { first: rows.start, size: rows.len(), table, weight, constant: self.rows.constant(rows) }
+        Group { first: rows.start, size: rows.len(), table, weight, constant }
     }
 
     fn values<'b>(&self, spread: &'b [f64]) -> Values<'b> {
-        let (root, own) = (self.effects.root(spread), &spread[self.effects.n_params()..]);
+        let (root, own) = (self.effects.root(spread), &spread[..self.effects.first(spread)]);
         let factor =
-            lower(if let Residual::Unstructured { n_visits } = self.residual { n_visits } else { 0 }, own);
+            lower(if let Residual::Unstructured { n_visits } = self.residual { n_visits } else { 0 }, own)
+                .scaled(self.rows.unit);
         Values { effects: root.dot_t(&root), root, own, visits: (factor.clone(), factor.dot_t(&factor)) }
     }
 
@@ -200,11 +208,13 @@ impl<'a> Repeated<'a> {
             }
             own[values.own.len() - 1] += slope * in_correlation;
         });
-        let in_factor = in_visits.mirrored().dot(&values.visits.0);
+        let in_factor = in_visits.mirrored().dot(&values.visits.0).scaled(self.rows.unit);
         triangle(n_visits).zip(&mut own).for_each(|(at, slope)| *slope = in_factor[at]);
-        let loglik =
-            group.weight * (group.constant - 0.5 * (group.size as f64 * LN_2PI + log_det)) - 0.5 * squares;
-        self.effects.entries().into_iter().map(|at| in_effects[at]).chain(own).chain([loglik]).collect()
+        let loglik = group.constant - 0.5 * (group.weight * (group.size as f64 * LN_2PI + log_det) + squares);
+        own.into_iter()
+            .chain(self.effects.entries().into_iter().map(|at| in_effects[at]))
+            .chain([loglik])
+            .collect()
     }
 
     fn each_group<T: Send>(&self, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
@@ -234,7 +244,7 @@ impl Covariance for Repeated<'_> {
     fn start(&self) -> Vec<f64> {
         let share: f64 = if self.effects.n_slots() > 0 { 0.6 } else { 1.0 };
         let mean = |j: usize| self.dispersion.col(j).iter().sum::<f64>() / self.dispersion.rows() as f64;
-        let scales = (0..self.dispersion.cols()).map(|j| 0.5 * share.ln() * mean(j));
+        let scales = (0..self.dispersion.cols()).map(|j| (share.sqrt() * self.rows.unit).ln() * mean(j));
         let own = match self.residual {
             Residual::Independent => scales.collect(),
             Residual::Ar1 { start } => scales.chain([start.atanh()]).collect(),
@@ -245,7 +255,7 @@ impl Covariance for Repeated<'_> {
                 triangle(n_visits).map(|at| factor[at]).collect()
             }
         };
-        [self.effects.start(0.4), own].concat()
+        [own, self.effects.start(0.4)].concat()
     }
 
     fn solve(&self, request: Request) -> Feasible<Solution> {
@@ -276,12 +286,14 @@ impl Covariance for Repeated<'_> {
         let (values, mut table, q) =
             (self.values(spread), self.grouping.table(self.effects), self.effects.n_slots());
         let contrast = Vec::from_iter(coefficients.iter().map(|value| -value).chain([1.0]));
+        let across = values.effects.dot_t(&self.effects.basis());
+        let priors = self.effects.basis().dot(&across).diagonal();
         for unit in (0..self.grouping.n_units).filter(|_| q > 0) {
             let group = self.group(&[unit], &|_| 1.0);
             let Whitened(whitener, _, whitened) = self.whiten(&group, &values)?;
             let residuals = whitened.apply(&contrast);
             for (factor, (design, levels)) in self.factors(&group).enumerate() {
-                let spread = design.dot(&values.effects);
+                let spread = design.dot(&across);
                 for level in levels[0]..=levels.iter().copied().max().unwrap_or(0) {
                     let own =
                         Matrix::from_fn(
@@ -293,7 +305,7 @@ impl Covariance for Repeated<'_> {
                     for slot in self.effects.slots(factor) {
                         let (gain, level) = (gain.col(slot), level as usize);
                         table[(level, slot)] = dot(gain, &residuals);
-                        table[(level, q + slot)] = values.effects[(slot, slot)] - dot(gain, gain);
+                        table[(level, q + slot)] = priors[slot] - dot(gain, gain);
                     }
                 }
             }

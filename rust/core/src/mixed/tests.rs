@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::likelihood::checks::check_likelihood;
 use crate::numeric::distributions::LN_2PI;
-use crate::numeric::{Cholesky, add_scaled, dot};
+use crate::numeric::{Cholesky, Columns, add_scaled, dot};
+use crate::regression::optional;
 use crate::testing::{assert_close, finite_differences, random_normal};
 
 const N: usize = 24;
@@ -21,16 +22,15 @@ impl Sample {
         let level = |factor: usize, row: u32| [row / 8, row / 4 + u32::from(row > 0), row % 5][factor];
         let noise = |cols: usize, seed: u64| random_normal(N, cols, seed).scaled(0.6);
         let values = Matrix::from_fn(N, 1, |i, _| outcome(noise(1, 1)[(i, 0)]));
-        let at = |shift: f64| Matrix::from_fn(N, 2, |i, j| f64::from(values[(i, 0)] - shift == j as f64));
         let floats = vec![
-            ("below", at(1.0)),
-            ("above", at(0.0)),
             ("outcome", values),
-            ("fixed", noise(2, 2)),
+            ("mean", noise(2, 2)),
+            ("zero", noise(1, 7)),
             ("random", noise(n_slots, 3)),
             ("dispersion", noise(1, 4)),
             ("between", noise(1, 5)),
-            ("offsets", noise(3, 6)),
+            ("mean_offset", noise(1, 6)),
+            ("dispersion_offset", noise(1, 8)),
             ("weights", Matrix::from_fn(N, 1, |i, _| 1.0 + (i % 4) as f64 / 3.0)),
             ("series", Matrix::from_fn(N, 2, |i, j| [i / 4, [0, 1, 3, 4][i % 4]][j] as f64)),
         ];
@@ -50,15 +50,18 @@ impl Sample {
     }
 }
 
-fn model(effects: &Value, engine: Value) -> Mixed {
-    serde_json::from_value(json!({"effects": effects, "engine": engine})).unwrap()
+fn model(response: &Value, effects: &Value, engine: Value) -> Mixed {
+    let n_levels = if ["ordinal", "nominal"].contains(&response["family"].as_str().unwrap()) { 3 } else { 0 };
+    let (regression, mut effects) =
+        (json!({"response": response, "n_levels": n_levels, "scale": 1.0}), effects.clone());
+    effects["basis"] = json!([]);
+    serde_json::from_value(json!({"regression": regression, "effects": effects, "engine": engine})).unwrap()
 }
 
 fn normal(effects: &Value, reml: bool, residual: Value) -> Mixed {
-    model(
-        effects,
-        json!({"normal": {"scale": 1.0, "reml": reml.then_some(0.0), "residual": residual, "satterthwaite": false}}),
-    )
+    let spec =
+        json!({"unit": 0.9, "reml": reml.then_some(0.0), "residual": residual, "satterthwaite": false});
+    model(&json!({"family": "gaussian"}), effects, json!({"normal": spec}))
 }
 
 fn two_factors() -> Value {
@@ -100,15 +103,17 @@ fn the_linear_model_is_the_dense_normal_density() {
         let (sample, params) = (Sample::new(&factors, 4, |value| value), some_params(8));
         let (data, model) = (sample.arrays(), normal(&two_factors(), false, Value::Null));
         let (random, root) = (data.floats("random").unwrap(), model.effects.root(&params[2..]));
-        let (effects, weights) = (root.dot_t(&root), optional(&data, "weights"));
+        let (effects, offsets) = (root.dot_t(&root), optional(&data, "dispersion_offset").unwrap());
         let covariance = Matrix::from_fn(N, N, |i, j| {
             let shared = |&at: &usize| sample.levels[at % 4 / 2 * N + i] == sample.levels[at % 4 / 2 * N + j];
             let term = |at: usize| random.col(at % 4)[i] * effects.as_slice()[at] * random.col(at / 4)[j];
             (0..16).filter(shared).map(term).sum::<f64>()
-                + f64::from(i == j) * (2.0 * params[7]).exp() / weights[i]
+                + f64::from(i == j) * (2.0 * (params[2] + offsets[i])).exp()
         });
-        let (factor, mut rest) = (Cholesky::new(covariance).unwrap(), optional(&data, "outcome").to_vec());
-        (0..2).for_each(|j| add_scaled(&mut rest, -params[j], data.floats("fixed").unwrap().col(j)));
+        let (factor, mut rest) =
+            (Cholesky::new(covariance).unwrap(), optional(&data, "outcome").unwrap().to_vec());
+        add_scaled(&mut rest, -1.0, optional(&data, "mean_offset").unwrap());
+        (0..2).for_each(|j| add_scaled(&mut rest, -params[j], data.floats("mean").unwrap().col(j)));
         let expected = -0.5 * (N as f64 * LN_2PI + factor.log_det() + dot(&rest, &factor.solve(&rest)));
         assert_close(
             &[model.bind(&data, None).unwrap().evaluate(&params, &mut [0.0; 8]).unwrap()],
@@ -142,36 +147,22 @@ fn normal_models_have_their_gradients() {
 
 #[test]
 fn generalized_models_have_their_gradients() {
-    let part = |argument: usize, design: &str, first: usize| json!({"argument": argument, "design": design, "first": first});
-    let three = json!([part(0, "fixed", 0), part(1, "dispersion", 2), part(2, "dispersion", 3)]);
     let cases = [
-        (json!({"family": "negative_binomial", "zeros": "inflated"}), three.clone(), [0, 1, 2], 4),
-        (json!({"family": "gamma", "zeros": "hurdle"}), three, [0, 0, 2], 4),
-        (
-            json!({"family": "ordinal"}),
-            json!([part(0, "fixed", 2), part(1, "below", 0), part(2, "above", 0)]),
-            [0; 3],
-            2,
-        ),
-        (
-            json!({"family": "nominal"}),
-            json!([part(0, "fixed", 0), part(1, "fixed", 2), part(2, "fixed", 2)]),
-            [0, 1, 1],
-            4,
-        ),
+        (json!({"family": "negative_binomial", "zeros": "inflated"}), [0, 1, 2]),
+        (json!({"family": "gamma", "zeros": "hurdle"}), [0, 0, 2]),
+        (json!({"family": "ordinal"}), [0; 3]),
+        (json!({"family": "nominal"}), [0, 1, 1]),
     ];
-    for (response, parts, arguments, first) in cases {
+    for (response, arguments) in cases {
         for (factors, n_quad) in [(&[0][..], 3), (&[0], 2), (&[0, 1], 1), (&[1, 2], 1)] {
             let sample = Sample::new(factors, 3, |value| (2.0 * value + 1.0).round().clamp(0.0, 2.0));
             let blocks = if factors.len() == 1 { vec![3] } else { vec![2, 1] };
             let effects =
                 json!({"factors": [0, 0, factors.len() - 1], "arguments": arguments, "blocks": blocks});
-            let spec = json!({"response": response, "parts": parts, "start": vec![0.0; 4], "n_quad": n_quad,
-                "thresholds": {"start": 0, "end": 4 - first}});
-            let (model, weights) =
-                (model(&effects, json!({"general": spec})), sample.is_nested.then_some(&WEIGHTS[..]));
-            let mut params = some_params(5 + model.effects.n_params());
-            params.swap(0, 1);
+            let model = model(&response, &effects, json!({"general": {"n_quad": n_quad}}));
+            let (mut params, weights) =
+                (some_params(5 + model.effects.n_params()), sample.is_nested.then_some(&WEIGHTS[..]));
+            params.swap(2, 3);
             check_likelihood(&*model.bind(&sample.arrays(), weights).unwrap(), &params, weights);
         }
     }

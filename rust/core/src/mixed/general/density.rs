@@ -54,14 +54,6 @@ pub fn names(used: &[usize], random: &[usize], order: usize) -> Vec<Vec<usize>> 
 }
 
 impl Density<'_> {
-    pub fn constants(&self) -> Vec<f64> {
-        let or_one = |values: &[f64], row: usize| values.get(row).copied().unwrap_or(1.0);
-        let each = |(row, &value)| {
-            or_one(self.weights, row) * self.response.constant(value, or_one(self.trials, row))
-        };
-        self.values.iter().enumerate().map(each).collect()
-    }
-
     /// `arguments` has a column for each, which is empty if the density lacks it.
     pub fn evaluate(&self, arguments: &[Vec<f64>], thresholds: &[f64], terms: &mut Terms) {
         let order = if terms.order() == 3 { Order::Third } else { Order::Second };

@@ -44,10 +44,10 @@ pub struct Mode<'a> {
 
 impl<'a> Conditional<'a> {
     pub fn new(model: &'a General<'a>, piece: &'a Piece<'a>, params: &'a [f64]) -> Self {
-        let (spec, effects, rows) = (model.spec, model.effects, piece.rows.clone());
-        let mut fixed = vec![Vec::new(); model.offsets.cols()];
-        model.used.iter().for_each(|&k| fixed[k] = model.offsets.col(k)[rows.clone()].to_vec());
-        for (param, argument, column) in model.columns(piece) {
+        let (effects, rows) = (model.effects, piece.rows.clone());
+        let mut fixed = vec![Vec::new(); model.fixed.n_arguments()];
+        model.used.iter().for_each(|&k| fixed[k] = model.fixed.offset(k, &rows));
+        for (param, argument, column) in model.fixed.columns(&rows) {
             add_scaled(&mut fixed[argument], params[param], column);
         }
         let mut design = piece.design.clone();
@@ -59,9 +59,9 @@ impl<'a> Conditional<'a> {
                 design.col_mut(slot).iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
             }
         }
-        let root = effects.root(&params[model.first_effect()..]);
+        let root = effects.root(params);
         let loadings = (0..fixed.len()).map(|argument| effects.loadings(&root, &design, argument)).collect();
-        Self { model, piece, thresholds: &params[spec.thresholds.clone()], fixed, loadings, design }
+        Self { model, piece, thresholds: &params[model.fixed.thresholds()], fixed, loadings, design }
     }
 
     fn point(&self, effects: Vec<f64>, order: usize) -> Point<'a> {

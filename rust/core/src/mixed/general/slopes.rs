@@ -54,7 +54,11 @@ impl Conditional<'_> {
             }
         }
 
-        model.columns(piece).for_each(|(param, k, column)| tally.add_dot(param, column, &slopes[k]));
+        model
+            .fixed
+            .columns(&piece.rows)
+            .into_iter()
+            .for_each(|(param, k, column)| tally.add_dot(param, column, &slopes[k]));
         if model.between.cols() > 0 {
             let stretch = products(n_rows, loadings[0].iter().zip(&pulls[0]));
             model.between(piece).for_each(|(param, column)| tally.add_dot(param, column, &stretch));
@@ -71,12 +75,29 @@ impl Conditional<'_> {
         );
     }
 
+    /// `mₖᵀH⁻¹mₗ` for each row, with a column for each pair of random arguments.
+    pub fn covariances(&self, mode: &Mode) -> Matrix {
+        let (layout, inverse) = (&self.piece.layout, mode.factor.selected_inverse());
+        let each = self.model.random.iter().flat_map(|&k| {
+            let spread = layout.spread(&inverse, &self.loadings[k]);
+            self.model
+                .random
+                .iter()
+                .map(move |&l| products(layout.n_rows(), spread.iter().zip(&self.loadings[l])))
+        });
+        Matrix::from_columns(layout.n_rows(), &Vec::from_iter(each))
+    }
+
     /// For each argument and parameter, how the one moves with the other in each row; empty for 0.
     /// `Λ` has the working variates of the average information.
     fn directions(&self, mode: &Mode) -> Vec<Vec<Vec<f64>>> {
         let (Self { model, piece, design, .. }, point) = (self, &mode.point);
         let mut directions = vec![vec![Vec::new(); model.n_params()]; self.fixed.len()];
-        model.columns(piece).for_each(|(param, k, column)| directions[k][param] = column.to_vec());
+        model
+            .fixed
+            .columns(&piece.rows)
+            .into_iter()
+            .for_each(|(param, k, column)| directions[k][param] = column.to_vec());
         for (param, column) in model.between(piece) {
             let random = point.arguments[0].iter().zip(&self.fixed[0]).map(|(whole, fixed)| whole - fixed);
             directions[0][param] =

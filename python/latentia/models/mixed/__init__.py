@@ -1,0 +1,1 @@
+"""Regression with random effects or correlated residuals."""

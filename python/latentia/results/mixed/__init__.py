@@ -1,0 +1,1 @@
+"""The results of regressions with random effects or correlated residuals."""
