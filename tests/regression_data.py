@@ -22,3 +22,15 @@ def outcomes(n=400, seed=0):
     data["spent"] = data["cost"] * (random.random(n) < 0.6)
     data["share"] = random.beta(3 * np.exp(predictor), 3)
     return data
+
+
+def endogenous(n=300, seed=0, strength=0.6):
+    """The slope of x is 1, and that of x2 is 0. Both share a cause with y."""
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame(random.normal(size=(n, 4)), columns=["z1", "z2", "z3", "w"])
+    data["site"], data["precision"] = random.integers(40, size=n), random.uniform(0.5, 2, n)
+    shared = random.normal(size=n)
+    data["x"] = strength * (data["z1"] + data["z2"]) + data["w"] + shared + 0.5 * random.normal(size=n)
+    data["x2"] = data["z3"] - data["z2"] + shared + random.normal(size=n)
+    data["y"] = 2 + data["x"] - data["w"] + shared + 0.5 * random.normal(size=n)
+    return data

@@ -13,6 +13,7 @@ from .models.lpa import lpa as lpa
 from .models.mixture import mixture as mixture
 from .models.polychoric import polychoric as polychoric
 from .models.regression import regression as regression
+from .models.regression.iv import iv as iv
 from .models.scale.factor_count import factorability as factorability
 from .models.scale.factor_count import parallel_analysis as parallel_analysis
 from .models.scale.icc import icc as icc

@@ -1,6 +1,6 @@
 """Regressions without random effects."""
 
-from regression_data import outcomes
+from regression_data import endogenous, outcomes
 
 import latentia as lt
 from every_fit import add
@@ -12,3 +12,5 @@ for name, formula, options in [
     ("tobit", "floored ~ x", {"censored": (10, None), "dispersion": "g"}),
 ]:
     add(f"regression_{name}", outcomes, lambda data, f=formula, o=options: lt.regression(f, data, **o))
+
+add("iv", endogenous, lambda data: lt.iv("y ~ x + w | z1 + z2 + w", data, se="HC1"), refuses=["simulate"])

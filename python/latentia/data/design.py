@@ -88,6 +88,12 @@ class Design:
             design.sampling = design.sampling / np.average(design.sampling, weights=design.frequency)
         return design
 
+    def degrees(self, residual: int) -> int:
+        """Those of a t test: the `residual` ones, or the clusters less the strata."""
+        if self.cluster is None:
+            return residual
+        return int(self.cluster.max()) - (0 if self.strata is None else int(self.strata.max()))
+
     def n_obs(self, n_rows: int) -> int:
         return n_rows if self.frequency is None else int(self.frequency.sum())
 

@@ -131,7 +131,14 @@ fn likelihood_answer(
     })
 }
 
+/// The variance of the total of any estimating equations, units × equations, under a sampling design.
+#[pyfunction]
+fn design_meat(py: Python<'_>, scores: Array<f64>, design: DesignArrays) -> PyResult<Py<PyAny>> {
+    py.detach(|| design.design().meat(&scores.to_matrix())).export(py)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(design_meat, module)?)?;
     module.add_function(wrap_pyfunction!(likelihood_fit, module)?)?;
     module.add_function(wrap_pyfunction!(likelihood_resample, module)?)?;
     module.add_function(wrap_pyfunction!(likelihood_acceleration, module)?)?;

@@ -126,7 +126,7 @@ def regression(
 
 def _fit_fixed(request: Request, source: Source, snapshot: Snapshot, common: FitOptions) -> RegressionFit:
     reading, arrays = Reading.learn(request, *usable(request, source), source)
-    errors, table = Errors.of(common, reading), compiled(reading)
+    errors, table = Errors.of(common, reading.is_glm), compiled(reading)
     fit = fit_likelihood(
         RegressionFit, table, arrays, source, errors.shared(common), reading=reading, snapshot=snapshot
     )

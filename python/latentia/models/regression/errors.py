@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from latentia.errors import ModelError
 from latentia.models.common import FitOptions
-from latentia.models.regression.reading import Reading
 
 CONSISTENT = ("HC0", "HC1", "HC2", "HC3")
 
@@ -17,14 +16,14 @@ class Errors:
     is_expected: bool = False
 
     @classmethod
-    def of(cls, common: FitOptions, reading: Reading) -> "Errors":
+    def of(cls, common: FitOptions, is_glm: bool) -> "Errors":
         se, information = str(common.get("se")).upper(), str(common.get("information")).lower()
         errors = cls(se * (se in CONSISTENT), information == "expected")
         option = "information='expected'" if errors.is_expected else f"se={se!r}"
-        if (errors.is_expected or errors.uses_leverage) and not reading.is_glm:
+        if (errors.is_expected or errors.uses_leverage) and not is_glm:
             raise ModelError(
                 f"{option} is for generalized linear models: not for ordinal, nominal or beta outcomes, "
-                "censoring, excess zeros or a power of the mean."
+                "censoring, excess zeros, a power of the mean or instruments."
             )
         if errors.uses_leverage and (common.get("cluster") or common.get("strata")):
             raise ModelError(f"se={se!r} is for independent rows. With clusters or strata use se='HC1'.")

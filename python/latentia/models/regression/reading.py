@@ -13,15 +13,16 @@ import numpy as np
 from latentia.arrays import Flags, Floats
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric, screen
+from latentia.data.numeric import read_numeric
 from latentia.data.outcome import Outcome
 from latentia.data.predictors import Predictors, evaluate
 from latentia.data.rows import Rows
-from latentia.errors import DataError, ModelError, quoted
+from latentia.errors import DataError, quoted
 from latentia.models.common import Source
 from latentia.models.regression.checks import check_outcome, check_residuals, check_terms
 from latentia.models.regression.parts import Part
 from latentia.models.regression.request import NORMAL, Request
+from latentia.models.regression.weights import drop_unweighted, read_weights
 
 
 def usable(request: Request, source: Source) -> tuple[Outcome, dict[str, Predictors]]:
@@ -34,12 +35,9 @@ def usable(request: Request, source: Source) -> tuple[Outcome, dict[str, Predict
     predictors = {name: Predictors.of(formula, frame, codes) for name, formula in request.formulas.items()}
     for own in predictors.values():
         rows.drop(own.missing(frame, codes), "a missing covariate")
-    if request.weights is not None:
-        weights = read_numeric(frame, [request.weights], codes.only_by_column())[:, 0]
-        rows.drop(np.isnan(weights), "a missing weight")
-        rows.drop(weights == 0, "a weight of 0")
-        if request.family == "binomial" and _holds_shares(outcome, source):
-            outcome = Outcome(request.response, request.family, trials=request.weights)
+    drop_unweighted(request.weights, source)
+    if request.weights is not None and request.family == "binomial" and _holds_shares(outcome, source):
+        outcome = Outcome(request.response, request.family, trials=request.weights)
     return outcome, predictors
 
 
@@ -202,9 +200,9 @@ class Reading:
         offsets = {
             f"{name}_offset": part.offset(frame, rows, self.codes) for name, part in self.parts.items()
         }
-        if self.precision_power and self.request.weights in frame.names:
+        if self.precision_power and (name := self.request.weights) is not None and name in frame:
             own = offsets["dispersion_offset"]
-            logs = self.precision_power * np.log(self._weights(frame, rows))
+            logs = self.precision_power * np.log(read_weights(name, frame, rows, self.codes))
             offsets["dispersion_offset"] = -logs if own is None else own - logs
         return {name: offset[:, None] for name, offset in offsets.items() if offset is not None}
 
@@ -216,16 +214,6 @@ class Reading:
         if (trials != 1).any():
             arrays["trials"] = trials
         if self.request.weights is not None:
-            weights = self._weights(frame, rows)
+            weights = read_weights(self.request.weights, frame, rows, self.codes)
             arrays |= {} if self.precision_power or self.outcome.trials else {"weights": weights}
         return {name: column[:, None] for name, column in arrays.items()}
-
-    def _weights(self, frame: Frame, rows: Rows) -> Floats:
-        if (name := self.request.weights) is None:
-            raise ModelError("the model has no weights.")
-        weights: Floats = rows.select(read_numeric(frame, [name], self.codes.only_by_column())[:, 0])
-        screen(weights[:, None], [name], MissingCodes([]), varying=False)
-        if not (is_valid := weights > 0).all():
-            row = frame.row(int(rows.select(np.arange(frame.n_rows))[is_valid.argmin()]))
-            raise DataError(f"weights column {quoted(name)} is {weights[is_valid.argmin()]:g} in row {row}.")
-        return weights

@@ -33,14 +33,8 @@ def adjusted_covariance(fit: "RegressionFit", errors: Errors, covariance: Floats
         covariance = (
             product(product(change, covariance), change.T) if fit.standard_errors == "sandwich" else own
         )
-    if errors.consistent == "HC1":
-        n_coefficients = (
-            sum(row.op in ("~", "~1", "|") for row in fit.parameters) - fit._has_plain_dispersion()
-        )
-        return (
-            covariance * (fit.n_obs - (fit.design.cluster is not None)) / max(fit.n_obs - n_coefficients, 1)
-        )
-    return covariance
+    n_coefficients = sum(row.op in ("~", "~1", "|") for row in fit.parameters) - fit._has_plain_dispersion()
+    return covariance * fit._inflation(n_coefficients)
 
 
 def _with_leverage(fit: "RegressionFit", rest: Floats, power: int, bread: Floats) -> Floats:

@@ -16,6 +16,7 @@ from latentia.data.numeric import read_numeric
 from latentia.errors import DataError, ModelError, quoted
 from latentia.results.regression import averages
 from latentia.results.regression.averages import Averages
+from latentia.syntax.expression import Node
 
 if TYPE_CHECKING:
     from latentia.models.regression.reading import Reading
@@ -72,20 +73,29 @@ def slope(average: Average, reading: "Reading", rows: pd.DataFrame, name: str) -
     variables = (
         variable for part in reading.parts.values() for variable in part.predictors.formula.variables
     )
-    labels = " ".join(own.label for own in variables if name in [token.text for token in own.columns()])
-    if (
-        name in averages.factor_levels(reading)
-        or any(sign in labels.replace(name, "") for sign in "<>")
-        or "==" in labels
-    ):
+    uses = {use for variable in variables for use in _uses(variable.node, name)}
+    if name in averages.factor_levels(reading) or "comparison" in uses:
         raise ModelError(f"{quoted(name)} enters the model in steps, so it has no slope. Use contrasts().")
     values = read_numeric(Frame(rows), [name], reading.codes)[:, 0]
     sizes: Floats = np.full(len(values), reading.moments[name][1])
-    if any(mark in labels for mark in ("log", "sqrt", "/", "^0.", "^-")):
+    if "pole" in uses:
         sizes = np.where(values == 0, sizes, np.minimum(sizes, np.abs(values)))
     step = np.exp2(np.round(np.log2(sizes) + math.log2(1e-4)))
     above, below = (average(with_values(rows, {name: values + sign * step}), 0.5 / step) for sign in (1, -1))
     return above.less(below)
+
+
+def _uses(node: Node, name: str) -> set[str]:
+    """Whether the column is in a "comparison", or in something that may have a "pole" at 0."""
+    if node.is_name:
+        return {"name"} if node.token.text == name else set()
+    uses = {use for operand in node.operands for use in _uses(operand, name)}
+    has_pole = (
+        (node.kind == "call" and node.token.text in ("log", "log2", "log10", "sqrt"))
+        or (node.kind == "power" and not node.operands[1].token.text.isdecimal())
+        or any(operator.text == "/" for operator in node.operators)
+    )
+    return uses | {"pole" if has_pole else node.kind} if uses else uses
 
 
 def _levels(reading: "Reading", name: str, rows: pd.DataFrame) -> list[Any]:

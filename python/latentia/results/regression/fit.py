@@ -8,26 +8,22 @@ import numpy as np
 import pandas as pd
 
 from latentia import _core, options
-from latentia.arrays import Flags, Floats, product
+from latentia.arrays import Flags, Floats
 from latentia.errors import DataError, ModelError, quoted
 from latentia.models.regression.errors import Errors
 from latentia.models.regression.request import NORMAL
-from latentia.reports.methods import bootstrap_sentence, with_article
+from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table, number
 from latentia.results.fit import Fit
-from latentia.results.intervals import student_columns
 from latentia.results.likelihood import LikelihoodFit
-from latentia.results.regression import text
 from latentia.results.regression.averages import leans_on
 from latentia.results.regression.covariance import adjusted_covariance
 from latentia.results.regression.formula_fit import FormulaFit
+from latentia.results.regression.student import StudentFit
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RegressionFit(FormulaFit):
-    errors: Errors = field(default_factory=Errors)
-    #: Of the t tests of a linear model; infinite for z tests.
-    degrees: float = math.inf
+class RegressionFit(FormulaFit, StudentFit):
     #: For each row of the table, whether the likelihood keeps rising as it goes to infinity.
     diverging: Flags = field(default_factory=lambda: np.zeros(0, dtype=bool))
     #: Further measures of fit.
@@ -69,9 +65,7 @@ class RegressionFit(FormulaFit):
             covariance = adjusted_covariance(self, errors, covariance, self.bread)
         if self.reading.is_linear:
             covariance = self._finish_linear(covariance)
-        if covariance is not None and self.draws is None:
-            se = np.sqrt(np.maximum((product(self.jacobian, covariance) * self.jacobian).sum(axis=1), 0))
-            self.core_covariance, self.se = covariance, np.where(np.isnan(self.se), np.nan, se)
+        self._use(covariance if self.draws is None else None)
         self.se[self.diverging] = np.nan
         if self.diverging.any() and not (self.unidentified & ~self.diverging).any():
             self.deficiency = 0
@@ -79,18 +73,14 @@ class RegressionFit(FormulaFit):
 
     def _finish_linear(self, covariance: Floats | None) -> Floats | None:
         """The unbiased variance, t tests and R². The parameters stay those of maximum likelihood."""
-        size, design = self.n_params - 1, self.design
+        size = self.n_params - 1
         ratio = self.n_obs / (self.n_obs - size)
         self.est[-1], self.jacobian[-1] = self.est[-1] * ratio, self.jacobian[-1] * ratio
         if self.draws is not None:
             self.draws.values[-1] *= ratio
             self.se[-1] *= ratio
-        elif design.cluster is None:
-            self.degrees = self.n_obs - size
         else:
-            self.degrees = int(design.cluster.max()) - (
-                0 if design.strata is None else int(design.strata.max())
-            )
+            self.degrees = self.design.degrees(self.n_obs - size)
         self.statistics = {"sigma": math.sqrt(self.est[-1])} | self._explained()
         return (
             covariance * ratio
@@ -127,6 +117,9 @@ class RegressionFit(FormulaFit):
     def _degrees(self, gradients: Floats) -> Floats:
         return np.full(len(gradients), self.degrees, dtype=np.float64)
 
+    def _is_least_squares(self) -> bool:
+        return self.reading.is_linear
+
     def _has_plain_dispersion(self) -> bool:
         request = self.reading.request
         return (
@@ -134,12 +127,6 @@ class RegressionFit(FormulaFit):
             and not request.models_dispersion
             and request.family not in NORMAL
         )
-
-    def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
-        columns = super()._inference(level, interval)
-        if math.isinf(self.degrees):
-            return columns
-        return student_columns(self.est, self.se, level, self._degrees(self.jacobian))
 
     def _measures(self) -> dict[str, float]:
         return super()._measures() | self.statistics
@@ -158,44 +145,15 @@ class RegressionFit(FormulaFit):
         spreads = np.r_[1.0, np.linalg.norm(part.basis.triangle[2:, 2:], axis=0), 1.0]
         return {"std_lv": self.est, "std_all": std_nox * spreads, "std_nox": std_nox}
 
-    def _facts(self) -> list[list[str]]:
-        facts = super()._facts()
-        for fact in (fact for fact in facts if fact[0] == "Standard errors"):
-            fact[1] = self._errors_name(fact[1])
-        return facts + [["Degrees of freedom of t", f"{self.degrees:.0f}"]] * math.isfinite(self.degrees)
-
-    def _errors_name(self, shared: str) -> str:
-        if self.standard_errors == "sandwich":
-            kind = self.errors.consistent or "HC0"
-            return f"{'cluster-robust' if self.design.cluster is not None else 'sandwich'} ({kind})"
-        if self.standard_errors == "observed" and self.reading.is_linear:
-            return "least squares"
-        return "expected information" if self.errors.is_expected else shared
-
     def _sections(self) -> list[Table | Notes]:
-        sections = super()._sections()
-        for table in (part for part in sections if isinstance(part, Table) and math.isfinite(self.degrees)):
-            table.header = [*table.header[:3], "t-value", "P(>|t|)"]
         names = {"r2": "R²", "r2_adjusted": "Adjusted R²", "sigma": "Residual SD"}
         return [
             Table("Least squares", [[names[key], number(x)] for key, x in self.statistics.items()]),
-            *sections,
+            *super()._sections(),
         ]
 
-    def _heading(self, row: Any) -> tuple[str, str, str]:
+    def _heading(self, row: Parameter) -> tuple[str, str, str]:
         return ("Thresholds", row.lhs, row.rhs) if row.op == "|" else super()._heading(row)
-
-    def _methods(self) -> list[str]:
-        method = "least squares" if self.reading.is_linear else "maximum likelihood"
-        errors = next(value for name, value in self._facts() if name == "Standard errors")
-        link = self.reading.request.link
-        sentences = [
-            f"We fitted {with_article(text.title(self.reading))} of {self.reading.label}, with the {link} "
-            f"link, by {method}."
-        ]
-        if self.draws is not None:
-            return [*sentences, bootstrap_sentence(self)]
-        return sentences + [f"Standard errors: {errors}."] * (self.standard_errors != "none")
 
     def _problems(self) -> list[str]:
         problems = super()._problems()

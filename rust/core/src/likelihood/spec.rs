@@ -29,6 +29,7 @@ pub enum Kind {
     Compliance(crate::selection::compliance::Compliance),
     Mixed(crate::mixed::Mixed),
     Regression(crate::regression::Regression),
+    Instrumented(crate::regression::instruments::Instrumented),
 }
 
 impl Kind {
@@ -38,6 +39,7 @@ impl Kind {
             Kind::Compliance(ref model) => model,
             Kind::Mixed(ref model) => model,
             Kind::Regression(ref model) => model,
+            Kind::Instrumented(ref model) => model,
         }
     }
 }

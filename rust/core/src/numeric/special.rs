@@ -10,6 +10,7 @@ pub type Series = [f64; 4];
 ///
 /// In the lower tail `x + λ` cancels, and comes from Laplace's continued fraction instead:
 /// `x + λ = r₁`, with `rₖ = k / (rₖ₊₁ − x)`.
+#[inline]
 pub fn log_normal_cdf(x: f64) -> Series {
     if x < -6.0 {
         let third = (3..=24).rev().fold(0.0, |rest, k| f64::from(k) / (rest - x));

@@ -15,6 +15,7 @@
 mod answers;
 mod arguments;
 mod fitting;
+pub mod instruments;
 mod starts;
 mod terms;
 #[cfg(test)]
