@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import regression_cases
 import selection_cases
 import simulated
 
@@ -133,3 +134,4 @@ CASES = {
     "mixture_counts": _class_growth(2_000, "count ~ time", "poisson"),
 }
 CASES |= {name: Case(*parts) for name, parts in selection_cases.CASES.items()}
+CASES |= {name: Case(*parts) for name, parts in regression_cases.CASES.items()}

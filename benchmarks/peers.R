@@ -94,6 +94,18 @@ biprobit <- function(data, first, second) {
   }
 }
 
+# Without random effects.
+fixed_regression <- function(data, formula, family, zero_inflation = NULL, hurdle = NULL) {
+  if (is.null(zero_inflation) && is.null(hurdle)) {
+    return(function() logLik(glm(as.formula(formula), family, data)))
+  }
+  fit <- if (is.null(hurdle)) pscl::zeroinfl else pscl::hurdle
+  formula <- as.formula(paste(formula, "|", c(zero_inflation, hurdle)))
+  function() logLik(fit(formula, data, dist = if (family == "poisson") "poisson" else "negbin"))
+}
+
+regression <- function(data, formula, ...) fixed_regression(data, formula, ...)
+
 prepared <- new.env()
 
 prepare <- function(name, ...) {

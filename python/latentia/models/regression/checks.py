@@ -17,6 +17,8 @@ def check_terms(request: Request) -> None:
         )
     if request.family == "nominal" and mean.offsets:
         raise ModelError("a nominal outcome has a predictor for each level, so it cannot have one offset().")
+    if request.has_power and not (mean.terms or mean.offsets):
+        raise ModelError("a power of the mean needs a mean that varies. Add a term to the formula.")
     for formula in request.formulas.values():
         for position in {position for term in formula.terms for position in term}:
             if (variable := formula.variables[position]).label == outcome.label:

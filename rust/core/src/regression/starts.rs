@@ -6,12 +6,30 @@ use rand_distr::StandardNormal;
 use super::CHUNK;
 use super::fitting::Bound;
 use crate::family::response::{Distribution, Link, Zeros};
+use crate::likelihood::Likelihood;
 use crate::numeric::dot;
 use crate::numeric::random::Stream;
 use crate::parallel;
 
 impl Bound<'_> {
+    /// Where the model limits the predictor, the start moves towards the overall mean until it is allowed.
     pub fn starting_values(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
+        let model = self.arguments.model;
+        let link = model.response.link();
+        let is_free =
+            link == model.response.family.natural_link() || matches!(link, Link::Probit | Link::Cloglog);
+        if is_free && model.power.is_none() {
+            return self.guess(1.0, index, stream);
+        }
+        let mut gradient = vec![0.0; self.arguments.n_params()];
+        let guesses = [1.0, 0.6, 0.3, 0.1].map(|pull| self.guess(pull, index, stream));
+        let heights = guesses.into_iter().filter_map(|x| Some((self.evaluate(&x, &mut gradient).ok()?, x)));
+        heights
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or_else(|| self.guess(0.001, index, stream), |best| best.1)
+    }
+
+    fn guess(&self, pull: f64, index: usize, stream: &mut Stream) -> Vec<f64> {
         let (arguments, response) = (&self.arguments, &self.arguments.model.response);
         let mut params = vec![0.0; arguments.n_params()];
         match response.family {
@@ -22,7 +40,7 @@ impl Bound<'_> {
                     params[argument.params.start] = response.link().predictor(share.clamp(1e-9, 1.0 - 1e-9));
                 }
             }
-            _ => self.start_mean(&mut params),
+            _ => self.start_mean(pull, &mut params),
         }
         if let Some(dispersion) = arguments.dispersion {
             let log = self.rough_dispersion(&params);
@@ -71,26 +89,25 @@ impl Bound<'_> {
             .for_each(|(x, [cross, square])| *x = cross / square);
     }
 
-    /// Where a link limits the predictor, the start is the overall mean, which is within the limits.
-    fn start_mean(&self, params: &mut [f64]) {
+    /// Each row's rough predictor, with the share `pull` of the way from that of the overall mean.
+    fn start_mean(&self, pull: f64, params: &mut [f64]) {
         let response = &self.arguments.model.response;
         let trials = |i: usize| self.arguments.trials.map_or(1.0, |trials| trials[i]);
         let counts =
             |i: usize| f64::from(response.zeros == Zeros::Plain || self.values[i] > response.floor());
-        let total = self.average(&|i| counts(i) * self.values[i]) / self.average(&|i| counts(i) * trials(i));
-        let overall = response.link().predictor(total);
-        let is_free =
-            response.link() == response.family.natural_link() && self.arguments.model.power.is_none();
-        let rough = |i: usize| match is_free && counts(i) > 0.0 {
-            true => response.rough_predictor(self.values[i], trials(i)),
+        let mean = self.average(&|i| counts(i) * self.values[i]) / self.average(&|i| counts(i) * trials(i));
+        let overall = response.link().predictor(mean);
+        let is_raised =
+            !response.family.is_discrete() && matches!(response.link(), Link::Log | Link::Inverse);
+        let least =
+            if is_raised && response.family != Distribution::Lognormal { 0.2 * mean } else { f64::MIN };
+        let rough = |i: usize| match counts(i) > 0.0 {
+            true => {
+                overall + pull * (response.rough_predictor(self.values[i].max(least), trials(i)) - overall)
+            }
             false => overall,
         };
-        let is_skewed = response.family == Distribution::Gamma;
-        self.project(
-            0,
-            &|i| if is_skewed && is_free { 0.5 * (rough(i) + overall) } else { rough(i) },
-            params,
-        );
+        self.project(0, &rough, params);
     }
 
     /// From the residuals of a normal family, and a moderate value otherwise.
