@@ -167,6 +167,14 @@ class RegressionFit(FormulaFit, StudentFit):
                 "their printed values mean nothing and have no standard errors. Merge the categories in "
                 "which the outcome never varies, or simplify that part of the model.",
             )
+        request = self.reading.request
+        is_limited = request.link in ("identity", "inverse") and request.family != "gaussian"
+        if not self.converged and (is_limited or (request.family, request.link) == ("binomial", "log")):
+            problems.append(
+                f"with the {request.link} link the maximum may lie where a row's mean reaches a limit of the "
+                f"{request.family} family, and then more iterations do not help. Use the default link, and "
+                "marginal_effects() for differences on the outcome's scale."
+            )
         return problems
 
     def _not_nested(self, restricted: LikelihoodFit) -> str:
