@@ -1,6 +1,7 @@
 """Checks of keyword arguments. Each accepts what R sends: 3.0 for 3, and "a" for ["a"]."""
 
 import numbers
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -111,11 +112,11 @@ class Runtime(NamedTuple):
     def tracked(self, progress: bool | None, total: int | None, unit: str) -> Iterator["Runtime"]:
         """This runtime with a progress bar: always, never, or (None) once a job has run for 2 s."""
         bars: list[Any] = []
-        calls = iter(range(2**62))
+        start = time.monotonic()
 
         def report(done: int) -> None:
-            # The core reports every 50 ms. A short job never pays for importing tqdm.
-            if not bars and (progress or next(calls) >= 40):
+            # A short job never pays for importing tqdm.
+            if not bars and (progress or time.monotonic() - start >= 2):
                 from tqdm import tqdm
 
                 bars.append(tqdm(total=total, initial=done, unit=unit, leave=bool(progress)))
