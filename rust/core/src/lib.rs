@@ -5,6 +5,7 @@ pub mod error;
 pub mod estimate;
 pub mod family;
 pub mod inference;
+pub mod latent;
 pub mod likelihood;
 pub mod marginal;
 pub mod mixed;

@@ -201,7 +201,7 @@ impl Objective for Reversed<'_> {
 }
 
 /// Powell's damped BFGS update (Nocedal and Wright, 2006, procedure 18.2).
-fn updated(mut curvature: Matrix, moved: &[f64], mut turned: Vec<f64>) -> Matrix {
+pub fn updated(mut curvature: Matrix, moved: &[f64], mut turned: Vec<f64>) -> Matrix {
     let expected = curvature.apply(moved);
     let (predicted, found) = (dot(moved, &expected), dot(moved, &turned));
     if predicted > 1e-14 {

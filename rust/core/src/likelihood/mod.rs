@@ -23,7 +23,7 @@ mod tests;
 mod uncertainty;
 
 pub use arrays::{Answer, Arrays};
-pub use climb::{Search, best_of, climb, from_starts, observed_information, positive};
+pub use climb::{Search, best_of, climb, from_starts, observed_information, positive, updated};
 pub use model::{Likelihood, Model, UnitScores};
 pub use spec::{Kind, Spec};
 pub use uncertainty::Uncertainty;

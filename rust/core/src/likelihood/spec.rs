@@ -27,6 +27,7 @@ pub struct Spec {
 pub enum Kind {
     Selection(crate::selection::Selection),
     Compliance(crate::selection::compliance::Compliance),
+    Latent(crate::latent::Latent),
     Mixed(crate::mixed::Mixed),
     Regression(crate::regression::Regression),
     Instrumented(crate::regression::instruments::Instrumented),
@@ -37,6 +38,7 @@ impl Kind {
         match *self {
             Kind::Selection(ref model) => model,
             Kind::Compliance(ref model) => model,
+            Kind::Latent(ref model) => model,
             Kind::Mixed(ref model) => model,
             Kind::Regression(ref model) => model,
             Kind::Instrumented(ref model) => model,

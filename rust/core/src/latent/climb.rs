@@ -1,0 +1,186 @@
+//! The search for the maximum, with nodes that follow the parameters and then stand still.
+//!
+//! Far from the maximum, a coarse rule is placed anew at each point. Its value and gradient agree only
+//! as far as it is accurate, so that phase ends early. Then the rule is refined and frozen.
+//!
+//! On a grid the complete-data information costs nothing, and BFGS updates supply the rest. Adaptive
+//! nodes, and a grid that converges slowly, use the observed information.
+
+use super::Engine;
+use super::engine::Local;
+use super::rule::Rule;
+use super::sums::Want;
+use crate::error::{Error, Feasible, Infeasible, Result};
+use crate::estimate::{Curvature, Minimum, Objective, Settings, minimize};
+use crate::likelihood::{Search, positive, updated};
+use crate::numeric::{Cholesky, Matrix};
+
+/// Steps on a grid before the observed information is worth its cost.
+const SECANT_STEPS: usize = 30;
+/// The steps that BFGS remembers.
+const MEMORY: usize = 20;
+const STEPS_PER_ROUND: usize = 40;
+const MOST_ROUNDS: usize = 12;
+
+struct Ascent<'a> {
+    engine: &'a Engine<'a>,
+    is_frozen: bool,
+}
+
+struct Work {
+    rule: Rule,
+    /// At the last point evaluated: the gradient, and on a grid the complete-data information.
+    gradient: Vec<f64>,
+    complete: Matrix,
+    /// The last point accepted, with its gradient and curvature, and the points tried since.
+    accepted: Option<(Vec<f64>, Vec<f64>, Matrix)>,
+    trials: usize,
+    n_steps: usize,
+    /// The observed information, once it is used; then each step with its change of the gradient.
+    observed: Option<Matrix>,
+    history: Vec<(Vec<f64>, Vec<f64>)>,
+}
+
+impl Engine<'_> {
+    /// The maximum nearest to `start`, and the rule under which it is one.
+    pub(super) fn ascend(&self, start: &[f64], search: &Search) -> Result<(Minimum, Rule)> {
+        let mut params = start.to_vec();
+        search.constraints.clamp(&mut params);
+        let settled =
+            self.settled.as_ref().filter(|settled| settled.0 == params).map(|settled| settled.1.clone());
+        let mut is_near = settled.is_some();
+        let mut work = Work::new(settled.map_or_else(|| self.place(&params, 0, None), Ok)?);
+        let (mut iterations, mut round) = (0, 0);
+        loop {
+            let run = |is_frozen: bool, tolerance: f64, params: &[f64], spent: usize, work: &mut Work| {
+                let max_iter = STEPS_PER_ROUND.min(search.max_iter.saturating_sub(spent));
+                let (ascent, settings) =
+                    (Ascent { engine: self, is_frozen }, Settings { max_iter, tolerance, n_starts: None });
+                (work.accepted, work.trials) = (None, 0);
+                minimize(&ascent, search.constraints, params, settings, work, search.control)
+            };
+            if !is_near {
+                let before = work.n_steps;
+                params = match (run(false, 0.02, &params, iterations, &mut work), work.accepted.take()) {
+                    (Ok(minimum), _) => minimum.params,
+                    (Err(Error::Model(_)), Some(accepted)) => accepted.0,
+                    (Err(error), _) => return Err(error),
+                };
+                iterations += work.n_steps - before;
+            }
+            if work.rule.params != params || work.rule.error.is_nan() {
+                work.rule = self.refine(&params, work.rule.level.max(1), Some(&work.rule), search.control)?;
+            }
+            let tolerance = if work.rule.is_random() { 1e-5 } else { 1e-9 };
+            let mut minimum = run(true, tolerance, &params, iterations, &mut work)?;
+            iterations += minimum.iterations;
+            (minimum.iterations, round) = (iterations, round + 1);
+            is_near = minimum.converged;
+            let is_done = is_near && self.still_suits(&work.rule, &minimum);
+            if is_done || iterations >= search.max_iter || round == MOST_ROUNDS {
+                return Ok((Minimum { converged: is_done, ..minimum }, work.rule));
+            }
+            params = minimum.params;
+        }
+    }
+
+    /// Whether nodes placed at the maximum would give the same value.
+    fn still_suits(&self, rule: &Rule, minimum: &Minimum) -> bool {
+        let fresh = || {
+            self.penalized(
+                &minimum.params,
+                &self.place(&minimum.params, rule.level, Some(rule))?,
+                Want::Densities,
+            )
+        };
+        let allowed = self.tolerance(rule).max(rule.error);
+        rule.distance(&minimum.params) < 0.03
+            || fresh().is_ok_and(|fresh| (fresh.loglik + minimum.value).abs() < allowed)
+    }
+}
+
+impl Work {
+    fn new(rule: Rule) -> Self {
+        let (gradient, complete, history) = (Vec::new(), Matrix::default(), Vec::new());
+        Self { rule, gradient, complete, accepted: None, trials: 0, n_steps: 0, observed: None, history }
+    }
+}
+
+impl Ascent<'_> {
+    /// As much of the missing information taken off as leaves the rest positive definite.
+    fn observed(&self, params: &[f64], rule: &Rule) -> Option<Matrix> {
+        let rule = self.engine.for_information(rule).ok()?;
+        let Local { complete, missing, .. } = self.engine.penalized(params, &rule, Want::Missing).ok()?;
+        let less = |share: f64| complete.clone().plus(-share, &missing);
+        let is_positive = |matrix: &Matrix| Cholesky::new(matrix.clone()).is_ok();
+        Some(
+            [1.0, 0.999, 0.99]
+                .map(less)
+                .into_iter()
+                .find(is_positive)
+                .unwrap_or_else(|| positive(less(0.97))),
+        )
+    }
+}
+
+impl Objective for Ascent<'_> {
+    type Workspace = Work;
+
+    fn workspace(&self) -> Work {
+        Work::new(Rule { params: Vec::new(), level: 0, groups: Vec::new(), seed: 0, error: f64::NAN })
+    }
+
+    fn evaluate(&self, params: &[f64], gradient: &mut [f64], work: &mut Work) -> Feasible<f64> {
+        work.trials += 1;
+        // Refusing every point ends a search that the error of a coarse rule has stalled.
+        if !self.is_frozen && work.trials > 8 {
+            return Err(Infeasible::NotFinite);
+        }
+        let is_moved = !self.is_frozen && work.rule.params != params;
+        let moved =
+            is_moved.then(|| self.engine.place(params, work.rule.level, Some(&work.rule))).transpose()?;
+        let rule = moved.as_ref().unwrap_or(&work.rule);
+        let want = if rule.is_grid() && work.observed.is_none() { Want::Complete } else { Want::Gradient };
+        let local = self.engine.penalized(params, rule, want)?;
+        gradient.iter_mut().zip(&local.gradient).for_each(|(slope, own)| *slope = -own);
+        (work.gradient, work.complete) = (gradient.to_vec(), local.complete);
+        if let Some(moved) = moved {
+            work.rule = moved;
+        }
+        Ok(-local.loglik)
+    }
+
+    fn curvature(&self, _: Curvature, params: &[f64], work: &mut Work) -> Matrix {
+        let less = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
+        match &work.accepted {
+            Some((at, _, curvature)) if at == params => return curvature.clone(),
+            Some((at, gradient, _)) => {
+                work.history.push((less(params, at), less(&work.gradient, gradient)));
+                work.history.drain(..work.history.len().saturating_sub(MEMORY));
+                work.n_steps += 1;
+            }
+            None => {}
+        }
+        let is_due = match work.observed {
+            None => work.complete.rows() == 0 || work.n_steps >= SECANT_STEPS,
+            Some(_) => work.history.len() >= if self.is_frozen { 3 } else { 1 },
+        };
+        if is_due && let Some(observed) = self.observed(params, &work.rule) {
+            (work.observed, work.history) = (Some(observed), Vec::new());
+        }
+        let complete = || {
+            if work.complete.rows() == 0 {
+                Matrix::identity(params.len())
+            } else {
+                positive(work.complete.clone())
+            }
+        };
+        let base = work.observed.clone().unwrap_or_else(complete);
+        let curvature = work
+            .history
+            .iter()
+            .fold(base, |curvature, (moved, turned)| updated(curvature, moved, turned.clone()));
+        (work.accepted, work.trials) = (Some((params.to_vec(), work.gradient.clone(), curvature.clone())), 0);
+        curvature
+    }
+}

@@ -1,0 +1,178 @@
+//! What a pass over rows adds up, in the columns of one group.
+
+use faer::MatRef;
+
+use crate::numeric::simd::{self, WIDTH};
+use crate::numeric::{Matrix, add_scaled};
+
+/// How much a pass computes. Each includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Want {
+    Densities,
+    Gradient,
+    /// The complete-data information.
+    Complete,
+    /// The missing information too.
+    Missing,
+}
+
+/// What to give for each row.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum PerRow {
+    /// A score for each column.
+    Scores,
+    /// The posterior mean of each latent variable, then the variances.
+    Moments,
+}
+
+#[derive(Debug, Clone)]
+pub struct Sums {
+    pub loglik: f64,
+    /// Rows with their log densities, if no more than those was wanted.
+    pub densities: Vec<(usize, f64)>,
+    pub gradient: Vec<f64>,
+    /// Lower triangles; empty unless wanted.
+    pub complete: Matrix,
+    pub missing: Matrix,
+}
+
+impl Sums {
+    pub fn zeros(width: usize, want: Want) -> Self {
+        let square =
+            |least: Want| if want >= least { Matrix::zeros(width, width) } else { Matrix::default() };
+        let (complete, missing) = (square(Want::Complete), square(Want::Missing));
+        Self { loglik: 0.0, densities: Vec::new(), gradient: vec![0.0; width], complete, missing }
+    }
+
+    pub fn plus(mut self, other: Self) -> Self {
+        self.loglik += other.loglik;
+        self.densities.extend(other.densities);
+        add_scaled(&mut self.gradient, 1.0, &other.gradient);
+        Self {
+            complete: self.complete.plus(1.0, &other.complete),
+            missing: self.missing.plus(1.0, &other.missing),
+            ..self
+        }
+    }
+}
+
+/// The sum over posteriors of the variance of a vector, as a product of many centred rows at once.
+pub struct Spread {
+    width: usize,
+    /// The rows that wait for the next product; those from `open` on are not yet centred.
+    rows: Vec<f64>,
+    open: usize,
+    end: usize,
+    shares: Vec<f64>,
+    mean: Vec<f64>,
+    total: Matrix,
+}
+
+impl Spread {
+    /// Enough rows for a fast product, in a buffer that stays in the cache.
+    const BATCH: usize = 256;
+
+    pub fn new(width: usize) -> Self {
+        let (rows, shares, mean) = (Vec::new(), Vec::new(), vec![0.0; width.next_multiple_of(WIDTH)]);
+        Self { width, rows, open: 0, end: 0, shares, mean, total: Matrix::default() }
+    }
+
+    /// The place for the vector at a node that has this share of the posterior. Fill all of it.
+    #[inline(always)]
+    pub fn node(&mut self, share: f64) -> &mut [f64] {
+        self.shares.push(share);
+        self.end += self.mean.len();
+        if self.rows.len() < self.end {
+            self.rows.resize(self.end, 0.0);
+        }
+        &mut self.rows[self.end - self.mean.len()..][..self.width]
+    }
+
+    /// Ends a posterior, adds its variance `weight` times, and returns its mean.
+    pub fn close(&mut self, weight: f64) -> &[f64] {
+        let (stride, total) = (self.mean.len(), self.shares.iter().sum::<f64>());
+        let (rows, mean, shares) = (&mut self.rows[self.open..self.end], &mut self.mean, &self.shares);
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                mean.fill(0.0);
+                for (row, share) in rows.chunks_exact(stride.max(1)).zip(shares) {
+                    let share = share / total;
+                    combine(mean, row, |mean, value| mean + share * value);
+                }
+                for (row, share) in rows.chunks_exact_mut(stride.max(1)).zip(shares).filter(|_| weight > 0.0)
+                {
+                    let root = (weight * share / total).sqrt();
+                    combine(row, mean, |value, mean| root * (value - mean));
+                }
+            },
+        );
+        self.shares.clear();
+        self.end = if weight > 0.0 { self.end } else { self.open };
+        self.open = self.end;
+        if self.end > Self::BATCH * stride {
+            self.flush();
+        }
+        &self.mean[..self.width]
+    }
+
+    /// The lower triangle of the sum.
+    pub fn finish(mut self) -> Matrix {
+        self.flush();
+        self.total
+    }
+
+    fn flush(&mut self) {
+        if self.total.rows() < self.width {
+            self.total = Matrix::zeros(self.width, self.width);
+        }
+        if self.end > 0 {
+            let stride = self.mean.len();
+            let rows = MatRef::from_column_major_slice_with_stride(
+                &self.rows,
+                self.width,
+                self.end / stride,
+                stride,
+            );
+            self.total.add_lower(1.0, rows, rows);
+        }
+        (self.open, self.end) = (0, 0);
+    }
+}
+
+/// `target ← entry(target, other)`, a register at a time. The lengths are multiples of [`WIDTH`].
+#[inline(always)]
+pub fn combine(target: &mut [f64], other: &[f64], entry: impl Fn(f64, f64) -> f64) {
+    for (target, other) in target.as_chunks_mut::<WIDTH>().0.iter_mut().zip(other.as_chunks::<WIDTH>().0) {
+        let (mut values, other) = (*target, *other);
+        for i in 0..WIDTH {
+            values[i] = entry(values[i], other[i]);
+        }
+        // Without a barrier the compiler vectorizes across the registers, by gathers.
+        std::hint::black_box(());
+        *target = values;
+    }
+}
+
+/// Folds pairs of values into one running result for each position of a register.
+#[inline(always)]
+pub fn fold(left: &[f64], right: &[f64], start: f64, entry: impl Fn(f64, f64, f64) -> f64) -> [f64; WIDTH] {
+    let mut results = [start; WIDTH];
+    for (left, right) in left.as_chunks::<WIDTH>().0.iter().zip(right.as_chunks::<WIDTH>().0) {
+        for i in 0..WIDTH {
+            results[i] = entry(results[i], left[i], right[i]);
+        }
+    }
+    std::hint::black_box(results)
+}
+
+/// Turns logs into weights whose largest is 1, and returns the largest log.
+#[inline(always)]
+pub fn exponentiate(logs: &mut [f64]) -> f64 {
+    let larger = |a: f64, b: f64| if b > a { b } else { a };
+    let top = fold(logs, logs, f64::MIN, |top, log, _| larger(top, log)).into_iter().fold(f64::MIN, larger);
+    for log in logs {
+        *log = simd::exp(*log - top);
+    }
+    top
+}
