@@ -266,13 +266,17 @@ class LikelihoodFit(Fit):
             )
         return super()._inference(level, interval)
 
-    def _covariance(self) -> tuple[list[str], Floats]:
-        if self.core_covariance is None:
-            raise ModelError("this fit has no standard errors.")
+    def _free_rows(self) -> list[int]:
+        """The first row of each free parameter."""
         firsts = {
             row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None
         }
-        free = sorted(firsts.values())
+        return sorted(firsts.values())
+
+    def _covariance(self) -> tuple[list[str], Floats]:
+        if self.core_covariance is None:
+            raise ModelError("this fit has no standard errors.")
+        free = self._free_rows()
         if self.draws is None:
             covariance = product(product(self.jacobian[free], self.core_covariance), self.jacobian[free].T)
         else:

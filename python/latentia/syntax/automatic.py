@@ -41,6 +41,10 @@ class Conventions:
     #: For the rotation's random starts.
     seed: int = 0
 
+    def identify(self, source: Source, drafts: dict["Key", "Draft"], group: int) -> None:
+        """Settle the rows of the variables that are not normal."""
+        ordinal.identify(source, drafts, self, group)
+
 
 @dataclass(slots=True)
 class Draft:
@@ -80,7 +84,7 @@ def draft_block(
         check_composites(source, terms, roles, conventions.fixed_composites)
         _set_composites(drafts, roles, conventions)
     _set_scales(drafts, roles, conventions, group)
-    ordinal.identify(source, drafts, conventions, group)
+    conventions.identify(source, drafts, group)
     _set_exploratory(drafts, conventions, group)
     return list(drafts.values())
 

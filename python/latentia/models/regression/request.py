@@ -71,7 +71,7 @@ class Request:
         censored: object = None,
     ) -> "Request":
         """`taken` are the columns with other roles, which a dot leaves out."""
-        family = options.choice("family", family, FAMILIES, _ALIASES)
+        family = read_family(family)
         if weights is not None and not isinstance(weights, str):
             raise ModelError("weights must be the name of one column.")
         others = [name for name in frame.names if name not in (*taken, weights)]
@@ -110,6 +110,10 @@ class Request:
     @property
     def is_censored(self) -> bool:
         return self.limits != [None, None]
+
+
+def read_family(family: object) -> str:
+    return options.choice("family", family, FAMILIES, _ALIASES)
 
 
 def read_link(link: object, family: str) -> str:

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 from latentia.errors import ModelError
 from latentia.models.sem import continuous, ordinal, twolevel
 from latentia.models.sem.reading import RowReader
-from latentia.models.sem.request import CLASS_OPTIONS, Request
+from latentia.models.sem.request import CLASS_OPTIONS, FAMILY_OPTIONS, Request
 from latentia.options import names
 from latentia.results.fit import announce
 from latentia.results.sem.fit import SemFit
-from latentia.syntax.statements import parse
+from latentia.syntax.statements import Syntax, parse
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -50,18 +50,34 @@ def growth(model: str, data: Any = None, **options: Any) -> Any:
 
 def _call(kind: str, model: str, data: Any, given: dict[str, Any]) -> Any:
     request = Request.of(kind, model, given, classes=True)
+    syntax = parse(model)
     if request.n_classes is not None:
+        if _is_general(request, syntax):
+            raise ModelError("n_classes does not support family, link, censored or products of factors.")
         from latentia.models.sem.classes import fit_mixture
 
         return fit_mixture(request, data, given.get("max_iter", given.get("max.iter")))
     if stray := [name for name in CLASS_OPTIONS if getattr(request, name) is not None]:
         raise ModelError(f"{stray[0]} needs n_classes, the number of latent classes.")
-    return _fit(request, data)
+    if _is_general(request, syntax):
+        from latentia.models.sem.general import fit_general
+
+        return fit_general(request, syntax, data)
+    return _fit(request, data, syntax)
 
 
-def _fit(request: Request, data: Any) -> SemFit:
-    """Choose the engine."""
-    syntax = parse(request.model)
+def _is_general(request: Request, syntax: Syntax) -> bool:
+    """Whether a call needs marginal maximum likelihood."""
+    parts = {token.text for tokens in syntax.products.values() for token in tokens}
+    terms = (term for section in syntax.sections for term in section.terms if parts)
+    has_option = any(getattr(request, name) is not None for name in FAMILY_OPTIONS)
+    has_interaction = any(term.op == "=~" and term.lhs in parts for term in terms)
+    return has_option or has_interaction or str(request.estimator).upper() == "MML"
+
+
+def _fit(request: Request, data: Any, syntax: Syntax | None = None) -> SemFit:
+    """Choose among the engines for moments."""
+    syntax = syntax or parse(request.model)
     syntax.auxiliary = names("aux", request.aux)
     if (data is None) == (request.sample_cov is None):
         raise ModelError(

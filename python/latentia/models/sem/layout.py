@@ -106,8 +106,8 @@ def check_columns(syntax: Syntax, part: Part, frame: Frame, holder: str = "the d
             if token.text in latent:
                 raise syntax.source.error(
                     token,
-                    f"multiplies the latent variable {quoted(token.text)}: latent interactions are not "
-                    "supported.",
+                    f"multiplies the latent variable {quoted(token.text)}: latent interactions are for "
+                    "cfa(), sem() and growth() on rows of data.",
                 )
             if token.text not in frame:
                 hint = frame.hint(token.text) or suggestion(token.text, latent)

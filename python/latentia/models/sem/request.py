@@ -24,7 +24,17 @@ class Request:
     data : DataFrame
         One row per unit, from pandas or polars.
     estimator : {"ML", "MLR", "MLM", "MLMV", "MLF", "GLS", "WLS", "ULS", "ULSM", "ULSMV"}, default "ML"
-        With ordinal variables: "WLSMV" (the default), "WLSM", "DWLS", "ULSMV", "ULSM", "ULS" or "WLS".
+        With ordinal variables: "WLSMV" (the default), "WLSM", "DWLS", "ULSMV", "ULSM", "ULS" or "WLS",
+        or "MML" for marginal maximum likelihood.
+    family : str or dict, optional
+        The distribution of every outcome, or of the named ones: "gaussian", "binomial", "ordinal",
+        "nominal", "poisson", "negative_binomial", "gamma", "lognormal" or "beta". The model is then
+        fitted by marginal maximum likelihood, as one with a product of factors is.
+    link : str or dict, optional
+        "logit", "probit", "cloglog", "log", "identity" or "inverse", for every outcome whose family
+        has that link, or for the named ones.
+    censored : dict, optional
+        The limits of Gaussian or lognormal outcomes, as in ``{"income": (0, None)}``.
     likelihood : {"normal", "wishart"}, default "normal"
         "wishart" uses n − 1 in place of n.
     missing : {"fiml", "listwise", "pairwise"}, optional
@@ -93,13 +103,17 @@ class Request:
     Returns
     -------
     SemFit
-        With `n_classes`, a `MixtureFit` or a `Comparison` of them.
+        With `n_classes`, a `MixtureFit` or a `Comparison` of them. Under marginal maximum
+        likelihood, a `LatentFit`.
     """
 
     kind: str
     model: str
     _: KW_ONLY
     estimator: str | None = None
+    family: str | dict[str, str] | None = None
+    link: str | dict[str, str] | None = None
+    censored: Any = None
     likelihood: str | None = None
     missing: str | None = None
     aux: Names | None = None
@@ -152,10 +166,10 @@ class Request:
     def of(cls, kind: str, model: str, given: dict[str, Any], *, classes: bool = False) -> "Request":
         """Accepts lavaan's dotted names, and its "default" for an option that is not set.
 
-        `classes` says whether the caller can fit a mixture.
+        `classes` says whether the caller can fit a mixture, and outcomes with families.
         """
         given = {name.replace(".", "_"): value for name, value in given.items()}
-        known = [name for name in _OPTIONS if classes or name not in CLASS_OPTIONS]
+        known = [name for name in _OPTIONS if classes or name not in (*CLASS_OPTIONS, *FAMILY_OPTIONS)]
         options.refuse_unknown(kind, {name: None for name in given if name not in known}, known)
         unset = [
             name
@@ -225,6 +239,7 @@ class Request:
 
 
 CLASS_OPTIONS = ("n_classes", "class_varying", "class_equal", "membership")
+FAMILY_OPTIONS = ("family", "link", "censored")
 _OPTIONS = [option.name for option in fields(Request) if option.kw_only]
 _HAVE_DEFAULTS = (
     "estimator",
