@@ -167,8 +167,8 @@ class MixedFit(RegressionFit):
     def _facts(self) -> list[list[str]]:
         return super()._facts() + text.facts(self)
 
-    def _errors_name(self, shared: str) -> str:
-        return f"cluster-robust ({shared})" if self.standard_errors == "sandwich" else shared
+    def _errors_name(self) -> str:
+        return "cluster-robust (sandwich)" * (self.standard_errors == "sandwich")
 
     def _sections(self) -> list[Table | Notes]:
         sections = [part for part in super()._sections() if part.title != text.VARIANCES]
