@@ -48,6 +48,7 @@ def test_frequencies_order_and_threads_change_nothing(name):
     short, long = fitted(name, counted, frequency="n", se="HC1"), fitted(name, repeated, se="HC1", n_jobs=1)
     assert short.loglik == pytest.approx(long.loglik)
     assert np.r_[short.est, short.se] == pytest.approx(np.r_[long.est, long.se], abs=1e-5)
+    assert short.reading.moments["x"] == pytest.approx(long.reading.moments["x"])
     assert (fitted(name, repeated, se="HC1", n_jobs=3).se == long.se).all()
 
 

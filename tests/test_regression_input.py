@@ -134,3 +134,25 @@ def test_bars():
     for text in ["y ~ x:(1 | g)", "y ~ (0 | g)", "y ~ (1 | log(g))", "y ~ ((1 | a) | b)"]:
         with pytest.raises(lt.ModelError):
             parse_regression(text, random=True)
+
+
+def test_a_ridge_is_not_taken_for_separation():
+    with pytest.warns(lt.LatentiaWarning, match="not identified"):
+        fit = lt.regression("y ~ g", DATA, dispersion="g + log(.mean)")
+    assert not fit.diverging.any()
+
+
+def test_rows_without_trials_are_left_out():
+    fit = lt.regression("cbind(event, b) ~ x", DATA, family="binomial")
+    assert fit.rows.dropped == {"no trials": (DATA["event"] + DATA["b"] == 0).sum()}
+
+
+def test_a_wrong_variance_is_diagnosed():
+    uneven = DATA.assign(y=10 + (DATA["y"] - 10) * DATA["z"])
+    assert "verdispersion" in repr(lt.regression("count ~ x", DATA, family="poisson").diagnose())
+    assert "eteroscedasticity" in repr(lt.regression("y ~ x + z", uneven).diagnose())
+    for fit in (
+        lt.regression("y ~ x + z", DATA),
+        lt.regression("count ~ x", DATA, family="poisson", se="robust"),
+    ):
+        assert not fit._diagnoses()

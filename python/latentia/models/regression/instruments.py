@@ -38,7 +38,8 @@ class Tested:
 
     def wald(self, name: str) -> Test:
         size = len(self.coefficients)
-        return Test(name, _quadratic(self.coefficients, self.covariance) / size, size, self.degrees)
+        statistic = _quadratic(self.coefficients, self.covariance) / size if self.degrees > 0 else np.nan
+        return Test(name, statistic, size, self.degrees)
 
     def accepted(self, level: float) -> list[tuple[float, float]]:
         """The values `b` at which the first of two outcomes, less `b` times the second, passes the test.

@@ -36,6 +36,9 @@ def usable(request: Request, source: Source) -> tuple[Outcome, dict[str, Predict
     for own in predictors.values():
         rows.drop(own.missing(frame, codes), "a missing covariate")
     drop_unweighted(request.weights, source)
+    if len(request.response.parts) > 1:
+        successes, failures = (evaluate(part, frame, rows, codes) for part in request.response.parts)
+        source.drop((successes == 0) & (failures == 0), "no trials")
     if request.weights is not None and request.family == "binomial" and _holds_shares(outcome, source):
         outcome = Outcome(request.response, request.family, trials=request.weights)
     return outcome, predictors
@@ -88,9 +91,7 @@ class Reading:
         arrays = {name: part.finish(whitened[name]) for name, part in parts.items()}
         arrays |= reading._offsets(frame, rows) | reading._observed(values, trials, frame, rows)
         check_residuals(request, arrays)
-        for name in (name for own in predictors.values() for name in own.limits):
-            column = rows.select(read_numeric(frame, [name], codes)[:, 0])
-            reading.moments[name] = (float(column.mean()), float(column.std(ddof=1)))
+        reading._learn_moments(source)
         return reading, arrays
 
     @property
@@ -195,6 +196,17 @@ class Reading:
             and not request.is_censored
         ):
             self.parts["zero"].unit = -1.0
+
+    def _learn_moments(self, source: Source) -> None:
+        design = source.survey.design()
+        weights, n = design.weights(), design.n_obs(source.rows.n_used)
+        for name in dict.fromkeys(name for part in self.parts.values() for name in part.predictors.limits):
+            column = source.rows.select(read_numeric(source.frame, [name], source.codes)[:, 0])
+            mean = float(np.average(column, weights=weights))
+            self.moments[name] = (
+                mean,
+                math.sqrt(np.average((column - mean) ** 2, weights=weights) * n / (n - 1)),
+            )
 
     def _offsets(self, frame: Frame, rows: Rows) -> dict[str, Any]:
         offsets = {

@@ -151,9 +151,7 @@ def rows_to_average(fit: "FormulaFit", data: Any, others: list[str]) -> tuple[pd
         )
     reading, rows, weights = fit.reading, Rows(frame.index), None
     if data is None:
-        rows, weights = fit.rows, fit._row_weights()
-        if "weights" in fit.arrays:
-            weights = fit.arrays["weights"][:, 0] * (1 if weights is None else weights)
+        rows, weights = fit.rows, fit._case_weights()
     else:
         rows.drop(reading.missing(frame), "a missing covariate")
     precisions = [name for name in frame.names if name == reading.request.weights]

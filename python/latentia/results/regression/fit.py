@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
+from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import DataError, ModelError, quoted
 from latentia.models.regression.errors import Errors
 from latentia.models.regression.request import NORMAL
@@ -16,6 +17,7 @@ from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table, number
 from latentia.results.fit import Fit
 from latentia.results.likelihood import LikelihoodFit
+from latentia.results.regression import text
 from latentia.results.regression.averages import leans_on
 from latentia.results.regression.covariance import adjusted_covariance
 from latentia.results.regression.formula_fit import FormulaFit
@@ -156,26 +158,15 @@ class RegressionFit(FormulaFit, StudentFit):
         return ("Thresholds", row.lhs, row.rhs) if row.op == "|" else super()._heading(row)
 
     def _problems(self) -> list[str]:
-        problems = super()._problems()
-        if self.diverging.any():
-            kind = "quasi-complete separation"
-            if self.reading.request.zeros == "inflated":
-                kind = "a zero-inflation probability of 0 or 1, or separation"
-            problems.insert(
-                0,
-                f"{kind}: the likelihood keeps rising as {self._named(self.diverging)} go to infinity, so "
-                "their printed values mean nothing and have no standard errors. Merge the categories in "
-                "which the outcome never varies, or simplify that part of the model.",
-            )
-        request = self.reading.request
-        is_limited = request.link in ("identity", "inverse") and request.family != "gaussian"
-        if not self.converged and (is_limited or (request.family, request.link) == ("binomial", "log")):
-            problems.append(
-                f"with the {request.link} link the maximum may lie where a row's mean reaches a limit of the "
-                f"{request.family} family, and then more iterations do not help. Use the default link, and "
-                "marginal_effects() for differences on the outcome's scale."
-            )
-        return problems
+        diverging = [row for row, flag in zip(self.parameters, self.diverging, strict=False) if flag]
+        first = [text.divergence(self.reading, diverging, self._named(self.diverging))] if diverging else []
+        return first + super()._problems() + ([] if self.converged else text.obstacles(self.reading))
+
+    def _diagnoses(self) -> list[Finding | Skipped]:
+        from latentia.diagnosis.regression import variance_findings
+
+        # With random effects, the residuals of the fixed part are meant to vary more.
+        return variance_findings(self) if type(self) is RegressionFit else []
 
     def _not_nested(self, restricted: LikelihoodFit) -> str:
         if not isinstance(restricted, RegressionFit):

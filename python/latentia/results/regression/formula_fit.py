@@ -210,6 +210,13 @@ class FormulaFit(LikelihoodFit):
         """How many cases each fitted row stands for, in an average."""
         return self.design.weights()
 
+    def _case_weights(self) -> Floats | None:
+        """Those times any `weights` that multiply the log densities."""
+        weights = self._row_weights()
+        if "weights" not in self.arrays:
+            return weights
+        return np.asarray(self.arrays["weights"][:, 0] * (1 if weights is None else weights))
+
     def _simulate(self, draw: Draw) -> pd.DataFrame:
         return simulated(self, draw)
 
@@ -233,9 +240,7 @@ class FormulaFit(LikelihoodFit):
 
     def _fingerprint(self) -> tuple[list[str], Floats]:
         values = self.arrays["outcome"][:, 0] * self.reading.scale + self.reading.centre
-        weights, spread = self._row_weights(), values.std()
-        if "weights" in self.arrays:
-            weights = self.arrays["weights"][:, 0] * (1 if weights is None else weights)
+        weights, spread = self._case_weights(), values.std()
         standard = (values - values.mean()) / (spread or 1)
         moments = [np.average(power, weights=weights) for power in (standard, standard * standard * standard)]
         total = len(values) if weights is None else weights.sum()

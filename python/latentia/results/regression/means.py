@@ -89,7 +89,7 @@ def typical(fit: "FormulaFit", name: str) -> list[Any]:
     mean, sd = fit.reading.moments[name]
     low, high = fit.reading.extremes(name)
     # Only a column with all its values at the two ends has so large a variance.
-    n = fit.rows.n_used
+    n = fit.n_obs
     if sd * sd * (n - 1) / n > (1 - 1e-9) * (mean - low) * (high - mean):
         return [int(x) if x % 1 == 0 else float(x) for x in (low, high)]
     return [mean - sd, mean, mean + sd]

@@ -4,6 +4,7 @@ from typing import Any
 
 from latentia.models.regression.reading import Reading
 from latentia.models.regression.request import NORMAL
+from latentia.parameters import Parameter
 
 _VARIANCES = {
     "negative_binomial": "mean + dispersion × mean², so a dispersion of 0 is the Poisson",
@@ -49,6 +50,38 @@ def notes(reading: Reading) -> list[str]:
         role = "divide the variance" if reading.precision_power else "multiply each row's log-likelihood"
         lines.append(f"The weights in {request.weights} {role}.")
     return list(dict.fromkeys(lines))
+
+
+def divergence(reading: Reading, rows: list[Parameter], names: str) -> str:
+    """The warning about coefficients that have no finite estimate."""
+    request = reading.request
+    kind, remedy = "quasi-complete separation", "Merge the categories in which the outcome never varies"
+    if all(row.lhs in (request.lhs("dispersion"), f"{reading.label}.dispersion") for row in rows):
+        kind, remedy = "a dispersion at its limit", "Use another family"
+    elif request.zeros == "inflated" and any(row.lhs == request.lhs("zero") for row in rows):
+        kind, remedy = "a zero-inflation probability of 0 or 1", "Leave out zero_inflation"
+    return (
+        f"{kind}: the likelihood keeps rising as {names} go to infinity, so their printed values mean "
+        f"nothing and have no standard errors. {remedy}, or simplify that part of the model."
+    )
+
+
+def obstacles(reading: Reading) -> list[str]:
+    """Reasons for not converging that more iterations do not cure."""
+    request = reading.request
+    is_limited = request.link in ("identity", "inverse") and request.family != "gaussian"
+    if is_limited or (request.family, request.link) == ("binomial", "log"):
+        return [
+            f"with the {request.link} link the maximum may lie where a row's mean reaches a limit of the "
+            f"{request.family} family, and then more iterations do not help. Use the default link, and "
+            "marginal_effects() for differences on the outcome's scale."
+        ]
+    if request.models_dispersion and request.family != "negative_binomial":
+        return [
+            "if the terms of dispersion single out rows that the mean can fit exactly, their variance "
+            "shrinks to 0 and the likelihood has no maximum. Then merge those rows' category with another."
+        ]
+    return []
 
 
 def atoms(reading: Reading) -> Any:

@@ -86,16 +86,21 @@ impl<'a> Bound<'a> {
 }
 
 /// Orthonormal directions in which the likelihood still rises, as under separation: those without
-/// `information`, if doubling the parameters along them costs nothing. It may be that of the first ones only.
+/// `information`, if doubling the parameters along them costs nothing and removing them does. On a ridge
+/// that is merely not identified, neither costs anything. The information may be that of the first parameters.
 pub fn diverging(likelihood: &dyn Likelihood, params: &[f64], information: Matrix) -> Feasible<Matrix> {
     let (values, vectors) = information.eigen()?;
     let flat = Vec::from_iter((0..values.len()).filter(|&k| values[k].abs() < FLAT));
     let flat = vectors.select(&Vec::from_iter(0..values.len()), &flat);
     if flat.cols() > 0 {
-        let (mut further, mut gradient) = (params.to_vec(), params.to_vec());
-        add_scaled(&mut further[..values.len()], 1.0, &flat.apply(&flat.t_apply(&params[..values.len()])));
-        if likelihood.evaluate(&further, &mut gradient)? > likelihood.evaluate(params, &mut gradient)? - 1e-4
-        {
+        let along = flat.apply(&flat.t_apply(&params[..values.len()]));
+        let height = |factor: f64| {
+            let mut moved = params.to_vec();
+            add_scaled(&mut moved[..along.len()], factor, &along);
+            likelihood.evaluate(&moved, &mut params.to_vec()).unwrap_or(f64::NEG_INFINITY)
+        };
+        let nearly = height(0.0) - 1e-4;
+        if height(1.0) > nearly && height(-1.0) < nearly {
             return Ok(flat);
         }
     }
