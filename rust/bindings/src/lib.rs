@@ -2,6 +2,7 @@
 
 mod alignment;
 mod arrays;
+mod bayes;
 mod distributions;
 mod export;
 mod job;
@@ -24,6 +25,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(arrays::matrix_product, module)?)?;
     alignment::register(module)?;
+    bayes::register(module)?;
     distributions::register(module)?;
     likelihood::register(module)?;
     mixture::register(module)?;

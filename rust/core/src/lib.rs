@@ -1,5 +1,6 @@
 //! The numerics of latentia. `docs/architecture.md` is the guide.
 
+pub mod bayes;
 pub mod control;
 pub mod error;
 pub mod estimate;

@@ -42,6 +42,7 @@ mod regression;
 mod resample;
 mod spec;
 pub mod structural;
+pub mod target;
 #[cfg(test)]
 mod tests;
 mod uncertainty;
@@ -55,6 +56,7 @@ pub use indicators::LEAST_DISPERSION;
 pub use membership::Membership;
 pub use mixture::Mixture;
 pub use model::{Data, Model, Outcomes, Simulate, Units};
+pub(crate) use resample::matching;
 pub use spec::{Job, Kind, Spec};
 pub use uncertainty::Uncertainty;
 

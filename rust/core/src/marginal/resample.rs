@@ -72,7 +72,7 @@ impl<C: Component> Mixture<'_, C> {
         Ok(original.t_dot(&self.weighted_posterior(params)?))
     }
 
-    fn weighted_posterior(&self, params: &[f64]) -> Feasible<Matrix> {
+    pub(super) fn weighted_posterior(&self, params: &[f64]) -> Feasible<Matrix> {
         let mut posterior = self.posterior(params)?;
         for class in 0..posterior.cols() {
             posterior
@@ -87,7 +87,7 @@ impl<C: Component> Mixture<'_, C> {
 
 /// For each original class (a row of `overlap`), the new class that takes its place: the largest
 /// overlaps first, then exchanges for as long as one raises the total.
-pub(super) fn matching(overlap: &Matrix) -> Vec<usize> {
+pub fn matching(overlap: &Matrix) -> Vec<usize> {
     let size = overlap.rows();
     let mut pairs: Vec<(usize, usize)> = (0..size * size).map(|i| (i / size, i % size)).collect();
     pairs.sort_by(|&a, &b| overlap[b].total_cmp(&overlap[a]));

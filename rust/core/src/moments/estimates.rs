@@ -113,6 +113,22 @@ pub struct BlockEstimates {
     pub explosive: bool,
 }
 
+impl BlockEstimates {
+    fn new(block: &Block, values: &[f64], ram: &Ram) -> Self {
+        let (indefinite, explosive) = (indefinite(block, values), explosive(block, values, ram));
+        Self { cov: ram.cov.clone(), mean: ram.mean.clone(), indefinite, explosive }
+    }
+
+    /// Of each block, at these values of the table's rows.
+    pub fn of(model: &Model, mut values: &[f64]) -> Feasible<Vec<Self>> {
+        let one = |block: &Block| {
+            let own = values.split_off(..block.cells.len()).expect("the table has a row for each cell");
+            Ok(Self::new(block, own, &Ram::new(block, &ram::sources(block), own)?))
+        };
+        model.blocks.iter().map(one).collect()
+    }
+}
+
 impl Estimates {
     /// `covariance` is that of the optimizer's parameters.
     pub fn new<T: Term>(
@@ -159,12 +175,7 @@ impl Estimates {
         let mut rest = &table.values[..];
         let blocks = model.blocks.iter().zip(&table.rams).map(|(block, ram)| {
             let values = rest.split_off(..block.cells.len()).expect("the table has a row for each cell");
-            BlockEstimates {
-                cov: ram.cov.clone(),
-                mean: ram.mean.clone(),
-                indefinite: indefinite(block, values),
-                explosive: explosive(block, values, ram),
-            }
+            BlockEstimates::new(block, values, ram)
         });
         let inequalities = &minimum.multipliers[model.constraints.equal.len()..];
         Self {

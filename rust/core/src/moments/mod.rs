@@ -37,6 +37,7 @@ pub mod standardize;
 pub(crate) mod starts;
 pub mod statistic;
 mod structure;
+pub mod target;
 pub mod twolevel;
 
 pub use model::{Block, Cell, Kind, Model};

@@ -45,6 +45,13 @@ impl<T: Term> Groups<T> {
         information
     }
 
+    /// Minus the fit function, as a log-likelihood is. It overwrites `gradient`.
+    pub fn rise(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
+        let value = self.evaluate(params, gradient, &mut Vec::new())?;
+        gradient.iter_mut().for_each(|slope| *slope = -*slope);
+        Ok(-value)
+    }
+
     /// The gradient and the states at `params`.
     pub fn at(&self, params: &[f64]) -> Feasible<(Vec<f64>, States<T>)> {
         let (mut gradient, mut states) = (vec![0.0; self.n_free], Vec::new());

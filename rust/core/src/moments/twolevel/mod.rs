@@ -15,6 +15,7 @@ mod saturated;
 pub mod score_test;
 mod solve;
 mod summary;
+pub mod target;
 mod term;
 
 pub use clusters::Nested;

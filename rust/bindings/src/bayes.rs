@@ -1,0 +1,74 @@
+//! Bayesian estimation, for each engine.
+
+use latentia_core::bayes::{Job, Marginal, Plan, Task, diagnostics};
+use latentia_core::marginal::{self, Spec};
+use latentia_core::moments::estimates::BlockEstimates;
+use latentia_core::moments::options::Options;
+use latentia_core::moments::{self, Model, twolevel};
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, DesignArrays};
+use crate::job::{Runtime, parse, run};
+use crate::likelihood::Posed;
+use crate::mixture::Responses;
+use crate::sem::Sample;
+use crate::twolevel::nested;
+
+/// A compiled model with its data.
+#[derive(FromPyObject)]
+enum Engine {
+    Likelihood(Posed),
+    /// The model, its options, its sample, and whether it has two levels.
+    Moments(String, String, Sample, bool),
+    Mixture(String, Responses, DesignArrays),
+}
+
+/// `request` is the JSON of a plan, a task and a seed.
+#[pyfunction]
+fn bayes_run(py: Python<'_>, engine: Engine, request: &str, draws: Array<f64>, runtime: Runtime) -> PyResult<Py<PyAny>> {
+    let ((plan, task, seed), draws): ((Plan, Task, u64), _) = (parse(request)?, draws.to_matrix());
+    match engine {
+        Engine::Likelihood(posed) => posed.run(py, runtime, move |problem| {
+            let weights = problem.design.weights();
+            let likelihood = problem.at(&plan.estimate, weights.as_deref())?;
+            let job = Job { plan: &plan, task, draws: &draws, seed, control: problem.control };
+            job.run(&Marginal { problem: &problem, likelihood: &*likelihood })
+        }),
+        Engine::Moments(model, options, sample, has_levels) => {
+            let (model, options): (Model, Options) = (parse(&model)?, parse(&options)?);
+            run(py, runtime, move |control| {
+                let job = Job { plan: &plan, task, draws: &draws, seed, control };
+                if has_levels {
+                    twolevel::target::run(&model, &nested(&sample), &options.places, &job)
+                } else {
+                    moments::target::run(&model, &sample.source(), &options, &job)
+                }
+            })
+        }
+        Engine::Mixture(spec, responses, design) => {
+            let spec: Spec = parse(&spec)?;
+            run(py, runtime, move |control| {
+                let job = Job { plan: &plan, task, draws: &draws, seed, control };
+                spec.run(marginal::target::Sample { data: responses.data(), design: design.design(), job: &job })
+            })
+        }
+    }
+}
+
+#[pyfunction]
+fn bayes_diagnostics(py: Python<'_>, draws: Array<f64>, n_chains: usize, runtime: Runtime) -> PyResult<Py<PyAny>> {
+    run(py, runtime, move |control| diagnostics::diagnose(&draws.to_matrix(), n_chains, control))
+}
+
+/// The implied moments of each block at these values of the table.
+#[pyfunction]
+fn sem_implied(py: Python<'_>, model: &str, values: Vec<f64>, runtime: Runtime) -> PyResult<Py<PyAny>> {
+    let model: Model = parse(model)?;
+    run(py, runtime, move |_| Ok(BlockEstimates::of(&model, &values)?))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(bayes_run, module)?)?;
+    module.add_function(wrap_pyfunction!(bayes_diagnostics, module)?)?;
+    module.add_function(wrap_pyfunction!(sem_implied, module)?)
+}
