@@ -87,7 +87,13 @@ def recorded(function: Function) -> Function:
     def wrapper(*positional: Any, **keywords: Any) -> Any:
         if "executor" in keywords and not takes_executor:
             refuse_unknown(function.__name__, {"executor": None}, [])
-        result = function(*positional, **keywords)
+        if str(keywords.get("estimator")).lower() == "bayes":
+            from latentia.bayes.estimate import estimate
+
+            data = (dict(zip(names, positional, strict=False)) | keywords).get("data")
+            result = estimate(function, positional, keywords, data)
+        else:
+            result = function(*positional, **keywords)
         if isinstance(result, Recorded):
             labels = names + [f"argument_{j + 1}" for j in range(len(names), len(positional))]
             given = dict(zip(labels, positional, strict=False)) | keywords

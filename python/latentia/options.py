@@ -4,6 +4,7 @@ import numbers
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +15,10 @@ T = TypeVar("T")
 Names = str | Sequence[str]
 
 MAX_THREADS = 1024
+#: The options that only ``estimator="bayes"`` takes.
+SAMPLING = ("priors", "draws", "chains", "warmup", "target_accept")
+#: Whether the model is being compiled for the sampler, so that its maximum is only a start.
+FOR_SAMPLER = ContextVar("for_sampler", default=False)
 
 
 def whole(name: str, value: object, low: int, high: int) -> int:
@@ -81,6 +86,8 @@ def seed(value: object) -> int:
 def refuse_unknown(function: str, given: Mapping[str, object], known: Iterable[str]) -> None:
     """Raise for the first of `given`, the keywords that `function` has no use for."""
     for name in given:
+        if name in SAMPLING and not FOR_SAMPLER.get():
+            raise ModelError(f"{name} is an option of estimator='bayes', which is not in use.")
         if name == "executor":
             raise ModelError(
                 f"{function}() has no draws or starts to share among workers. Leave executor out."

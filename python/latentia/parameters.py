@@ -30,6 +30,8 @@ class Parameter:
     auxiliary: bool = False
     #: The name of its exploratory block, if it is a loading in one.
     efa: str = ""
+    #: As the syntax gave it.
+    prior: str | None = None
 
     @property
     def name(self) -> str:

@@ -98,6 +98,8 @@ def efa(
     name = _ALIASES.get(str(estimator).upper(), str(estimator).upper())
     extraction = _EXTRACTIONS.get(name, "likelihood")
     sizes = _sizes(n_factors, len(names), components=extraction == "components")
+    if options.FOR_SAMPLER.get() and (rotation not in ("geomin", "none") or rotation_args or n_starts):
+        raise ModelError("estimator='bayes' does not rotate: its loadings are 0 above the diagonal.")
     turn = replace(Rotation.of(rotation, rotation_args), standalone=extraction)
     if n_starts is not None:
         if turn.n_starts is not None or turn.name == "none":
@@ -112,12 +114,17 @@ def efa(
     shared |= {"estimator": estimator, "ordered": ordered, "missing": missing, "rotation": turn}
     shared |= {"sample_cov": sample_cov, "sample_nobs": sample_nobs}
 
-    def fit(size: int) -> EfaFit:
+    def fit(size: int) -> Any:
+        if options.FOR_SAMPLER.get():
+            triangular = shared | {"rotation": None, "std_lv": True, "orthogonal": True}
+            return sem._fit(Request.of("cfa", _triangular(frame, names, size), triangular), data)
         request = Request.of("efa", _syntax(frame, names, size), shared)
         return as_exploratory(sem._fit(request, data), name if name in _EXTRACTIONS else None)
 
     if options.several(n_factors)[0] is n_factors:
         return announce(fit(sizes[0]))
+    if options.FOR_SAMPLER.get():
+        raise ModelError("estimator='bayes' fits one number of factors at a time. Pass the fits to compare().")
     comparison: FactorComparison = compare_sizes(fit, sizes)
     return announce(comparison)
 
@@ -171,10 +178,19 @@ def _check_descriptive(
         )
 
 
-def _syntax(frame: Frame, items: list[str], size: int) -> str:
-    """The factors are f1, f2, ..., with more f's where the data have such columns."""
+def _factors(frame: Frame, size: int) -> list[str]:
+    """f1, f2, ..., with more f's where the data have such columns."""
     prefix = "f"
     while any(f"{prefix}{number + 1}" in frame for number in range(size)):
         prefix += "f"
-    factors = " + ".join(f'efa("efa")*{prefix}{number + 1}' for number in range(size))
+    return [f"{prefix}{number + 1}" for number in range(size)]
+
+
+def _syntax(frame: Frame, items: list[str], size: int) -> str:
+    factors = " + ".join(f'efa("efa")*{factor}' for factor in _factors(frame, size))
     return f"{factors} =~ {' + '.join(map(written, items))}"
+
+
+def _triangular(frame: Frame, items: list[str], size: int) -> str:
+    factors = enumerate(_factors(frame, size))
+    return "\n".join(f"{factor} =~ {' + '.join(map(written, items[k:]))}" for k, factor in factors)

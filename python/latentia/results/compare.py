@@ -64,6 +64,8 @@ def by_name(fits: Sequence[Any], named: dict[str, Fit]) -> dict[Any, Fit]:
 def compared(by_name: dict[Any, Fit]) -> tuple[pd.DataFrame, list[str]]:
     """The table, and its warnings."""
     _check_comparable(by_name)
+    if own := next(iter(by_name.values()))._compared(by_name):
+        return own
     order, messages = sorted(by_name, key=lambda name: -by_name[name].n_params), []
     table = pd.DataFrame([by_name[name]._measures() for name in order], index=order)
     # Beside a scaled test stand the indices that the summary shows for it.

@@ -201,6 +201,18 @@ class Fit(Recorded, ABC):
         """A frame that the fitting call accepts: the given columns, and outcomes from ``draw.random``."""
         raise ModelError("this kind of fit does not describe how its data arise, so it cannot simulate.")
 
+    def _has_latent_errors(self) -> bool:
+        """Whether the errors of `predict` are those of a latent variable given the parameters."""
+        return False
+
+    def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
+        """One draw of each row's latent variables, given the data and the parameters."""
+        raise ModelError("this kind of model gives no draws of latent variables. Use predict(se=True).")
+
+    def _compared(self, fits: dict[Any, Any]) -> tuple[pd.DataFrame, list[str]] | None:
+        """What `latentia.compare` shows and warns of, if not the tests of maxima."""
+        return None
+
     @kept
     def _identity(self) -> tuple[list[str], Floats]:
         return self._fingerprint()
@@ -265,6 +277,19 @@ class Fit(Recorded, ABC):
         if self.draws is None:
             raise ModelError(f"interval={interval!r} needs a fit with se='bootstrap'.")
         return self.draws.columns(self.est, self.se, level, bca=interval == "bca")
+
+    def _heading(self, row: Parameter) -> tuple[str, str, str]:
+        """Where the summary shows a row: its table, its heading in that table, and its own name."""
+        where = "" if row.group is None else f", group {self.group_labels[row.group]}"
+        where += f", level {row.level}" if row.level else ""
+        where += f", class {row.latent_class}" if row.latent_class else ""
+        if row.op in ("~", "~1"):
+            return f"Coefficients{where}", row.lhs, row.rhs or "(Intercept)"
+        if row.op == "=~":
+            return f"Loadings{where}", row.lhs, row.rhs
+        if row.op == "~~":
+            return f"Variances and covariances{where}", "", " ~~ ".join(dict.fromkeys([row.lhs, row.rhs]))
+        return f"Other parameters{where}", "", row.lhs if row.op == ":=" else f"{row.lhs} {row.op} {row.rhs}"
 
     def _opening(self, title: str, iterations: str, facts: list[list[str]]) -> Summary:
         """The start of every summary: whether to trust the fit, and the rows behind it."""

@@ -131,18 +131,6 @@ class LikelihoodFit(Fit):
     def _title(self) -> str:
         """The name of the model, such as "selection model"."""
 
-    def _heading(self, row: Parameter) -> tuple[str, str, str]:
-        """Where the summary shows a row: its table, its heading in that table, and its own name."""
-        where = "" if row.group is None else f", group {self.group_labels[row.group]}"
-        where += f", class {row.latent_class}" if row.latent_class else ""
-        if row.op in ("~", "~1"):
-            return f"Coefficients{where}", row.lhs, row.rhs or "(Intercept)"
-        if row.op == "=~":
-            return f"Loadings{where}", row.lhs, row.rhs
-        if row.op == "~~":
-            return f"Variances and covariances{where}", "", " ~~ ".join(dict.fromkeys([row.lhs, row.rhs]))
-        return f"Other parameters{where}", "", row.lhs if row.op == ":=" else f"{row.lhs} {row.op} {row.rhs}"
-
     def _facts(self) -> list[list[str]]:
         """The lines under the title."""
         starts = f"{self.n_replicated} of {len(self.start_logliks)}"

@@ -3,20 +3,17 @@
 from typing import NamedTuple
 
 from latentia.errors import quoted
+from latentia.options import FOR_SAMPLER
 from latentia.syntax.algebra import constant
 from latentia.syntax.expression import Node
 from latentia.syntax.tokens import Source, Token
 
 _NUMERIC = ("start", "lower", "upper")
-_UNSUPPORTED = {
-    "rv": "random slopes",
-    "prior": "priors",
-}
 
 
 class Modifier(NamedTuple):
     #: "plain" for a fixed value (a float), a label (text) or NA (None); otherwise "equal", "start",
-    #: "lower", "upper" or "efa".
+    #: "lower", "upper", "efa" or "prior".
     kind: str
     #: One for all groups, or one for each.
     values: list[float | str | None]
@@ -49,9 +46,11 @@ def read_modifiers(source: Source, product: Node) -> list[Modifier]:
 
 def _modifier(source: Source, node: Node) -> Modifier:
     name = node.token.text if node.kind == "call" else ""
-    if name in _UNSUPPORTED:
-        raise source.error(node.token, f"uses {name}(): {_UNSUPPORTED[name]} are not supported.")
-    if name in (*_NUMERIC, "label", "equal", "efa"):
+    if name == "rv":
+        raise source.error(node.token, "uses rv(): random slopes are not supported.")
+    if name == "prior" and not FOR_SAMPLER.get():
+        raise source.error(node.token, "uses prior(), which needs estimator='bayes'.")
+    if name in (*_NUMERIC, "label", "equal", "efa", "prior"):
         values = [value for operand in node.operands for value in _values(source, operand)]
         modifier = _checked(source, Modifier(name, values, node.token))
         return modifier._replace(kind="plain") if name == "label" else modifier

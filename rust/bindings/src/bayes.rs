@@ -60,6 +60,22 @@ fn bayes_diagnostics(py: Python<'_>, draws: Array<f64>, n_chains: usize, runtime
     run(py, runtime, move |control| diagnostics::diagnose(&draws.to_matrix(), n_chains, control))
 }
 
+#[pyfunction]
+fn mixture_supports(py: Python<'_>, spec: &str, responses: Responses, runtime: Runtime) -> PyResult<Py<PyAny>> {
+    let spec: Spec = parse(spec)?;
+    run(py, runtime, move |_| Ok(spec.run(marginal::target::Supports(responses.data()))))
+}
+
+/// `Likelihood::facts` at each column of `draws`.
+#[pyfunction]
+fn likelihood_facts(py: Python<'_>, problem: Posed, draws: Array<f64>, runtime: Runtime) -> PyResult<Py<PyAny>> {
+    problem.run(py, runtime, move |problem| {
+        let (weights, draws) = (problem.design.weights(), draws.columns());
+        let facts = |draw| problem.at(draws.col(draw), weights.as_deref())?.facts(draws.col(draw));
+        latentia_core::parallel::map(draws.cols(), facts).into_iter().collect::<Result<Vec<_>, _>>()
+    })
+}
+
 /// The implied moments of each block at these values of the table.
 #[pyfunction]
 fn sem_implied(py: Python<'_>, model: &str, values: Vec<f64>, runtime: Runtime) -> PyResult<Py<PyAny>> {
@@ -70,5 +86,7 @@ fn sem_implied(py: Python<'_>, model: &str, values: Vec<f64>, runtime: Runtime) 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(bayes_run, module)?)?;
     module.add_function(wrap_pyfunction!(bayes_diagnostics, module)?)?;
+    module.add_function(wrap_pyfunction!(mixture_supports, module)?)?;
+    module.add_function(wrap_pyfunction!(likelihood_facts, module)?)?;
     module.add_function(wrap_pyfunction!(sem_implied, module)?)
 }

@@ -8,7 +8,7 @@ from latentia.errors import ModelError
 from latentia.models.sem import continuous, ordinal, twolevel
 from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import CLASS_OPTIONS, FAMILY_OPTIONS, Request
-from latentia.options import names
+from latentia.options import FOR_SAMPLER, names
 from latentia.results.fit import announce
 from latentia.results.sem.fit import SemFit
 from latentia.syntax.statements import Syntax, parse
@@ -83,6 +83,8 @@ def _fit(request: Request, data: Any, syntax: Syntax | None = None) -> SemFit:
         raise ModelError(
             f"{request.kind}() needs either data or sample_cov{'' if data is None else ', not both'}."
         )
+    if FOR_SAMPLER.get():
+        _ready_for_sampler(request)
     if any(section.level for section in syntax.sections):
         return twolevel.fit_levels(request, syntax, data)
     if data is None:
@@ -91,3 +93,13 @@ def _fit(request: Request, data: Any, syntax: Syntax | None = None) -> SemFit:
     if ordered := reader.ordinal_names():
         return ordinal.fit_rows(reader, ordered)
     return continuous.fit_rows(reader)
+
+
+def _ready_for_sampler(request: Request) -> None:
+    """The means are parameters like any other. Without them, the likelihood is that of the covariances."""
+    if request.likelihood is not None or request.meanstructure is False:
+        raise ModelError("estimator='bayes' models the means, and chooses its likelihood by the data given.")
+    if request.sample_cov is None or request.sample_mean is not None:
+        request.meanstructure = True
+    else:
+        request.likelihood = "wishart"

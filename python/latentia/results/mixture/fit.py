@@ -232,6 +232,12 @@ class MixtureFit(Fit):
     def _simulate(self, draw: Draw) -> pd.DataFrame:
         return simulate_classes(self, draw)
 
+    def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
+        responses, rows = (self.responses, self.rows) if data is None else self._read(Frame(data))
+        shares = _core.predict_mixture(self.spec, responses, self.core_params, None, self.runtime)[0]
+        classes = Draw(None, random).categories(shares)[:, None] + 1.0
+        return rows.frame(responses.per_row(classes), ["latent_class"])
+
     def _columns(self, se: bool) -> list[str]:
         return self.class_names + [f"{name}_se" for name in self.class_names if se]
 

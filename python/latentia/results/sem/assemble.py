@@ -9,6 +9,7 @@ from latentia.arrays import Floats
 from latentia.data.rows import Rows
 from latentia.data.sample import Sample
 from latentia.errors import quoted
+from latentia.options import FOR_SAMPLER
 from latentia.results.intervals import Draws
 from latentia.results.sem.problems import problems_of, problems_of_gaps
 from latentia.results.sem.recipe import Recipe
@@ -32,11 +33,9 @@ def fields_of(
         for place, block in zip(places, table.blocks, strict=True)
     ]
     analytic = method.se not in ("none", "bootstrap")
-    warnings = (
-        warnings
-        + problems_of(estimates, table, test["df"], places, has_errors=analytic)
-        + problems_of_gaps(result, table, places)
-    )
+    if not FOR_SAMPLER.get():
+        warnings = warnings + problems_of(estimates, table, test["df"], places, has_errors=analytic)
+    warnings = warnings + problems_of_gaps(result, table, places)
     if method.se != "none" and not table.blocks[0].level:
         warnings += sample.design.warnings()
     se, covariance, draws = estimates["se"], estimates["covariance"], None

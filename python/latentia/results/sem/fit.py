@@ -210,6 +210,14 @@ class SemFit(Toolbox):
 
         return simulate_sem(self, draw)
 
+    def _has_latent_errors(self) -> bool:
+        return True
+
+    def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
+        if self.table.blocks[0].level:
+            return super()._draw_latent(data, random)
+        return scores.factor_scores(self, data, False, "regression", random)
+
     def _overview(self) -> Summary:
         return overview(self)
 

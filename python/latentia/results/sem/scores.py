@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from latentia.results.sem.fit import SemFit
 
 
-def factor_scores(fit: "SemFit", data: Any, se: bool, method: str) -> pd.DataFrame:
+def factor_scores(fit: "SemFit", data: Any, se: bool, method: str, random: Any = None) -> pd.DataFrame:
+    """With `random`, a draw from each row's conditional distribution."""
     latent = list(dict.fromkeys(name for block in fit.table.blocks for name in block.roles.latent))
     if not latent:
         raise ModelError("the model has no latent variables to score.")
@@ -38,9 +39,17 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str) -> pd.DataFra
             parts = bartlett_scores(fit, block, fitted, values, span)
         else:
             parts = fit._score_rows(block, fitted, values, span)
+        if random is not None:
+            # The errors of the scores of simulated rows with the same gaps have that distribution.
+            own, size = values[slice(*span), : len(block.roles.observed)], len(block.roles.observed)
+            sds = np.sqrt(np.maximum(fitted["cov"].diagonal(), 1e-300))
+            noise = random.multivariate_normal(0 * sds, fitted["cov"] / sds / sds[:, None], len(own), method="eigh")
+            drawn = fitted["mean"] + sds * noise
+            seen = np.asfortranarray(drawn[:, :size] + 0 * own)
+            parts[0][:] += drawn[:, size:] - fit._score_rows(block, fitted, seen, (0, len(own)))[0]
         for half, part in enumerate(parts[: 1 + se]):
-            for own, name in enumerate(block.roles.latent):
-                result[rows, half * len(latent) + latent.index(name)] = part[:, own]
+            for column, name in enumerate(block.roles.latent):
+                result[rows, half * len(latent) + latent.index(name)] = part[:, column]
     columns = latent + [f"{name}_se" for name in latent if se]
     return (
         fit.rows.frame(result, columns)

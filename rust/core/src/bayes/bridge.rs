@@ -39,7 +39,7 @@ pub fn log_marginal(posterior: &Posterior, alignment: &Alignment, draws: &[Vec<f
         let mut stream = random::stream(seed, n_chains + draw);
         let mut at = root.apply(&Vec::from_iter((0..size).map(|_| stream.sample(StandardNormal))));
         add_scaled(&mut at, 1.0, &mean);
-        let is_inside = posterior.params(&prior.values(&at)).is_ok_and(|params| alignment.holds(&params));
+        let is_inside = prior.folded().all(|k| at[k] > 0.0) && posterior.params(&prior.values(&at)).is_ok_and(|params| alignment.holds(&params));
         if is_inside { ratio(&at) } else { Ok(f64::NEG_INFINITY) }
     });
     let (log, variance) = bridge(&own, &proposed.into_iter().collect::<Result<Vec<_>>>()?, length / 2);

@@ -24,6 +24,8 @@ pub enum Distribution {
     InvGamma(f64, f64),
     Beta(f64, f64),
     Uniform(f64, f64),
+    /// The LKJ distribution of a single correlation.
+    Correlation(f64),
     /// For a value whose density is a part of a joint prior.
     Flat,
 }
@@ -39,7 +41,7 @@ macro_rules! with_law {
             Distribution::InvGamma(a, b) => known::InverseGamma::new(a, b).ok().map(|$law| $body),
             Distribution::Beta(a, b) => known::Beta::new(a, b).ok().map(|$law| $body),
             Distribution::Uniform(a, b) => known::Uniform::new(a, b).ok().map(|$law| $body),
-            Distribution::Flat => None,
+            Distribution::Correlation(_) | Distribution::Flat => None,
         }
     };
 }
@@ -64,6 +66,7 @@ impl Distribution {
             Self::Beta(a, b) => {
                 ((a - 1.0) * x.ln() + (b - 1.0) * (-x).ln_1p(), (a - 1.0) / x - (b - 1.0) / (1.0 - x))
             }
+            Self::Correlation(eta) => ((eta - 1.0) * (-x * x).ln_1p(), 2.0 * (1.0 - eta) * x / (1.0 - x * x)),
             Self::Uniform(..) | Self::Flat => (0.0, 0.0),
         }
     }
@@ -74,6 +77,7 @@ impl Distribution {
             Self::Beta(a, b) => libm::lgamma(a + b) - libm::lgamma(a) - libm::lgamma(b),
             Self::Normal(at, _) | Self::StudentT(_, at, _) | Self::Uniform(at, _) => self.constant_from(at),
             Self::Lognormal(mean, _) => self.constant_from(mean.exp()),
+            Self::Correlation(eta) => Self::Beta(eta, eta).constant() - (2.0 * eta - 1.0) * 2.0_f64.ln(),
             Self::Flat => 0.0,
         }
     }
@@ -83,6 +87,9 @@ impl Distribution {
     }
 
     fn cdf(self, x: f64) -> f64 {
+        if let Self::Correlation(eta) = self {
+            return Self::Beta(eta, eta).cdf(0.5 * (x + 1.0));
+        }
         if x.is_infinite() { f64::from(x > 0.0) } else { with_law!(self, law => law.cdf(x)).unwrap_or(f64::NAN) }
     }
 }
@@ -132,8 +139,21 @@ impl Scalar {
         (self.constant + log + stretch.abs().ln(), slope * stretch + (self.power - 1.0) / value)
     }
 
+    /// A variance whose root has a smooth density at 0 is the square of its coordinate, in this unit, and
+    /// both signs are sampled. Its logarithm would have a long tail on one side and a wall on the other.
+    pub fn fold(&self) -> Option<f64> {
+        let is_root = (self.power, self.lower, self.upper) == (0.5, Some(0.0), None);
+        match self.distribution {
+            Distribution::Normal(0.0, scale) | Distribution::StudentT(_, 0.0, scale) if is_root => Some(scale),
+            _ => None,
+        }
+    }
+
     /// The value at a coordinate, its derivative, and the derivative of the logarithm of that.
     pub fn value(&self, coordinate: f64) -> [f64; 3] {
+        if let Some(unit) = self.fold() {
+            return [(unit * coordinate).powi(2), 2.0 * unit * unit * coordinate, coordinate.recip()];
+        }
         match (self.lower, self.upper) {
             (None, None) => [coordinate, 1.0, 0.0],
             (Some(lower), None) => [lower + coordinate.exp(), coordinate.exp(), 1.0],
@@ -147,6 +167,9 @@ impl Scalar {
 
     /// The inverse of [`Self::value`]; not finite outside the bounds.
     pub fn coordinate(&self, value: f64) -> f64 {
+        if let Some(unit) = self.fold() {
+            return value.sqrt() / unit;
+        }
         match (self.lower, self.upper) {
             (None, None) => value,
             (lower, upper) => {
@@ -167,12 +190,16 @@ impl Scalar {
 
     /// About the curvature of the log density in the coordinate.
     pub fn precision(&self, coordinate: f64) -> f64 {
+        if self.fold().is_some() {
+            return 1.0 + coordinate.powi(-2);
+        }
         let [value, slope, bend] = self.value(coordinate);
         let stretch = self.power * value.powf(self.power - 1.0) * slope;
         let own = match self.distribution {
             Distribution::Normal(_, scale) | Distribution::StudentT(_, _, scale) => (stretch / scale).powi(2),
             Distribution::Lognormal(_, sd) => (self.power / sd).powi(2),
             Distribution::Gamma(shape, _) | Distribution::InvGamma(shape, _) => shape * self.power.powi(2),
+            Distribution::Correlation(eta) => 0.5 * eta,
             Distribution::Beta(a, b) => a * b / (a + b),
             Distribution::Uniform(..) | Distribution::Flat => 0.0,
         };
@@ -189,7 +216,7 @@ impl Scalar {
             (self.distribution.cdf(self.value(coordinate)[0].powf(self.power)) < wanted) == (high > low)
         };
         let reach = if self.lower.is_some() || self.upper.is_some() { 700.0_f64 } else { 1e300 }.asinh();
-        let mut span = [-reach, reach];
+        let mut span = [if self.fold().is_some() { 0.0 } else { -reach }, reach];
         for _ in 0..64 {
             let middle = 0.5 * (span[0] + span[1]);
             span[usize::from(!is_below(middle.sinh()))] = middle;

@@ -13,7 +13,7 @@ use crate::params::{Constraints, Transform};
 /// The mode only centres the sampler, so it need not be exact.
 const ROUGH: Settings = Settings { max_iter: 200, tolerance: 1e-3, n_starts: None };
 
-/// The values at these positions are a transform of the parameters there. Other values are the parameters.
+/// Transforms the entries at these positions. The parameters become the values through each link in turn.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Link(pub Vec<usize>, pub Transform);
 
@@ -46,15 +46,15 @@ impl<'a> Posterior<'a> {
     pub fn values(&self, params: &[f64]) -> Vec<f64> {
         let mut values = params.to_vec();
         for (Link(positions, transform), _) in &self.links {
-            put(positions, &transform.values(&at(positions, params)), &mut values);
+            put(positions, &transform.values(&at(positions, &values)), &mut values);
         }
         values
     }
 
     pub fn params(&self, values: &[f64]) -> Feasible<Vec<f64>> {
         let mut params = values.to_vec();
-        for (Link(positions, transform), inverse) in &self.links {
-            let mut own = at(positions, values);
+        for (Link(positions, transform), inverse) in self.links.iter().rev() {
+            let mut own = at(positions, &params);
             if let (Transform::Linear { shift, .. }, Some(inverse)) = (transform, inverse) {
                 own.iter_mut().zip(shift).for_each(|(value, shift)| *value -= shift);
                 put(positions, &inverse.apply(&own), &mut params);
@@ -67,9 +67,11 @@ impl<'a> Posterior<'a> {
 
     /// From slopes in the parameters to slopes in the values.
     fn pull(&self, params: &[f64], slopes: &mut [f64]) -> Feasible<()> {
+        let mut entries = params.to_vec();
         for (Link(positions, transform), inverse) in &self.links {
-            let own = at(positions, slopes);
-            let jacobian = || transform.jacobian(&at(positions, params));
+            let (own, inputs) = (at(positions, slopes), at(positions, &entries));
+            put(positions, &transform.values(&inputs), &mut entries);
+            let jacobian = || transform.jacobian(&inputs);
             let pulled = match (transform, inverse) {
                 (_, Some(inverse)) => inverse.t_apply(&own),
                 (Transform::Scaled { scales, .. }, _) => own.iter().zip(scales).map(|(a, b)| a / b).collect(),
@@ -137,6 +139,7 @@ impl<'a> Posterior<'a> {
     }
 }
 
+/// Minus the log density, with folded variances on the log scale: at 0 they would have no curvature.
 impl Objective for Posterior<'_> {
     type Workspace = ();
 
@@ -145,7 +148,12 @@ impl Objective for Posterior<'_> {
     fn evaluate(&self, coordinates: &[f64], gradient: &mut [f64], _: &mut ()) -> Feasible<f64> {
         let [loglik, log_prior] = self.terms(coordinates, gradient)?;
         gradient.iter_mut().for_each(|slope| *slope = -*slope);
-        Ok(-loglik - log_prior)
+        let mut value = -loglik - log_prior;
+        for k in self.prior.folded() {
+            value -= coordinates[k].abs().ln();
+            gradient[k] -= coordinates[k].recip();
+        }
+        Ok(value)
     }
 
     fn curvature(&self, _: Curvature, coordinates: &[f64], _: &mut ()) -> Matrix {

@@ -79,7 +79,7 @@ impl Block {
                 let ([value, stretch, bend], incoming) = (scalar.value(at[0]), slopes[*position]);
                 let (log, slope) = scalar.log_density(value);
                 gradient[0] = (incoming + slope) * stretch + bend;
-                log + if stretch == 1.0 { 0.0 } else { stretch.ln() }
+                log + stretch.abs().ln()
             }
             Self::Ordered(members) => {
                 let (mut log, mut later) = (at[1..].iter().sum::<f64>(), 0.0);
@@ -179,6 +179,12 @@ impl Prior {
             *end += block.n_coordinates();
             Some((block, *end - block.n_coordinates()..*end))
         })
+    }
+
+    /// The coordinates whose sign makes no difference. The prior has a mass of 1 where all are positive.
+    pub fn folded(&self) -> impl Iterator<Item = usize> {
+        let is_folded = |block: &Block| matches!(block, Block::Scalar(_, scalar) if scalar.fold().is_some());
+        self.runs().filter(move |(block, _)| is_folded(block)).map(|(_, run)| run.start)
     }
 
     pub fn values(&self, coordinates: &[f64]) -> Vec<f64> {

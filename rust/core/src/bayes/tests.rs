@@ -45,11 +45,12 @@ fn plan() -> Plan {
     let open = |law| Scalar::new(law, 1.0, None, None);
     let correlations = |variances, covariances, shape| Block::Correlations(Correlations { variances, covariances, shape });
     let blocks = vec![
-        Block::Scalar(0, open(Normal(1.0, 2.0))),
+        Block::Scalar(0, Scalar::new(Correlation(2.5), 1.0, Some(-1.0), Some(1.0))),
         Block::Scalar(1, Scalar::new(StudentT(9.0, 0.5, 1.0), 1.0, None, Some(1.0))),
         positive(2, Gamma(5.0, 2.0), -1.0),
         positive(3, Normal(1.0, 0.5), 0.5),
         positive(4, InvGamma(6.0, 3.0), 1.0),
+        positive(26, StudentT(30.0, 0.0, 2.0), 0.5),
         Block::Scalar(5, Scalar::new(Beta(2.0, 3.0), 1.0, Some(0.0), Some(1.0))),
         Block::Scalar(6, Scalar::new(Uniform(-1.0, 3.0), 1.0, Some(0.0), Some(3.0))),
         positive(7, Lognormal(0.2, 0.4), 1.0),
@@ -66,21 +67,22 @@ fn plan() -> Plan {
     let matrix = vec![vec![2.0, -1.0], vec![0.5, 3.0]];
     let links = vec![
         Link(vec![0, 1], Transform::Linear { matrix: matrix.clone(), shift: vec![1.0, -1.0] }),
+        Link(vec![7], Transform::Scaled { scales: vec![3.0], shift: vec![0.1] }),
         Link(vec![7], Transform::Positive { scale: 2.0, power: 2.0 }),
         Link(vec![14, 15], Transform::Simplex { size: 2 }),
         Link(vec![21, 22, 23], Transform::Covariance { matrix }),
     ];
     let sampling = Sampling { chains: 2, draws: 3000, warmup: 300, target_accept: 0.85 };
-    let prior = Prior { n_values: 26, blocks, definite: Vec::new() };
-    Plan { prior, links, reflections: Vec::new(), sampling, estimate: vec![0.3; 26] }
+    let prior = Prior { n_values: 27, blocks, definite: Vec::new() };
+    Plan { prior, links, reflections: Vec::new(), sampling, estimate: vec![0.3; 27] }
 }
 
 #[test]
 fn the_gradient_matches_finite_differences_and_the_maps_invert() {
     let (plan, control) = (plan(), Control::default());
     let posterior = Posterior::new(&Wavy(3.0), &plan.prior, &plan.links, &control).unwrap();
-    let at = Vec::from_iter((0..25).map(|j| 0.7 * f64::from(j).cos()));
-    let mut gradient = vec![0.0; 25];
+    let at = Vec::from_iter((0..26).map(|j| 0.7 * f64::from(j + 1).cos()));
+    let mut gradient = vec![0.0; 26];
     posterior.terms(&at, &mut gradient).unwrap();
     let numerical = finite_differences(&at, |at| vec![posterior.heights(at).iter().sum()]);
     assert_close(&gradient, numerical.as_slice(), 1e-6);
@@ -95,7 +97,7 @@ fn without_data_the_chains_equal_direct_draws_and_the_prior_integrates_to_one() 
     let chains = run(Task::Sample, &Matrix::default())["params"].clone();
     let direct = run(Task::Prior(3000), &Matrix::default())["params"].transpose();
     let sampled = chains.transpose();
-    for j in 0..26 {
+    for j in 0..27 {
         let [(mean, variance), (expected, spread)] = [&sampled, &direct].map(|all| super::diagnostics::mean_and_variance(all.col(j)));
         assert!((mean - expected).abs() < 0.1 * spread.sqrt() && (variance / spread - 1.0).abs() < 0.3, "value {j}");
     }

@@ -23,6 +23,19 @@ impl Job for Sample<'_> {
     }
 }
 
+/// The runs of parameters that are probabilities, and the lower bounds of others.
+pub struct Supports<'a>(pub Data<'a>);
+
+impl Job for Supports<'_> {
+    type Output = (Vec<(usize, usize)>, Vec<(usize, f64)>);
+
+    fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
+        let units = Units::new(model, spec.n_classes, self.0, &Design::default());
+        let mixture = units.mixture();
+        (mixture.simplices.iter().map(|run| (run.start, run.end)).collect(), mixture.lower)
+    }
+}
+
 impl<C: Component> Target for Mixture<'_, C> {
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
         let (loglik, slopes) = self.gradient(params)?;

@@ -1,0 +1,1 @@
+"""Bayesian estimation: priors, the sampler's plan for each engine, and the result."""

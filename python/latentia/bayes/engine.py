@@ -1,0 +1,105 @@
+"""What the sampler needs from each kind of fit."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Generic
+
+import numpy as np
+import pandas as pd
+
+from latentia import _core, options
+from latentia.arrays import Flags, Floats
+from latentia.bayes.slots import Slots
+from latentia.errors import ModelError
+from latentia.results.fit import AnyFit
+from latentia.results.likelihood import LikelihoodFit, table_values
+
+
+@dataclass
+class Engine(ABC, Generic[AnyFit]):
+    fit: AnyFit
+
+    @property
+    @abstractmethod
+    def runtime(self) -> options.Runtime: ...
+
+    @abstractmethod
+    def problem(self) -> Any:
+        """The core's ``Engine``: the compiled model with its data."""
+
+    @abstractmethod
+    def slots(self) -> Slots: ...
+
+    @abstractmethod
+    def unidentified(self) -> Flags:
+        """The rows that the likelihood does not identify."""
+
+    @abstractmethod
+    def estimator_warnings(self) -> list[str]:
+        """Those of the fit's warnings that concern the maximum of the likelihood, not the data."""
+
+    def table(self, values: Floats) -> Floats:
+        """Rows × draws, from what the core reports for each draw."""
+        return values
+
+    def facts(self, params: Floats) -> list[Any]:
+        """For each column, what `at` needs from the rows of data."""
+        return [None] * params.shape[1]
+
+    @abstractmethod
+    def at(self, params: Floats, est: Floats, facts: Any) -> AnyFit:
+        """The fit as if these were its estimates."""
+
+
+class LikelihoodEngine(Engine[LikelihoodFit]):
+    @property
+    def runtime(self) -> options.Runtime:
+        return self.fit.runtime
+
+    def problem(self) -> Any:
+        return self.fit._problem()
+
+    def slots(self) -> Slots:
+        fit, spec = self.fit, json.loads(self.fit.spec)
+        refuse_constraints(spec["constraints"])
+        slots, start = Slots.of(fit.core_params), 0
+        slots.show(fit.parameters)
+        for transform in spec["transforms"]:
+            slots.link(list(range(start, start := start + _size(transform))), transform)
+        for side in ("lower", "upper"):
+            slots.bound(side, spec["constraints"].get(side, []))
+        slots.classify(fit.parameters, fit.est)
+        return slots
+
+    def unidentified(self) -> Flags:
+        return self.fit.unidentified
+
+    def estimator_warnings(self) -> list[str]:
+        return self.fit._problems()
+
+    def table(self, values: Floats) -> Floats:
+        return table_values(self.fit.parameters, len(self.fit.core_params), values)
+
+    def facts(self, params: Floats) -> list[Any]:
+        if not self.fit.facts:
+            return [{}] * params.shape[1]
+        return _core.likelihood_facts(self.problem(), np.asfortranarray(params), self.runtime)
+
+    def at(self, params: Floats, est: Floats, facts: Any) -> LikelihoodFit:
+        return replace(self.fit, est=est, core_params=params, facts=facts)
+
+
+def _size(transform: Any) -> int:
+    ((name, form),) = transform.items() if isinstance(transform, dict) else [(transform, {})]
+    if name == "covariance":
+        return len(form["matrix"]) * (len(form["matrix"]) + 1) // 2
+    return len(form["shift"]) if "shift" in form else int(form.get("size", 1))
+
+
+def refuse_constraints(constraints: dict[str, Any]) -> None:
+    if constraints.get("equal") or constraints.get("above"):
+        raise ModelError(
+            "estimator='bayes' cannot sample under a constraint between parameters. Give equal parameters "
+            "one label, and bound a single one with lower(), upper() or its prior."
+        )

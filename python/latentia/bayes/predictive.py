@@ -1,0 +1,137 @@
+"""Latent variables and new data under a posterior, from the model's own fit at each of some draws."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from latentia import options
+from latentia.errors import DataError, ModelError
+from latentia.results.fit import Fit, flat_frame
+from latentia.simulation.draw import Draw
+
+if TYPE_CHECKING:
+    from latentia.bayes.fit import BayesFit
+
+MAX_REPLICATES = 100_000
+#: Draws × rows × columns.
+MAX_LATENT = 100_000_000
+
+
+def predict(fit: "BayesFit", data: Any, se: bool, others: dict[str, Any]) -> pd.DataFrame:
+    """By the law of total variance, where the model's own standard errors are those of a latent variable."""
+    is_latent = se and fit.point._has_latent_errors()
+    centre = fit.point.predict(data, se=is_latent, **others)
+    names = [name for name in centre if centre[name].dtype == float and not (is_latent and name.endswith("_se"))]
+    errors, origin = [f"{name}_se" for name in names], centre[names].to_numpy()
+    count, total, squares, within = 0, np.zeros_like(origin), np.zeros_like(origin), np.zeros_like(origin)
+    for own in fit._fits():
+        found = own.predict(data, se=is_latent, **others)
+        change = found[names].to_numpy() - origin
+        count, total, squares = count + 1, total + change, squares + change**2
+        within += found[errors].to_numpy() ** 2 if is_latent else 0.0
+    centre[names] = origin + total / count
+    if se:
+        centre[errors] = np.sqrt(np.maximum(squares - total**2 / count, 0) / (count - 1) + within / count)
+    return centre
+
+
+def predict_draws(fit: "BayesFit", data: Any = None, *, n: int = 200, ranks: bool = False, seed: int = 0) -> pd.DataFrame:
+    """Posterior draws of each row's factors or class.
+
+    Parameters
+    ----------
+    data : DataFrame, optional
+        New rows. By default the fitted ones.
+    n : int, default 200
+        The number of draws, each at its own parameters.
+    ranks : bool, default False
+        Give each row's rank within its draw, with 1 for the lowest.
+    seed : int, default 0
+
+    Returns
+    -------
+    DataFrame
+        The rows once for each ``draw``, with their index.
+    """
+    n, random = options.whole("n", n, 1, fit.core_draws.shape[1]), np.random.default_rng(options.seed(seed))
+    frames = []
+    for number, own in enumerate(fit._fits(n), 1):
+        drawn = own._draw_latent(data, random)
+        if drawn.size * n > MAX_LATENT:
+            raise ModelError(f"n={n:,} would make {drawn.size * n:,} values; the limit is {MAX_LATENT:,}.")
+        frames.append(drawn.rank() if options.flag("ranks", ranks) else drawn)
+        frames[-1].insert(0, "draw", number, allow_duplicates=True)
+    return pd.concat(frames)
+
+
+def simulate_prior(fit: "BayesFit", n: int | None = None, seed: int = 0, *, data: Any = None) -> pd.DataFrame:
+    """New rows at one draw of the parameters from the prior. The arguments are those of `simulate`.
+
+    The frame's ``attrs["parameters"]`` has the value of each row of `estimates` in that draw.
+    """
+    (own,) = _from_prior(fit, 1, options.seed(seed))
+    rows = own._simulate(Draw.of(n, seed, data))
+    rows.attrs["parameters"] = own.est.tolist()
+    return rows
+
+
+def _from_prior(fit: "BayesFit", count: int, seed: int) -> Iterator[Fit]:
+    engine, found = fit._engine, fit._ask({"prior": count}, np.empty((0, 0)), seed)
+    facts = getattr(fit.point, "facts", None)
+    for params, est in zip(found["params"].T, engine.table(found["values"]).T, strict=True):
+        yield engine.at(params.copy(), est.copy(), facts)
+
+
+def replicates(fit: "BayesFit", n: int, prior: bool, seed: int) -> Iterator[pd.DataFrame]:
+    random = np.random.default_rng(options.seed(seed))
+    n = options.whole("n", n, 2, MAX_REPLICATES if prior else fit.core_draws.shape[1])
+    for own in _from_prior(fit, n, seed) if options.flag("prior", prior) else fit._fits(n):
+        yield own._simulate(Draw(None, random))
+
+
+def observed(fit: "BayesFit", names: list[str]) -> pd.DataFrame:
+    """These columns of the rows that were fitted."""
+    if (frame := fit.snapshot.frame) is None:
+        raise DataError("a predictive check needs the fitted frame, which this fit does not hold. Fit it again.")
+    used = np.sort(fit.rows.select(np.arange(frame.n_rows)))
+    table = pd.DataFrame({name: frame.column(name).iloc[used].array for name in names if name in frame})
+    codes = fit.snapshot.na_values
+    by_column = codes if isinstance(codes, dict) else dict.fromkeys(table, codes)
+    return table.mask(table.isin({name: options.several(own) for name, own in by_column.items()}))
+
+
+def predictive_check(
+    fit: "BayesFit", statistic: Callable[[pd.DataFrame], Any], *, n: int = 200, prior: bool = False, seed: int = 0
+) -> pd.DataFrame:
+    """Set a statistic of the data against its values in data simulated from the posterior.
+
+    Parameters
+    ----------
+    statistic : function
+        From a frame with the model's columns to a number, or to several in a Series, list or dict.
+    n : int, default 200
+        The number of simulated data sets. Each is complete, even where the data have gaps.
+    prior : bool, default False
+        Simulate from the prior instead.
+    seed : int, default 0
+
+    Returns
+    -------
+    DataFrame
+        For each number: its ``observed`` value, the ``mean`` and the central 95% of the simulated ones, and
+        as ``pvalue`` the share of them above the observed one, with ties counted half.
+    """
+    if not callable(statistic):
+        raise ModelError("statistic must be a function of a frame, such as lambda rows: rows['y'].skew().")
+    found, names = [], []
+    for rows in replicates(fit, n, prior, seed):
+        found.append(pd.Series(statistic(rows), dtype=float))
+        names = list(rows)
+    actual = pd.Series(statistic(observed(fit, names)), dtype=float)
+    drawn = pd.DataFrame(found).reindex(columns=actual.index)
+    above = ((drawn > actual) + 0.5 * (drawn == actual)).where(drawn.notna() & actual.notna())
+    columns = {"observed": actual, "mean": drawn.mean(), "lower": drawn.quantile(0.025), "upper": drawn.quantile(0.975)}
+    table = flat_frame({name: values.to_numpy() for name, values in (columns | {"pvalue": above.mean()}).items()})
+    return table.set_axis(actual.index)

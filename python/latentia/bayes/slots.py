@@ -1,0 +1,153 @@
+"""The values that priors are stated on, and how they lead to a model's own parameters."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from latentia.arrays import Floats
+from latentia.parameters import Parameter
+
+#: A symmetric matrix: an int is the position of a value, and a float is fixed.
+Entries = list[list[int | float]]
+
+
+@dataclass
+class Slot:
+    """One value, at the position of one of the core's parameters."""
+
+    #: "real", "variance", "covariance", "correlation", "positive", "probability" or "share" of a simplex.
+    kind: str = "real"
+    #: The rows of the table that show it. It has none if it is only a step towards them.
+    rows: list[int] = field(default_factory=list)
+    #: A typical value and a typical distance from it, both from the scale of the data. For a variance
+    #: the scale is a typical one, and for a positive value it is that of the logarithm.
+    centre: float = 0.0
+    scale: float = 1.0
+    lower: float = -math.inf
+    upper: float = math.inf
+
+
+@dataclass
+class Slots:
+    all: list[Slot]
+    #: The core's parameters at the maximum of the likelihood.
+    estimate: Floats
+    #: ``bayes::Link``: positions, and the transform of the entries there.
+    links: list[tuple[list[int], Any]] = field(default_factory=list)
+    matrices: list[Entries] = field(default_factory=list)
+    #: The positions of probabilities, whether a first one is left out, and the kind that names them.
+    simplices: list[tuple[list[int], bool, str]] = field(default_factory=list)
+    #: Positions whose values are differences from one reference class.
+    contrasts: list[list[int]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, estimate: Floats) -> "Slots":
+        return cls([Slot() for _ in estimate], estimate)
+
+    def show(self, parameters: Sequence[Parameter]) -> None:
+        """Give each slot the rows whose `free` is its position."""
+        for number, row in enumerate(parameters):
+            if row.free is not None:
+                self.all[row.free].rows.append(number)
+
+    def link(self, positions: list[int], transform: Any) -> None:
+        """Add a ``params::Transform`` of parameters with a scale near 1, and describe its values."""
+        self.links.append((positions, transform))
+        ((name, form),) = transform.items() if isinstance(transform, dict) else [(transform, {})]
+        slots = [self.all[position] for position in positions]
+        if name in ("scaled", "linear"):
+            scales = np.abs(form["scales"]) if name == "scaled" else np.linalg.norm(form["matrix"], axis=1)
+            for slot, centre, scale in zip(slots, form["shift"], scales.tolist(), strict=True):
+                slot.centre, slot.scale = centre, scale
+        elif name == "positive":
+            slot = slots[0]
+            slot.kind, slot.centre = "positive", form["scale"] * math.exp(form["power"] * slot.centre)
+            slot.scale *= abs(form["power"])
+        elif name == "correlation":
+            slots[0].kind = name
+        elif name == "simplex":
+            self.add_simplex(positions, True, "probabilities")
+        else:
+            self._link_matrix(positions, np.array(form["matrix"]))
+
+    def add_simplex(self, positions: list[int], lacks_first: bool, kind: str) -> None:
+        self.simplices.append((positions, lacks_first, kind))
+        for position in positions:
+            self.all[position].kind = "share"
+
+    def bound(self, side: str, bounds: Iterable[tuple[int, float]]) -> None:
+        """Bounds on the parameters. Those behind a nonlinear link only guard the optimizer, and are left."""
+        lines: dict[int, tuple[float, float] | None] = {}
+        for positions, transform in self.links:
+            form = transform.get("scaled") if isinstance(transform, dict) else None
+            for k, position in enumerate(positions):
+                lines[position] = (form["shift"][k], form["scales"][k]) if form else None
+        for position, bound in bounds:
+            if line := lines.get(position, (0.0, 1.0)):
+                is_lower = (side == "lower") == (line[1] > 0)
+                setattr(self.all[position], "lower" if is_lower else "upper", line[0] + line[1] * bound)
+
+    def classify(self, parameters: Sequence[Parameter], est: Floats) -> None:
+        """Find the variances, the probabilities and the covariance matrices from the rows."""
+        places: dict[Any, dict[tuple[str, str], int | float]] = defaultdict(dict)
+        positions = {number: position for position, slot in enumerate(self.all) for number in slot.rows}
+        known = {entry for matrix in self.matrices for line in matrix for entry in line}
+        for number, row in enumerate(parameters):
+            position = positions.get(number)
+            slot = Slot("fixed") if position is None else self.all[position]
+            if row.op != "~~" or position in known or slot.kind == "correlation":
+                continue
+            if slot.kind in ("real", "positive") and row.lhs == row.rhs:
+                slot.scale = slot.centre if slot.kind == "positive" else max(slot.scale, slot.centre)
+                slot.kind, slot.centre = "variance", 0.0
+            elif slot.kind == "real":
+                slot.kind = "covariance"
+            if position is not None or row.value is not None or row.exogenous:
+                entry = float(est[number]) if position is None else position
+                places[place_of(row)][row.lhs, row.rhs] = places[place_of(row)][row.rhs, row.lhs] = entry
+        for entries in places.values():
+            self.matrices += _matrices(entries)
+        for slot in self.all:
+            if slot.kind == "real" and 0 <= slot.lower < 1e-3 and 0.9 < slot.upper <= 1:
+                slot.kind, slot.lower, slot.upper = "probability", 0.0, 1.0
+
+    def _link_matrix(self, positions: list[int], root: Floats) -> None:
+        entries = np.zeros(root.shape, dtype=int)
+        entries[np.triu_indices(len(root))] = positions
+        entries = np.maximum(entries, entries.T)
+        self.matrices.append(entries.tolist())
+        sds = np.linalg.norm(root, axis=1)
+        for (i, j), position in np.ndenumerate(entries):
+            self.all[position].kind = "variance" if i == j else "covariance"
+            self.all[position].scale = float(sds[i] * sds[j])
+
+
+def place_of(row: Parameter) -> tuple[int | None, ...]:
+    return row.group, row.level, row.latent_class, row.wave
+
+
+def connected(pairs: Iterable[tuple[Any, Any]]) -> list[list[Any]]:
+    """The sets that these pairs join, each in the order of first mention."""
+    sets: dict[Any, list[Any]] = {}
+    for first, second in pairs:
+        one, other = sets.setdefault(first, [first]), sets.setdefault(second, [second])
+        if one is not other:
+            one += other
+            sets |= dict.fromkeys(other, one)
+    return list({id(members): members for members in sets.values()}.values())
+
+
+def _matrices(entries: dict[tuple[str, str], int | float]) -> list[Entries]:
+    """Those of the variables that covary, if any of their entries is free."""
+
+    def varies(name: str) -> bool:
+        variance = entries.get((name, name), 0.0)
+        return isinstance(variance, int) or variance > 0
+
+    pairs = [pair for pair, entry in entries.items() if (isinstance(entry, int) or entry) and all(map(varies, pair))]
+    matrices = [[[entries.get((a, b), 0.0) for b in names] for a in names] for names in connected(pairs) if names[1:]]
+    return [matrix for matrix in matrices if any(isinstance(entry, int) for line in matrix for entry in line)]
