@@ -120,7 +120,7 @@ def test_scores_include_the_uncertainty_of_the_parameters(data, fit):
     by_row = draws.groupby(level=0)[["visual", "textual"]]
     assert (by_row.mean() - scores[["visual", "textual"]]).abs().max().max() < 0.12
     assert by_row.std().mean().to_numpy() == pytest.approx(scores[["visual_se", "textual_se"]].mean(), rel=0.02)
-    assert (scores["visual_se"] > fit.point.predict(se=True)["visual_se"]).mean() > 0.9
+    assert scores["textual_se"].corr(scores["textual"] ** 2) > 0.8
     assert set(fit.predict_draws(data.iloc[:3], n=5, ranks=True)["visual"]) == {1, 2, 3}
 
 
