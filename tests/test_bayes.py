@@ -36,7 +36,9 @@ def test_the_units_add_up_and_the_defaults_stay_near_the_maximum(case):
     if hasattr(fit, "posterior"):
         if "loo" not in case.refuses:
             units = fit._ask("pointwise", np.repeat(fit.core_draws[:, :1], 30, axis=1))
-            assert units["units"][:, 0] @ units["counts"][:, 0] == pytest.approx(fit.statistics[0, 0], abs=1e-6)
+            assert units["units"][:, 0] @ units["counts"][:, 0] == pytest.approx(
+                fit.statistics[0, 0], abs=1e-6
+            )
         assert -1e-6 < fit.point.loglik - fit.statistics[0].mean() < 1.2 * fit.n_params + 2
 
 
@@ -45,7 +47,9 @@ def test_the_table_sums_up_the_draws(fit):
     np.testing.assert_allclose(draws["both"], draws["visual=~x2"] * draws["textual=~x5"])
     row = table.iloc[-1]
     assert (row["est"], row["se"]) == pytest.approx((draws["both"].mean(), draws["both"].std()))
-    assert (row["ci_lower"], row["ci_upper"]) == pytest.approx(draws["both"].quantile([0.025, 0.975]), abs=0.003)
+    assert (row["ci_lower"], row["ci_upper"]) == pytest.approx(
+        draws["both"].quantile([0.025, 0.975]), abs=0.003
+    )
     assert table["std_all"].to_numpy() == pytest.approx(fit.standardized()["est"].to_numpy())
     assert fit.vcov().loc["visual=~x2", "visual=~x2"] == pytest.approx(draws["visual=~x2"].var())
     assert len(fit.priors()) == fit.n_params
@@ -56,7 +60,9 @@ def test_the_table_sums_up_the_draws(fit):
 
 @short
 def test_a_seed_repeats_on_any_number_of_threads_and_short_chains_are_named(data):
-    first, second, other = (lt.cfa(MODEL, data, **QUICK, **more) for more in ({"n_jobs": 1}, {"n_jobs": 2}, {"seed": 1}))
+    first, second, other = (
+        lt.cfa(MODEL, data, **QUICK, **more) for more in ({"n_jobs": 1}, {"n_jobs": 2}, {"seed": 1})
+    )
     assert first.posterior().equals(second.posterior())
     assert not first.posterior().equals(other.posterior())
     assert not first.converged
@@ -66,7 +72,9 @@ def test_a_seed_repeats_on_any_number_of_threads_and_short_chains_are_named(data
 @short
 @pytest.mark.parametrize("model", ["x1 ~ x2 + x3", "x1 ~ x3 + x2", "x1 ~ x3; x1 ~ x2"])
 def test_a_tight_prior_reaches_its_slope_alone(data, model):
-    by_name = lt.sem(model, data, **QUICK, priors={"x1~x2": "normal(0.9, 0.001)", "regressions": "normal(0, 3)"})
+    by_name = lt.sem(
+        model, data, **QUICK, priors={"x1~x2": "normal(0.9, 0.001)", "regressions": "normal(0, 3)"}
+    )
     in_syntax = lt.sem(model.replace("x2", 'prior("normal(0.9, 0.001)")*x2'), data, **QUICK)
     for fit in (by_name, in_syntax):
         assert named(fit)["x1~x2"] == pytest.approx(0.9, abs=0.002)
@@ -83,7 +91,9 @@ def test_a_name_covers_all_groups_unless_it_says_which(data):
 
 def test_narrow_priors_identify_all_cross_loadings(data):
     crossed = {"visual": ITEMS[3:], "textual": ITEMS[:3]}
-    model = MODEL + "".join(f'; {f} =~ prior("normal(0, 0.1)")*{x}' for f, items in crossed.items() for x in items)
+    model = MODEL + "".join(
+        f'; {f} =~ prior("normal(0, 0.1)")*{x}' for f, items in crossed.items() for x in items
+    )
     fit = lt.cfa(model, data, std_lv=True, estimator="bayes")
     assert fit.converged
     assert (fit.loadings.max(axis=1) > 0.5).all()
@@ -100,7 +110,11 @@ def test_parameters_that_only_default_priors_identify_are_named(data):
 def test_default_priors_follow_the_units(data, fit):
     scaled = data.assign(x1=data["x1"] * 1e4 + 1e9, x2=data["x2"] * 1e-3, x4=data["x4"] * 1e-3)
     other = lt.cfa(fit.call.arguments["model"], scaled, estimator="bayes")
-    np.testing.assert_allclose(other.standardized().query("op in ('=~', '~~')")["est"], fit.standardized().query("op in ('=~', '~~')")["est"], atol=0.015)
+    np.testing.assert_allclose(
+        other.standardized().query("op in ('=~', '~~')")["est"],
+        fit.standardized().query("op in ('=~', '~~')")["est"],
+        atol=0.015,
+    )
 
 
 @short
@@ -119,7 +133,9 @@ def test_scores_include_the_uncertainty_of_the_parameters(data, fit):
     scores, draws = fit.predict(se=True), fit.predict_draws(n=400)
     by_row = draws.groupby(level=0)[["visual", "textual"]]
     assert (by_row.mean() - scores[["visual", "textual"]]).abs().max().max() < 0.12
-    assert by_row.std().mean().to_numpy() == pytest.approx(scores[["visual_se", "textual_se"]].mean(), rel=0.02)
+    assert by_row.std().mean().to_numpy() == pytest.approx(
+        scores[["visual_se", "textual_se"]].mean(), rel=0.02
+    )
     assert scores["textual_se"].corr(scores["textual"] ** 2) > 0.8
     assert set(fit.predict_draws(data.iloc[:3], n=5, ranks=True)["visual"]) == {1, 2, 3}
 
@@ -206,7 +222,12 @@ def test_what_cannot_be_sampled_is_refused(data):
     with pytest.raises(lt.ModelError, match="needs estimator='bayes'"):
         lt.sem('x1 ~ prior("normal(0, 1)")*x2', data)
     with pytest.raises(lt.ModelError, match="one parameter"):
-        lt.sem("x1 ~ a*x2 + a*x3", data, estimator="bayes", priors={"x1~x2": "normal(0, 1)", "x1~x3": "normal(0, 2)"})
+        lt.sem(
+            "x1 ~ a*x2 + a*x3",
+            data,
+            estimator="bayes",
+            priors={"x1~x2": "normal(0, 1)", "x1~x3": "normal(0, 2)"},
+        )
     with pytest.raises(lt.ModelError, match="constraint"):
         lt.sem("x1 ~ a*x2 + b*x3; a + b == 1", data, estimator="bayes")
     with pytest.raises(lt.ModelError, match="has no estimator='bayes'"):

@@ -67,11 +67,19 @@ def test_both_signs_of_a_factor_count_in_the_marginal_likelihood():
     model = "f =~ a*y + a*w; y ~~ 0.5*y; w ~~ 1*w; y ~ 1*1; w ~ 0*1"
     fit = lt.cfa(model, data, std_lv=True, estimator="bayes", priors={"a": "normal(0, 1)"})
     grid = np.linspace(0.0025, 2.9975, 600)
-    logs = [stats.multivariate_normal([1, 0], a * a + np.diag([0.5, 1])).logpdf(data[["y", "w"]]).sum() for a in grid]
+    logs = [
+        stats.multivariate_normal([1, 0], a * a + np.diag([0.5, 1])).logpdf(data[["y", "w"]]).sum()
+        for a in grid
+    ]
     logs += stats.norm.logpdf(grid)
     weights = special.softmax(logs)
     mean = weights @ grid
-    agree(fit, {"f=~y": mean}, [(weights @ (grid - mean) ** 2) ** 0.5], special.logsumexp(logs) + np.log(2 * 0.005))
+    agree(
+        fit,
+        {"f=~y": mean},
+        [(weights @ (grid - mean) ** 2) ** 0.5],
+        special.logsumexp(logs) + np.log(2 * 0.005),
+    )
 
 
 def test_a_variance_near_zero_under_a_prior_on_its_root():
@@ -79,10 +87,17 @@ def test_a_variance_near_zero_under_a_prior_on_its_root():
     model = "f =~ 1*y; y ~~ 1.5*y; y ~ 1*1"
     fit = lt.cfa(model, data, estimator="bayes", priors={"f~~f": "half_t(3, 1)[sd]"})
     grid = np.linspace(0.001, 3.999, 2000)
-    logs = stats.norm.logpdf(data["y"], 1, np.sqrt(1.5 + grid[:, None] ** 2)).sum(axis=1) + stats.t.logpdf(grid, 3)
+    logs = stats.norm.logpdf(data["y"], 1, np.sqrt(1.5 + grid[:, None] ** 2)).sum(axis=1) + stats.t.logpdf(
+        grid, 3
+    )
     weights = special.softmax(logs)
     mean = weights @ grid**2
-    agree(fit, {"f~~f": mean}, [(weights @ (grid**2 - mean) ** 2) ** 0.5], special.logsumexp(logs) + np.log(2 * 0.002))
+    agree(
+        fit,
+        {"f~~f": mean},
+        [(weights @ (grid**2 - mean) ** 2) ** 0.5],
+        special.logsumexp(logs) + np.log(2 * 0.002),
+    )
 
 
 def test_both_labellings_of_two_classes_count_in_the_marginal_likelihood():

@@ -39,7 +39,9 @@ def test_diagnostics_are_those_of_the_posterior_package(outlier):
 def test_waic_and_loo_are_those_of_the_loo_package(outlier):
     data, fit = outlier
     draws = fit.posterior()
-    means = draws[["x1~1"]].to_numpy() + draws[["x1~x2", "x1~x3"]].to_numpy() @ data[["x2", "x3"]].to_numpy().T
+    means = (
+        draws[["x1~1"]].to_numpy() + draws[["x1~x2", "x1~x3"]].to_numpy() @ data[["x2", "x3"]].to_numpy().T
+    )
     logs = stats.norm.logpdf(data["x1"].to_numpy(), means, np.sqrt(draws[["x1~~x1"]].to_numpy()))
     theirs, measures = session.call("jags", "predictive", logs=logs), fit.fit_measures()
     np.testing.assert_allclose(fit.loo()[["elpd_loo", "pareto_k"]], theirs["units"], atol=1e-6)

@@ -48,7 +48,9 @@ def _irt() -> Pair:
 def _lca() -> Pair:
     random = np.random.default_rng(2)
     chances = np.where(random.random((500, 1)) < 0.65, np.linspace(0.6, 0.85, 6), np.linspace(0.2, 0.4, 6))
-    nodes = {f"y{j}|1.c{k}": f"share[{j + 1},{k}]" for j in range(6) for k in (1, 2)} | {"class_size.c1": "size[1]"}
+    nodes = {f"y{j}|1.c{k}": f"share[{j + 1},{k}]" for j in range(6) for k in (1, 2)} | {
+        "class_size.c1": "size[1]"
+    }
     return Pair(_answers(chances, random), lambda rows: lt.lca(rows, 2, estimator="bayes"), nodes)
 
 
@@ -59,7 +61,9 @@ def _mixed() -> Pair:
     priors = {"intercepts": "normal(0, 5)", "regressions": "normal(0, 2)", "variances": "inv_gamma(2, 1)"}
     nodes = {"y~1": "intercept", "y~x": "slope", "y~~y": "variance[1]", "id~~id": "variance[2]"}
     data = pd.DataFrame({"y": y, "x": x, "id": group + 1})
-    return Pair(data, lambda rows: lt.regression("y ~ x + (1 | id)", rows, estimator="bayes", priors=priors), nodes)
+    return Pair(
+        data, lambda rows: lt.regression("y ~ x + (1 | id)", rows, estimator="bayes", priors=priors), nodes
+    )
 
 
 PAIRS = {"cfa": _cfa, "irt": _irt, "lca": _lca, "mixed": _mixed}

@@ -33,7 +33,9 @@ _EXAMPLES = {
 def chosen(priors: Any, slots: Slots, parameters: Sequence[Parameter]) -> dict[int, tuple[Law, str]]:
     """The user's prior for each position that has one, with the key that gave it."""
     if not isinstance(priors, Mapping):
-        raise ModelError("priors must be a dict, such as {'f=~x2': 'normal(0, 1)', 'loadings': 'normal(1, 2)'}.")
+        raise ModelError(
+            "priors must be a dict, such as {'f=~x2': 'normal(0, 1)', 'loadings': 'normal(1, 2)'}."
+        )
     keys = _keys(slots, parameters)
     given: list[tuple[int, str, object, set[int]]] = []
     for key, text in priors.items():
@@ -64,7 +66,9 @@ def chosen(priors: Any, slots: Slots, parameters: Sequence[Parameter]) -> dict[i
 def default(slot: Slot, estimate: float) -> Law:
     """Proper, and wide on the scale of the data. It is widened to reach an `estimate` that is not NaN."""
     if slot.kind == "variance":
-        return Law("half_t", (3, _rounded(max(WIDTH * math.sqrt(slot.scale), math.sqrt(abs(estimate))))), "sd")
+        return Law(
+            "half_t", (3, _rounded(max(WIDTH * math.sqrt(slot.scale), math.sqrt(abs(estimate))))), "sd"
+        )
     if slot.kind == "positive":
         centre = round(math.log(slot.centre), 1) + 0.0
         reach = abs(math.log(estimate) - centre) / 3 if estimate > 0 else 0.0
@@ -83,7 +87,11 @@ def _rounded(number: float) -> float:
 def _exact(row: Parameter) -> str:
     """A name that no other row has."""
     suffix = f".g{row.group + 1}" if row.group is not None else ""
-    suffix += "".join(f".{letter}{value}" for letter, value in zip("lcw", (row.level, row.latent_class, row.wave), strict=True) if value)
+    suffix += "".join(
+        f".{letter}{value}"
+        for letter, value in zip("lcw", (row.level, row.latent_class, row.wave), strict=True)
+        if value
+    )
     return "".join(row.spellings(suffix)[0].split())
 
 
@@ -114,7 +122,9 @@ def _unknown(name: str, keys: Mapping[str, tuple[int, set[int]]], parameters: Se
         if name in {"".join(own.split()) for own in (*row.spellings(), *row.spellings(""), row.label)}:
             if row.value is not None or row.exogenous:
                 return f"{start} is fixed. Free it, or leave out the prior."
-            return f"{start} follows from other parameters, and can have no prior of its own. See fit.priors()."
+            return (
+                f"{start} follows from other parameters, and can have no prior of its own. See fit.priors()."
+            )
     kinds = [key for key, (rank, _) in keys.items() if rank > 1]
     return f"{start} is not a parameter of the model, nor one of {listing(kinds)}.{suggestion(name, keys)}"
 

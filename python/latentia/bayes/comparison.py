@@ -8,7 +8,7 @@ import pandas as pd
 
 from latentia.bayes.criteria import DEFAULT_PRIORS, MOST_SHAPE, total_and_error
 from latentia.bayes.fit import BayesFit
-from latentia.errors import listing, warn
+from latentia.errors import listing
 from latentia.results.comparison import Candidate, Column, Comparison
 from latentia.results.fit import Fit
 
@@ -54,7 +54,9 @@ def _cautions(fits: dict[Any, BayesFit]) -> list[str]:
     if names := [name for name, fit in fits.items() if not fit.converged]:
         cautions.append(f"the chains of {listing(names)} did not converge, so their measures may be wrong.")
     if names := [name for name, fit in fits.items() if fit._predictive_measures().get("n_high_k")]:
-        cautions.append(f"some units of {listing(names)} have a Pareto k above {MOST_SHAPE}, so looic may be too low.")
+        cautions.append(
+            f"some units of {listing(names)} have a Pareto k above {MOST_SHAPE}, so looic may be too low."
+        )
     return cautions
 
 
@@ -68,4 +70,10 @@ def compare_sizes(sizes: Comparison[Any], sample: Callable[[Fit], BayesFit]) -> 
         for key, row in sizes.candidates.items()
     }
     tables = {"Posterior measures": _COLUMNS}
-    return Comparison(title=sizes.title, keys=sizes.keys, candidates=candidates, tables=dict(tables), warnings=_cautions(fits))
+    return Comparison(
+        title=sizes.title,
+        keys=sizes.keys,
+        candidates=candidates,
+        tables=dict(tables),
+        warnings=_cautions(fits),
+    )

@@ -37,9 +37,13 @@ def loo(fit: "BayesFit") -> pd.DataFrame:
         is the unit's frequency. If the units are rows, it has their labels.
     """
     if (units := _units(fit)) is None:
-        raise ModelError("the model has no independent units of data, so it has no WAIC or leave-one-out check.")
+        raise ModelError(
+            "the model has no independent units of data, so it has no WAIC or leave-one-out check."
+        )
     (density, variance, left_out, shape), counts = units[0].T, units[1]
-    table = flat_frame({"elpd_loo": left_out, "elpd_waic": density - variance, "pareto_k": shape, "count": counts})
+    table = flat_frame(
+        {"elpd_loo": left_out, "elpd_waic": density - variance, "pareto_k": shape, "count": counts}
+    )
     return table.set_axis(fit.rows.select(fit.rows.index)) if len(table) == fit.rows.n_used else table
 
 
@@ -86,7 +90,10 @@ def _predictive_measures(fit: "BayesFit") -> dict[str, float]:
     for name, short, values in [("waic", "waic", density - variance), ("looic", "loo", left_out)]:
         total, error = total_and_error(values, counts)
         measures |= {name: -2 * total, f"{name}_se": 2 * error, f"p_{short}": float(counts @ density) - total}
-    return measures | {"pareto_k_max": float(np.fmax.reduce(shape)), "n_high_k": float(counts @ (shape > MOST_SHAPE))}
+    return measures | {
+        "pareto_k_max": float(np.fmax.reduce(shape)),
+        "n_high_k": float(counts @ (shape > MOST_SHAPE)),
+    }
 
 
 def total_and_error(values: Floats, counts: Floats) -> tuple[float, float]:
@@ -104,8 +111,12 @@ def diagnoses(fit: "BayesFit") -> list[Finding | Skipped]:
     found: list[Finding | Skipped] = []
     if count := fit._predictive_measures().get("n_high_k"):
         message = f"{count:.0f} units have a Pareto k above {MOST_SHAPE}: leaving one out would move the posterior far."
-        found.append(Finding("influential unit", message, "Find them in fit.loo(), and do not rely on looic."))
+        found.append(
+            Finding("influential unit", message, "Find them in fit.loo(), and do not rely on looic.")
+        )
     if (ppp := fit._quick_measures().get("ppp", 1.0)) < 0.05:
         message = f"The posterior predictive p-value is {ppp:.3f}: data from the model seldom fit it as badly as these."
-        found.append(Finding("misfit", message, "Free cross-loadings or residual covariances under narrow priors."))
+        found.append(
+            Finding("misfit", message, "Free cross-loadings or residual covariances under narrow priors.")
+        )
     return found

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic
 
 import numpy as np
-import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats

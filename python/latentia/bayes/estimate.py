@@ -39,7 +39,9 @@ _REFUSED = {
 }
 
 
-def estimate(function: Callable[..., Any], positional: tuple[Any, ...], keywords: dict[str, Any], data: Any) -> Any:
+def estimate(
+    function: Callable[..., Any], positional: tuple[Any, ...], keywords: dict[str, Any], data: Any
+) -> Any:
     """The result of a call with ``estimator="bayes"``."""
     if function.__name__ not in MODELS:
         raise ModelError(f"{function.__name__}() has no estimator='bayes'. These do: {listing(MODELS, 30)}.")
@@ -76,14 +78,20 @@ def _settings(own: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _sample(engine: Engine[Any], own: dict[str, Any], settings: dict[str, Any], keywords: dict[str, Any]) -> BayesFit:
+def _sample(
+    engine: Engine[Any], own: dict[str, Any], settings: dict[str, Any], keywords: dict[str, Any]
+) -> BayesFit:
     fit, seed = engine.fit, options.seed(keywords.get("seed") or 0)
     if fit.design.is_complex and not any(row.level for row in fit.parameters):
-        raise ModelError("estimator='bayes' has no use for cluster: model the clusters, as a level or a random effect.")
+        raise ModelError(
+            "estimator='bayes' has no use for cluster: model the clusters, as a level or a random effect."
+        )
     slots = engine.slots()
     most_draws = MAX_DRAWN_VALUES // (settings["chains"] * (len(fit.parameters) + len(slots.all)))
     if not 0 < len(slots.all) <= MAX_PARAMETERS:
-        raise ModelError(f"the sampler takes 1 to {MAX_PARAMETERS:,} parameters, but the model has {len(slots.all):,}.")
+        raise ModelError(
+            f"the sampler takes 1 to {MAX_PARAMETERS:,} parameters, but the model has {len(slots.all):,}."
+        )
     options.whole("draws", settings["draws"], 20, most_draws)
     given = choice.chosen(own.get("priors", {}), slots, fit.parameters)
     trusted = np.where(fit.converged & (fit.se < np.abs(fit.est) / 2), fit.est, np.nan)
@@ -98,17 +106,29 @@ def _sample(engine: Engine[Any], own: dict[str, Any], settings: dict[str, Any], 
         text = json.dumps(model | {"sampling": settings})
         total = settings["chains"] * (settings["warmup"] + settings["draws"])
         with engine.runtime.tracked(keywords.get("progress"), total, "draw") as runtime:
-            found = _core.bayes_run(engine.problem(), f'[{text}, "sample", {seed}]', np.empty((0, 0)), runtime)
+            found = _core.bayes_run(
+                engine.problem(), f'[{text}, "sample", {seed}]', np.empty((0, 0)), runtime
+            )
         values = engine.table(found["values"])
         mixing = Mixing.of(values, found["statistics"], settings["chains"], engine.runtime)
         if not (changes := _remedy(mixing, settings, own, most_draws)):
             break
         settings |= changes
-    result = _result(engine, found, values, mixing, plan=text, seed=seed, stated=[joint.stated[j] for j in sorted(joint.stated)])
+    result = _result(
+        engine,
+        found,
+        values,
+        mixing,
+        plan=text,
+        seed=seed,
+        stated=[joint.stated[j] for j in sorted(joint.stated)],
+    )
     blind = [entry for entry in result.stated if engine.unidentified()[entry.rows].any()]
     if blind and all(entry.is_default for entry in blind):
         names = listing(fit.parameters[entry.rows[0]].name for entry in blind)
-        result.warnings.append(f"the data do not identify {names}, so their posterior rests on the default priors.")
+        result.warnings.append(
+            f"the data do not identify {names}, so their posterior rests on the default priors."
+        )
     return result
 
 
@@ -121,7 +141,9 @@ def _remedy(mixing: Mixing, settings: dict[str, Any], own: dict[str, Any], most_
     return {"draws": 4000} if is_near and is_open else {}
 
 
-def _result(engine: Engine[Any], found: dict[str, Floats], values: Floats, mixing: Mixing, **fields: Any) -> BayesFit:
+def _result(
+    engine: Engine[Any], found: dict[str, Floats], values: Floats, mixing: Mixing, **fields: Any
+) -> BayesFit:
     fit, draws, centre = engine.fit, Draws(values), found["centre"][:-1]
     se = draws.standard_errors()
     est = np.where(se == 0, values[:, 0], np.mean(values, axis=1))
@@ -132,7 +154,8 @@ def _result(engine: Engine[Any], found: dict[str, Floats], values: Floats, mixin
         n_params=fit.n_params,
         n_obs=fit.n_obs,
         converged=mixing.has_mixed and not mixing.n_divergent,
-        warnings=[message for message in fit.warnings if message not in stale] + mixing.warnings(fit.parameters),
+        warnings=[message for message in fit.warnings if message not in stale]
+        + mixing.warnings(fit.parameters),
         parameters=fit.parameters,
         est=est,
         se=se,

@@ -50,7 +50,9 @@ def engine_of(fit: Fit) -> Engine[Any]:
             return MixtureEngine(fit)
         if isinstance(fit, SemFit):
             return SemEngine(fit)
-    raise ModelError("estimator='bayes' needs a likelihood, and these options fit by least squares or in steps.")
+    raise ModelError(
+        "estimator='bayes' needs a likelihood, and these options fit by least squares or in steps."
+    )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -125,8 +127,12 @@ class BayesFit(Fit):
         level : float, default 0.95
             The probability of the intervals.
         """
-        draws = Draws(self._standardized_draws(options.choice("scope", scope, ["std_all", "std_lv", "std_nox"])))
-        columns = draws.columns(draws.values.mean(axis=1), draws.standard_errors(), options.proportion("level", level))
+        draws = Draws(
+            self._standardized_draws(options.choice("scope", scope, ["std_all", "std_lv", "std_nox"]))
+        )
+        columns = draws.columns(
+            draws.values.mean(axis=1), draws.standard_errors(), options.proportion("level", level)
+        )
         return self._shown(flat_frame(self._name_columns(self.parameters) | self._untested(columns)))
 
     def to_arviz(self) -> Any:
@@ -174,7 +180,12 @@ class BayesFit(Fit):
 
     def _names(self, rows: Any) -> list[str]:
         """Those of these rows, numbered where they would repeat."""
-        names = pd.Series([row.name + f".c{row.latent_class}" * (row.op == ":=" and bool(row.latent_class)) for row in (self.parameters[j] for j in rows)])
+        names = pd.Series(
+            [
+                row.name + f".c{row.latent_class}" * (row.op == ":=" and bool(row.latent_class))
+                for row in (self.parameters[j] for j in rows)
+            ]
+        )
         repeats = names.groupby(names).cumcount()
         return [f"{name}.{count + 1}" if count else name for name, count in zip(names, repeats, strict=True)]
 
@@ -198,7 +209,9 @@ class BayesFit(Fit):
     def _fits(self, count: int = N_THINNED) -> Iterator[Fit]:
         """The model's own fit at each of `count` evenly spaced draws."""
         places = self._spaced(count)
-        facts = self._thinned_facts() if count == N_THINNED else self._engine.facts(self.core_draws[:, places])
+        facts = (
+            self._thinned_facts() if count == N_THINNED else self._engine.facts(self.core_draws[:, places])
+        )
         for place, own in zip(places, facts, strict=True):
             yield self._engine.at(self.core_draws[:, place].copy(), self._values[:, place].copy(), own)
 
@@ -208,7 +221,9 @@ class BayesFit(Fit):
         return np.column_stack([fit._standardized()[scope] for fit in self._fits()])
 
     def _standardized(self) -> dict[str, Any]:
-        return {scope: self._standardized_draws(scope).mean(axis=1) for scope in ("std_lv", "std_all", "std_nox")}
+        return {
+            scope: self._standardized_draws(scope).mean(axis=1) for scope in ("std_lv", "std_all", "std_nox")
+        }
 
     def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:
         options.choice("interval", interval or "percentile", ["percentile"])
@@ -224,7 +239,9 @@ class BayesFit(Fit):
         return columns | {name: np.where(is_signed, values, np.nan) for name, values in tests.items()}
 
     def _covariance(self) -> tuple[list[str], Floats]:
-        firsts = {row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None}
+        firsts = {
+            row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None
+        }
         free = sorted(firsts.values())
         return self._names(free), np.atleast_2d(np.cov(self._values[free]))
 
@@ -240,8 +257,16 @@ class BayesFit(Fit):
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots import posterior
 
-        own = {"trace": posterior.plot_trace, "density": posterior.plot_density, "predictive": posterior.plot_predictive}
-        model = {kind: plot for kind, plot in self.point._plots().items() if kind in ("path", "diagram", "profiles")}
+        own = {
+            "trace": posterior.plot_trace,
+            "density": posterior.plot_density,
+            "predictive": posterior.plot_predictive,
+        }
+        model = {
+            kind: plot
+            for kind, plot in self.point._plots().items()
+            if kind in ("path", "diagram", "profiles")
+        }
         return {kind: partial(plot, self) for kind, plot in own.items()} | model
 
     def _simulate(self, draw: Draw) -> pd.DataFrame:

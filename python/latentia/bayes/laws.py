@@ -28,7 +28,12 @@ ARGUMENTS = {
 POWERS = {"": 1.0, "var": 1.0, "sd": 0.5, "prec": -1.0}
 MAX_ARGUMENT = 1e100
 
-_ALIASES = {"t": "student_t", "inverse_gamma": "inv_gamma", "inverse_wishart": "inv_wishart", "lkj_corr": "lkj"}
+_ALIASES = {
+    "t": "student_t",
+    "inverse_gamma": "inv_gamma",
+    "inverse_wishart": "inv_wishart",
+    "lkj_corr": "lkj",
+}
 _FORM = re.compile(r"([a-z_.-]{1,40})\(([^()]*)\)(?:\[([a-z]*)\])?")
 
 

@@ -50,13 +50,13 @@ class Mixing:
         if not self.has_mixed:
             found.append(
                 f"the chains did not converge: R-hat is up to {np.fmax.reduce(self.rhat):.3f} (the limit is "
-                f"{MOST_RHAT}) and the effective sample size is down to {self.least_effective:.0f} (the limit is "
-                f"{LEAST_EFFECTIVE}), in {listing(names[j] for j in np.flatnonzero(self._poor()))}. Raise draws, "
-                "or narrow the priors of what the data say little about."
+                f"{MOST_RHAT}) and the effective sample size is down to {self.least_effective:.0f} (the "
+                f"limit is {LEAST_EFFECTIVE}), in {listing(names[j] for j in np.flatnonzero(self._poor()))}. "
+                "Raise draws, or narrow the priors of what the data say little about."
             )
         if self.n_divergent:
             found.append(
-                f"the chains did not converge: {self.n_divergent:,} draws diverged, so part of the posterior may "
-                "be missed. Raise target_accept, scale factors by their variances, or narrow the priors."
+                f"the chains did not converge: {self.n_divergent:,} draws diverged, so part of the posterior "
+                "may be missed. Raise target_accept, scale factors by their variances, or narrow the priors."
             )
         return found

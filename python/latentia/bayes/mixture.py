@@ -36,7 +36,9 @@ class MixtureEngine(Engine[MixtureFit]):
         """The class sizes at the mean of the covariates, and the slopes in the user's units."""
         layout = self.fit.layout
         matrix = layout.coding.basis.to_original()[1:, 1:]
-        places = np.arange(layout.n_logits).reshape(layout.n_classes - 1, max(layout.n_groups, 1), layout.width)
+        places = np.arange(layout.n_logits).reshape(
+            layout.n_classes - 1, max(layout.n_groups, 1), layout.width
+        )
         for group in places.transpose(1, 0, 2) if layout.n_logits else []:
             slots.links.append((group[:, 0].tolist(), {"simplex": {"size": len(group)}}))
             slots.add_simplex(group[:, 0].tolist(), True, "class_sizes")
@@ -52,9 +54,13 @@ class MixtureEngine(Engine[MixtureFit]):
         free = [row.free is not None for row in self.fit.parameters[self.fit.layout.within]]
         points = [0.3 + 0.1 * np.sin(np.arange(measurement.n_core) * step + 1) for step in (1.0, 2.3)]
         values = [measurement.values(point[:, None].copy())[:, 0] for point in points]
-        slopes = [np.eye(len(point)) if (own := measurement.jacobian(point)) is None else own for point in points]
+        slopes = [
+            np.eye(len(point)) if (own := measurement.jacobian(point)) is None else own for point in points
+        ]
         with np.errstate(all="ignore"):
-            is_log = ~_equal(*slopes) & _equal(*(slope / value[:, None] for slope, value in zip(slopes, values, strict=True)))
+            is_log = ~_equal(*slopes) & _equal(
+                *(slope / value[:, None] for slope, value in zip(slopes, values, strict=True))
+            )
             forms = np.where(is_log[:, None], slopes[0] / values[0][:, None], slopes[0])
             shifts = np.where(is_log, np.log(values[0]), values[0]) - forms @ points[0]
         usable = np.flatnonzero((_equal(*slopes) | is_log) & np.isfinite(shifts) & forms.any(axis=1))
@@ -68,14 +74,24 @@ class MixtureEngine(Engine[MixtureFit]):
                 picked += [row] * int(len(picked) < len(params) and np.linalg.matrix_rank(unit) > len(picked))
             positions = [first + param for param in params]
             is_plain = all(slots.all[position].kind == "real" for position in positions)
-            if len(picked) < len(params) or (len(params) > 1 and not (is_plain and bounded.isdisjoint(positions))):
+            if len(picked) < len(params) or (
+                len(params) > 1 and not (is_plain and bounded.isdisjoint(positions))
+            ):
                 continue
             for position, row in zip(positions, picked, strict=True):
-                same = _equal(forms[rows], forms[row]) & np.isclose(shifts[rows], shifts[row]) & (is_log[rows] == is_log[row])
+                same = (
+                    _equal(forms[rows], forms[row])
+                    & np.isclose(shifts[rows], shifts[row])
+                    & (is_log[rows] == is_log[row])
+                )
                 slots.all[position].rows = (first + np.array(rows)[same]).tolist()
             if is_plain:
                 matrix, shift = forms[picked][:, params], shifts[picked].tolist()
-                form = {"scaled": {"scales": matrix[0].tolist(), "shift": shift}} if len(params) == 1 else {"linear": {"matrix": matrix.tolist(), "shift": shift}}
+                form = (
+                    {"scaled": {"scales": matrix[0].tolist(), "shift": shift}}
+                    if len(params) == 1
+                    else {"linear": {"matrix": matrix.tolist(), "shift": shift}}
+                )
                 slots.link(positions, form)
                 for position in np.array(positions)[is_log[picked]].tolist():
                     slots.link([position], {"positive": {"scale": 1.0, "power": 1.0}})

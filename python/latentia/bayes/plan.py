@@ -75,10 +75,14 @@ class Joint:
             self.stated[position] = self.stated[position]._replace(text=f"{law} on the correlation")
             return {"distribution": {"correlation": law.arguments[0]}, "power": 1, "lower": -1, "upper": 1}
         if not law.is_scalar:
-            raise ModelError(f"{quoted(key)} is not in a covariance matrix, so it cannot have the prior {law}.")
+            raise ModelError(
+                f"{quoted(key)} is not in a covariance matrix, so it cannot have the prior {law}."
+            )
         low, high = SUPPORTS.get(slot.kind, (-math.inf, math.inf))
         if (scalar := law.for_core(max(low, slot.lower), min(high, slot.upper))) is None:
-            raise ModelError(f"the prior {law} of {quoted(key)} lies outside its bounds, {slot.lower:g} to {slot.upper:g}.")
+            raise ModelError(
+                f"the prior {law} of {quoted(key)} lies outside its bounds, {slot.lower:g} to {slot.upper:g}."
+            )
         return scalar
 
     def _shared(self, positions: Sequence[int], otherwise: Law) -> tuple[Law, str]:
@@ -86,7 +90,9 @@ class Joint:
         given = dict(self.given[position] for position in positions if position in self.given)
         if len(given) > 1:
             first, second = list(given.values())[:2]
-            raise ModelError(f"{quoted(first)} and {quoted(second)} have one joint prior, but were given two.")
+            raise ModelError(
+                f"{quoted(first)} and {quoted(second)} have one joint prior, but were given two."
+            )
         return next(iter(given.items()), (otherwise, ""))
 
     def _simplex(self, positions: list[int], lacks_first: bool, kind: str) -> None:
@@ -94,7 +100,9 @@ class Joint:
         law, key = self._shared(positions, Law("dirichlet", (CONCENTRATIONS[kind],)))
         alphas = list(law.arguments) * (size if len(law.arguments) == 1 else 1)
         if len(alphas) != size:
-            raise ModelError(f"{quoted(key)} has {size} probabilities, but its prior {law} has {len(alphas)} numbers.")
+            raise ModelError(
+                f"{quoted(key)} has {size} probabilities, but its prior {law} has {len(alphas)} numbers."
+            )
         if law.name == "beta" and positions[-1] in self.given:
             alphas.reverse()
         self.blocks.append({"dirichlet": (positions, alphas)})
@@ -106,7 +114,9 @@ class Joint:
             law = self._default(positions[0])
             self.blocks.append({"contrasts": (positions, law.arguments[1])})
             for position in positions:
-                self._state(position, f"{law}" + ", correlated 0.5 between classes" * (len(positions) > 1), True)
+                self._state(
+                    position, f"{law}" + ", correlated 0.5 between classes" * (len(positions) > 1), True
+                )
 
     def _matrix(self, matrix: Entries) -> None:
         """One block if all its covariances are its own; else one for each, cut to be positive definite."""
@@ -134,8 +144,9 @@ class Joint:
             free = {entry for entry in variances if isinstance(entry, int)} - {*self.stated, *self.given}
             if not (is_whole and len(free) == len(variances) and law.arguments[0] > len(variances) - 1):
                 raise ModelError(
-                    f"the prior {law} of {quoted(key)} needs more than {len(variances) - 1} degrees of freedom, "
-                    "and a matrix whose every entry is free and has no other prior. Use lkj() for the rest."
+                    f"the prior {law} of {quoted(key)} needs more than {len(variances) - 1} degrees of "
+                    "freedom, and a matrix whose every entry is free and has no other prior. Use lkj() for "
+                    "the rest."
                 )
             for position in sorted(free):
                 self.blocks.append({"scalar": (position, {"distribution": "flat", "power": 1, "lower": 0})})

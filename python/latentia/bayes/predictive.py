@@ -23,7 +23,9 @@ def predict(fit: "BayesFit", data: Any, se: bool, others: dict[str, Any]) -> pd.
     """By the law of total variance, where the model's own standard errors are those of a latent variable."""
     is_latent = se and fit.point._has_latent_errors()
     centre = fit.point.predict(data, se=is_latent, **others)
-    names = [name for name in centre if centre[name].dtype == float and not (is_latent and name.endswith("_se"))]
+    names = [
+        name for name in centre if centre[name].dtype == float and not (is_latent and name.endswith("_se"))
+    ]
     errors, origin = [f"{name}_se" for name in names], centre[names].to_numpy()
     count, total, squares, within = 0, np.zeros_like(origin), np.zeros_like(origin), np.zeros_like(origin)
     for own in fit._fits():
@@ -37,7 +39,9 @@ def predict(fit: "BayesFit", data: Any, se: bool, others: dict[str, Any]) -> pd.
     return centre
 
 
-def predict_draws(fit: "BayesFit", data: Any = None, *, n: int = 200, ranks: bool = False, seed: int = 0) -> pd.DataFrame:
+def predict_draws(
+    fit: "BayesFit", data: Any = None, *, n: int = 200, ranks: bool = False, seed: int = 0
+) -> pd.DataFrame:
     """Posterior draws of each row's factors or class.
 
     Parameters
@@ -94,7 +98,9 @@ def replicates(fit: "BayesFit", n: int, prior: bool, seed: int) -> Iterator[pd.D
 def observed(fit: "BayesFit", names: list[str]) -> pd.DataFrame:
     """These columns of the rows that were fitted."""
     if (frame := fit.snapshot.frame) is None:
-        raise DataError("a predictive check needs the fitted frame, which this fit does not hold. Fit it again.")
+        raise DataError(
+            "a predictive check needs the fitted frame, which this fit does not hold. Fit it again."
+        )
     used = np.sort(fit.rows.select(np.arange(frame.n_rows)))
     table = pd.DataFrame({name: frame.column(name).iloc[used].array for name in names if name in frame})
     codes = fit.snapshot.na_values
@@ -103,7 +109,12 @@ def observed(fit: "BayesFit", names: list[str]) -> pd.DataFrame:
 
 
 def predictive_check(
-    fit: "BayesFit", statistic: Callable[[pd.DataFrame], Any], *, n: int = 200, prior: bool = False, seed: int = 0
+    fit: "BayesFit",
+    statistic: Callable[[pd.DataFrame], Any],
+    *,
+    n: int = 200,
+    prior: bool = False,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """Set a statistic of the data against its values in data simulated from the posterior.
 
@@ -132,6 +143,13 @@ def predictive_check(
     actual = pd.Series(statistic(observed(fit, names)), dtype=float)
     drawn = pd.DataFrame(found).reindex(columns=actual.index)
     above = ((drawn > actual) + 0.5 * (drawn == actual)).where(drawn.notna() & actual.notna())
-    columns = {"observed": actual, "mean": drawn.mean(), "lower": drawn.quantile(0.025), "upper": drawn.quantile(0.975)}
-    table = flat_frame({name: values.to_numpy() for name, values in (columns | {"pvalue": above.mean()}).items()})
+    columns = {
+        "observed": actual,
+        "mean": drawn.mean(),
+        "lower": drawn.quantile(0.025),
+        "upper": drawn.quantile(0.975),
+    }
+    table = flat_frame(
+        {name: values.to_numpy() for name, values in (columns | {"pvalue": above.mean()}).items()}
+    )
     return table.set_axis(actual.index)

@@ -30,11 +30,13 @@ class SemEngine(Engine[SemFit]):
         refuse_constraints(constraints)
         if fit.table.exploratory:
             raise ModelError(
-                "estimator='bayes' does not rotate efa() blocks. Fix the loadings above the diagonal at 0, or "
-                "give the cross-loadings priors such as normal(0, 0.1)."
+                "estimator='bayes' does not rotate efa() blocks. Fix the loadings above the diagonal at 0, "
+                "or give the cross-loadings priors such as normal(0, 0.1)."
             )
         if fit.recipe.method.missing == "pairwise" or any(row.auxiliary for row in fit.parameters):
-            raise ModelError("estimator='bayes' uses the likelihood of the modelled rows: not pairwise, nor aux.")
+            raise ModelError(
+                "estimator='bayes' uses the likelihood of the modelled rows: not pairwise, nor aux."
+            )
         slots = Slots.of(fit.est[fit.table.free_rows()])
         slots.show(fit.parameters)
         # A parameter that groups share takes its scale from the first.
@@ -76,12 +78,18 @@ class SemEngine(Engine[SemFit]):
         return replace(self.fit, est=est, fitted=fitted, identified=True)
 
 
-def _typical(rows: list[Parameter], means: dict[str, float], sds: dict[str, float]) -> list[tuple[float, float]]:
+def _typical(
+    rows: list[Parameter], means: dict[str, float], sds: dict[str, float]
+) -> list[tuple[float, float]]:
     """Each row's centre and scale. A factor has the scale of its fixed variance, or else of its markers."""
     paths = [(row.rhs, row.lhs, row.value) for row in rows if row.op == "=~"]
     paths += [(row.lhs, row.rhs, row.value) for row in rows if row.op in ("~", "<~")]
     usual, reach = float(np.median(list(sds.values()))), {name: abs(mean) for name, mean in means.items()}
-    sds = sds | {row.lhs: math.sqrt(row.value) for row in rows if row.op == "~~" and row.lhs == row.rhs and row.lhs not in sds and (row.value or 0) > 0 and row.value}
+    sds = sds | {
+        row.lhs: math.sqrt(row.value)
+        for row in rows
+        if row.op == "~~" and row.lhs == row.rhs and row.lhs not in sds and (row.value or 0) > 0 and row.value
+    }
     moved = {row.lhs for row in rows if row.op == "~1" and row.value != 0}
     anchored = {row.lhs for row in rows if row.op == "~1" and row.value is not None}
     for _ in range(4):  # The orders of factors.
@@ -93,12 +101,16 @@ def _typical(rows: list[Parameter], means: dict[str, float], sds: dict[str, floa
     scales = {name: sds.get(name, usual) for row in rows for name in (row.lhs, row.rhs)}
     shifts = dict.fromkeys(scales, 0.0)
     for outcome, cause, value in paths:
-        shifts[outcome] += reach.get(cause, 0.0) * (scales[outcome] / scales[cause] if value is None else abs(value))
+        shifts[outcome] += reach.get(cause, 0.0) * (
+            scales[outcome] / scales[cause] if value is None else abs(value)
+        )
 
     def one(row: Parameter) -> tuple[float, float]:
         left, right = scales[row.lhs], scales[row.rhs]
         if row.op == "~1":
-            return means.get(row.lhs, 0.0), left + shifts[row.lhs] + reach.get(row.lhs, 0.0) * (row.lhs not in means)
+            return means.get(row.lhs, 0.0), left + shifts[row.lhs] + reach.get(row.lhs, 0.0) * (
+                row.lhs not in means
+            )
         return 0.0, {"~~": left * right, "=~": right / left}.get(row.op, left / right)
 
     return [one(row) for row in rows]

@@ -148,6 +148,12 @@ def _matrices(entries: dict[tuple[str, str], int | float]) -> list[Entries]:
         variance = entries.get((name, name), 0.0)
         return isinstance(variance, int) or variance > 0
 
-    pairs = [pair for pair, entry in entries.items() if (isinstance(entry, int) or entry) and all(map(varies, pair))]
-    matrices = [[[entries.get((a, b), 0.0) for b in names] for a in names] for names in connected(pairs) if names[1:]]
+    pairs = [
+        pair
+        for pair, entry in entries.items()
+        if (isinstance(entry, int) or entry) and all(map(varies, pair))
+    ]
+    matrices = [
+        [[entries.get((a, b), 0.0) for b in names] for a in names] for names in connected(pairs) if names[1:]
+    ]
     return [matrix for matrix in matrices if any(isinstance(entry, int) for line in matrix for entry in line)]

@@ -28,7 +28,9 @@ def summarize(fit: "BayesFit") -> Summary:
         ["Smallest effective sample size", number(mixing.least_effective, 0)],
         ["Divergent draws", str(mixing.n_divergent)],
     ]
-    summary = fit._opening("Bayesian fit", f"in {mixing.n_chains} chains of {sampling['draws']:,} draws", facts)
+    summary = fit._opening(
+        "Bayesian fit", f"in {mixing.n_chains} chains of {sampling['draws']:,} draws", facts
+    )
     measures = {"logl": fit.loglik} | fit._quick_measures()
     shown = [[label, number(measures[name])] for name, label in _MEASURES.items() if name in measures]
     summary.sections += [Table("Fit", shown), *_tables(fit), Notes("Notes", _notes(fit))]
@@ -41,7 +43,9 @@ def _model(fit: "BayesFit") -> str:
 
 def _tables(fit: "BayesFit") -> list[Table]:
     columns, tables = fit._inference(0.95), dict[str, dict[str, list[list[str]]]]()
-    priors = {row: entry.text.removesuffix(" on the correlation") for entry in fit.stated for row in entry.rows}
+    priors = {
+        row: entry.text.removesuffix(" on the correlation") for entry in fit.stated for row in entry.rows
+    }
     for j, row in enumerate(fit.parameters):
         if row.exogenous or (row.value == 0 and row.op != "=~"):
             continue
@@ -50,8 +54,13 @@ def _tables(fit: "BayesFit") -> list[Table]:
         if fit.se[j]:
             cells += [number(columns[key][j]) for key in ("ci_lower", "ci_upper", "rhat")]
             cells += [number(min(columns["ess_bulk"][j], columns["ess_tail"][j]), 0), priors.get(j, "")]
-        tables.setdefault(table, {}).setdefault(heading, [[heading]] if heading else []).append([name, *cells])
-    return [Table(title, [line for lines in parts.values() for line in lines], _HEADER) for title, parts in tables.items()]
+        tables.setdefault(table, {}).setdefault(heading, [[heading]] if heading else []).append(
+            [name, *cells]
+        )
+    return [
+        Table(title, [line for lines in parts.values() for line in lines], _HEADER)
+        for title, parts in tables.items()
+    ]
 
 
 def _notes(fit: "BayesFit") -> list[str]:
@@ -81,15 +90,22 @@ def headline(fit: "BayesFit") -> str:
 def methods(fit: "BayesFit") -> list[str]:
     sampling, mixing = json.loads(fit.plan)["sampling"], fit.mixing
     n_default = sum(entry.is_default for entry in fit.stated)
-    priors = "Priors were chosen by the analyst" if n_default < len(fit.stated) else "Priors were weakly informative and scaled to the data"
-    priors += f", but for {n_default} weakly informative ones that were scaled to the data" * (0 < n_default < len(fit.stated))
+    priors = (
+        "Priors were chosen by the analyst"
+        if n_default < len(fit.stated)
+        else "Priors were weakly informative and scaled to the data"
+    )
+    priors += f", but for {n_default} weakly informative ones that were scaled to the data" * (
+        0 < n_default < len(fit.stated)
+    )
     return [
-        f"The posterior of the {_model(fit)} was sampled with the No-U-Turn sampler, with the latent variables "
-        f"integrated out, in {mixing.n_chains} chains of {sampling['draws']:,} draws after {sampling['warmup']:,} of warm-up.",
+        f"The posterior of the {_model(fit)} was sampled with the No-U-Turn sampler, with the latent "
+        f"variables integrated out, in {mixing.n_chains} chains of {sampling['draws']:,} draws after "
+        f"{sampling['warmup']:,} of warm-up.",
         f"{priors}; the summary lists them.",
         *_unseen(fit),
-        f"The largest rank-normalized R-hat was {np.fmax.reduce(mixing.rhat):.3f}, the smallest effective sample size "
-        f"was {mixing.least_effective:,.0f}, and {mixing.n_divergent:,} draws diverged.",
-        "Estimates are posterior means with standard deviations and central intervals, and a p-value is twice the "
-        "posterior probability of the less likely sign.",
+        f"The largest rank-normalized R-hat was {np.fmax.reduce(mixing.rhat):.3f}, the smallest effective "
+        f"sample size was {mixing.least_effective:,.0f}, and {mixing.n_divergent:,} draws diverged.",
+        "Estimates are posterior means with standard deviations and central intervals, and a p-value is "
+        "twice the posterior probability of the less likely sign.",
     ]

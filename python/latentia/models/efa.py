@@ -10,7 +10,7 @@ from latentia.errors import ModelError, listing
 from latentia.models import sem
 from latentia.models.sem.request import Request
 from latentia.results.efa.comparison import FactorComparison, compare_sizes
-from latentia.results.efa.fit import EfaFit, as_exploratory
+from latentia.results.efa.fit import as_exploratory
 from latentia.results.fit import announce
 from latentia.syntax.rotation import MAX_FACTORS, MAX_STARTS, Rotation
 from latentia.syntax.tokens import written
@@ -124,7 +124,9 @@ def efa(
     if options.several(n_factors)[0] is n_factors:
         return announce(fit(sizes[0]))
     if options.FOR_SAMPLER.get():
-        raise ModelError("estimator='bayes' fits one number of factors at a time. Pass the fits to compare().")
+        raise ModelError(
+            "estimator='bayes' fits one number of factors at a time. Pass the fits to compare()."
+        )
     comparison: FactorComparison = compare_sizes(fit, sizes)
     return announce(comparison)
 

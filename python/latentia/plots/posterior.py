@@ -60,12 +60,17 @@ def plot_predictive(
         if values.nunique() <= FEW_VALUES or not pd.api.types.is_numeric_dtype(values):
             levels = values.value_counts(sort=False).sort_index().index.tolist()
             places: Any = [plain(f"{level:g}" if isinstance(level, float) else level) for level in levels]
-            shares = [[(rows[name].dropna() == level).mean() for level in levels] for rows in [*drawn, actual]]
+            shares = [
+                [(rows[name].dropna() == level).mean() for level in levels] for rows in [*drawn, actual]
+            ]
         else:
             pooled = np.concatenate([values.to_numpy(float), drawn[0][name].dropna().to_numpy(float)])
             edges = np.linspace(pooled.min(), pooled.max(), 16)
             places = (edges[1:] + edges[:-1]) / 2
-            shares = [np.histogram(rows[name].dropna().to_numpy(float), edges)[0] / rows[name].count() for rows in [*drawn, actual]]
+            shares = [
+                np.histogram(rows[name].dropna().to_numpy(float), edges)[0] / rows[name].count()
+                for rows in [*drawn, actual]
+            ]
         ax.plot(places, np.transpose(shares[:-1]), color=COLORS[5], linewidth=0.6, alpha=0.4)
         ax.plot(places, shares[-1], color="black", marker=".")
     figure.supylabel("Share of rows", fontsize="medium")
@@ -76,7 +81,9 @@ def _picked(option: str, wanted: options.Names | None, known: list[str]) -> list
     names = known[:DEFAULT_PANELS] if wanted is None else options.names(option, wanted)
     spellings = {name.replace(" ", ""): name for name in known}
     for name in (name for name in names if name.replace(" ", "") not in spellings):
-        raise ModelError(f"{option} names {quoted(name)}, which the fit has no draws of.{suggestion(name, known)}")
+        raise ModelError(
+            f"{option} names {quoted(name)}, which the fit has no draws of.{suggestion(name, known)}"
+        )
     if not 0 < len(names) <= MAX_PANELS:
         raise ModelError(f"{option} must name 1 to {MAX_PANELS} panels, not {len(names)}.")
     return [spellings[name.replace(" ", "")] for name in names]
@@ -85,7 +92,9 @@ def _picked(option: str, wanted: options.Names | None, known: list[str]) -> list
 def _panels(titles: list[str]) -> tuple[Figure, list[Any]]:
     width = min(3, len(titles))
     height = math.ceil(len(titles) / width)
-    figure, grid = plt.subplots(height, width, figsize=(3 * width, 2 * height + 0.3), layout="constrained", squeeze=False)
+    figure, grid = plt.subplots(
+        height, width, figsize=(3 * width, 2 * height + 0.3), layout="constrained", squeeze=False
+    )
     for ax in grid.ravel()[len(titles) :]:
         ax.remove()
     for ax, title in zip(grid.ravel(), titles, strict=False):
@@ -94,7 +103,9 @@ def _panels(titles: list[str]) -> tuple[Figure, list[Any]]:
     return figure, list(grid.ravel()[: len(titles)])
 
 
-def _parameter_panels(fit: "BayesFit", parameters: options.Names | None) -> tuple[Figure, list[tuple[Any, Any]]]:
+def _parameter_panels(
+    fit: "BayesFit", parameters: options.Names | None
+) -> tuple[Figure, list[tuple[Any, Any]]]:
     varying = np.flatnonzero(fit.se != 0)
     rows = dict(zip(fit._names(varying), varying, strict=True))
     names = _picked("parameters", parameters, sorted(rows, key=lambda name: fit.mixing.ess_bulk[rows[name]]))

@@ -25,7 +25,13 @@ enum Engine {
 
 /// `request` is the JSON of a plan, a task and a seed.
 #[pyfunction]
-fn bayes_run(py: Python<'_>, engine: Engine, request: &str, draws: Array<f64>, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn bayes_run(
+    py: Python<'_>,
+    engine: Engine,
+    request: &str,
+    draws: Array<f64>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let ((plan, task, seed), draws): ((Plan, Task, u64), _) = (parse(request)?, draws.to_matrix());
     match engine {
         Engine::Likelihood(posed) => posed.run(py, runtime, move |problem| {
@@ -49,26 +55,45 @@ fn bayes_run(py: Python<'_>, engine: Engine, request: &str, draws: Array<f64>, r
             let spec: Spec = parse(&spec)?;
             run(py, runtime, move |control| {
                 let job = Job { plan: &plan, task, draws: &draws, seed, control };
-                spec.run(marginal::target::Sample { data: responses.data(), design: design.design(), job: &job })
+                spec.run(marginal::target::Sample {
+                    data: responses.data(),
+                    design: design.design(),
+                    job: &job,
+                })
             })
         }
     }
 }
 
 #[pyfunction]
-fn bayes_diagnostics(py: Python<'_>, draws: Array<f64>, n_chains: usize, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn bayes_diagnostics(
+    py: Python<'_>,
+    draws: Array<f64>,
+    n_chains: usize,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     run(py, runtime, move |control| diagnostics::diagnose(&draws.to_matrix(), n_chains, control))
 }
 
 #[pyfunction]
-fn mixture_supports(py: Python<'_>, spec: &str, responses: Responses, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn mixture_supports(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     let spec: Spec = parse(spec)?;
     run(py, runtime, move |_| Ok(spec.run(marginal::target::Supports(responses.data()))))
 }
 
 /// `Likelihood::facts` at each column of `draws`.
 #[pyfunction]
-fn likelihood_facts(py: Python<'_>, problem: Posed, draws: Array<f64>, runtime: Runtime) -> PyResult<Py<PyAny>> {
+fn likelihood_facts(
+    py: Python<'_>,
+    problem: Posed,
+    draws: Array<f64>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
     problem.run(py, runtime, move |problem| {
         let (weights, draws) = (problem.design.weights(), draws.columns());
         let facts = |draw| problem.at(draws.col(draw), weights.as_deref())?.facts(draws.col(draw));

@@ -43,7 +43,9 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str, random: Any =
             # The errors of the scores of simulated rows with the same gaps have that distribution.
             own, size = values[slice(*span), : len(block.roles.observed)], len(block.roles.observed)
             sds = np.sqrt(np.maximum(fitted["cov"].diagonal(), 1e-300))
-            noise = random.multivariate_normal(0 * sds, fitted["cov"] / sds / sds[:, None], len(own), method="eigh")
+            noise = random.multivariate_normal(
+                0 * sds, fitted["cov"] / sds / sds[:, None], len(own), method="eigh"
+            )
             drawn = fitted["mean"] + sds * noise
             seen = np.asfortranarray(drawn[:, :size] + 0 * own)
             parts[0][:] += drawn[:, size:] - fit._score_rows(block, fitted, seen, (0, len(own)))[0]

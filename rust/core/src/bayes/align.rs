@@ -102,7 +102,9 @@ impl<'a> Alignment<'a> {
         for (draw, order) in draws.iter_mut().zip(&orders).filter(|(_, order)| !order.is_sorted()) {
             *draw = posterior.target.reordered(draw, order);
         }
-        for (draw, one) in (0..draws.len()).flat_map(|draw| self.reflections.iter().map(move |one| (draw, one))) {
+        for (draw, one) in
+            (0..draws.len()).flat_map(|draw| self.reflections.iter().map(move |one| (draw, one)))
+        {
             let values = posterior.values(&draws[draw]);
             if is_reversed(one, &values) {
                 draws[draw] = posterior.params(&reflected(one, values))?;

@@ -18,7 +18,13 @@ use crate::parallel;
 const PRIOR_DRAWS: usize = 10_000;
 
 /// The log marginal likelihood and its standard error. `draws` are aligned parameters, chain after chain.
-pub fn log_marginal(posterior: &Posterior, alignment: &Alignment, draws: &[Vec<f64>], n_chains: usize, seed: u64) -> Result<[f64; 2]> {
+pub fn log_marginal(
+    posterior: &Posterior,
+    alignment: &Alignment,
+    draws: &[Vec<f64>],
+    n_chains: usize,
+    seed: u64,
+) -> Result<[f64; 2]> {
     let (prior, length) = (&posterior.prior, draws.len() / n_chains);
     let half = |second: usize| {
         let chosen = draws.chunks(length).flat_map(|chain| &chain[second * (length / 2)..][..length / 2]);
@@ -27,25 +33,31 @@ pub fn log_marginal(posterior: &Posterior, alignment: &Alignment, draws: &[Vec<f
     let (fitted, bridged) = (half(0)?, half(1)?);
     let (size, count) = (fitted[0].len(), fitted.len());
     let mean = Vec::from_iter((0..size).map(|j| fitted.iter().map(|at| at[j]).sum::<f64>() / count as f64));
-    let covariance = Matrix::from_fn(count, size, |i, j| fitted[i][j] - mean[j]).gram().scaled(1.0 / (count - 1) as f64);
+    let covariance =
+        Matrix::from_fn(count, size, |i, j| fitted[i][j] - mean[j]).gram().scaled(1.0 / (count - 1) as f64);
     let Ok(factor) = Cholesky::new(covariance) else { return Ok([f64::NAN; 2]) };
     let (root, constant) = (factor.lower(), 0.5 * (factor.log_det() + size as f64 * LN_2PI));
     let ratio = |at: &[f64]| {
         let z = factor.whiten(&Vec::from_iter(at.iter().zip(&mean).map(|(at, mean)| at - mean)));
-        posterior.control.check().map(|()| posterior.heights(at).iter().sum::<f64>() + 0.5 * dot(&z, &z) + constant)
+        posterior
+            .control
+            .check()
+            .map(|()| posterior.heights(at).iter().sum::<f64>() + 0.5 * dot(&z, &z) + constant)
     };
     let own = parallel::map(count, |draw| ratio(&bridged[draw])).into_iter().collect::<Result<Vec<_>>>()?;
     let proposed = parallel::map(count, |draw| {
         let mut stream = random::stream(seed, n_chains + draw);
         let mut at = root.apply(&Vec::from_iter((0..size).map(|_| stream.sample(StandardNormal))));
         add_scaled(&mut at, 1.0, &mean);
-        let is_inside = prior.folded().all(|k| at[k] > 0.0) && posterior.params(&prior.values(&at)).is_ok_and(|params| alignment.holds(&params));
+        let is_inside = prior.folded().all(|k| at[k] > 0.0)
+            && posterior.params(&prior.values(&at)).is_ok_and(|params| alignment.holds(&params));
         if is_inside { ratio(&at) } else { Ok(f64::NEG_INFINITY) }
     });
     let (log, variance) = bridge(&own, &proposed.into_iter().collect::<Result<Vec<_>>>()?, length / 2);
     let attempts = if prior.is_cut() { PRIOR_DRAWS } else { 1 };
     let allowed = parallel::map(attempts, |draw| {
-        posterior.control.check().is_ok() && prior.allows(&prior.attempt(&mut random::stream(seed, n_chains + count + draw)))
+        posterior.control.check().is_ok()
+            && prior.allows(&prior.attempt(&mut random::stream(seed, n_chains + count + draw)))
     });
     let left = allowed.iter().filter(|&&is_allowed| is_allowed).count() as f64 / attempts as f64;
     Ok([log + alignment.log_modes() - left.ln(), (variance + (1.0 - left) / (left * attempts as f64)).sqrt()])

@@ -94,7 +94,13 @@ impl Correlations {
 
     /// Returns the log density of the coordinates. `slopes`, those of the likelihood in the values,
     /// are carried back to `gradient` and to the variances, with the prior's own.
-    pub fn pull(&self, at: &[f64], values: &[f64], slopes: &mut [f64], gradient: &mut [f64]) -> Feasible<f64> {
+    pub fn pull(
+        &self,
+        at: &[f64],
+        values: &[f64],
+        slopes: &mut [f64],
+        gradient: &mut [f64],
+    ) -> Feasible<f64> {
         let (size, factor) = (self.size(), self.factor(at, values));
         let (mut log, mut outer) = (0.0, Matrix::zeros(size, size));
         for ((i, j), &value) in pairs(size).zip(&self.covariances) {
@@ -105,7 +111,8 @@ impl Correlations {
             let (k, root) = (size as f64, Cholesky::new(self.matrix(values))?);
             let inverse = root.inverse();
             let gamma: f64 = (0..size).map(|j| libm::lgamma(0.5 * (df - j as f64))).sum();
-            log += 0.5 * df * k * (0.5 * scale).ln() - 0.25 * k * (k - 1.0) * std::f64::consts::PI.ln() - gamma;
+            log +=
+                0.5 * df * k * (0.5 * scale).ln() - 0.25 * k * (k - 1.0) * std::f64::consts::PI.ln() - gamma;
             log -= 0.5 * ((df + k + 1.0) * root.log_det() + scale * inverse.trace());
             outer = outer.plus(0.5 * scale, &inverse.gram()).plus(-0.5 * (df + k + 1.0), &inverse);
             // The Jacobian from correlations to covariances.
@@ -147,13 +154,17 @@ impl Correlations {
 
     pub fn draw(&self, values: &mut [f64], stream: &mut Stream) {
         let Shape::InvWishart(df, scale) = self.shape else {
-            let mut one = |b: f64| Beta::new(b, b).map_or(0.0, |beta| (2.0 * stream.sample(beta) - 1.0).atanh());
-            return self.fill(&Vec::from_iter(pairs(self.size()).map(|(_, j)| one(self.exponent(j)))), values);
+            let mut one =
+                |b: f64| Beta::new(b, b).map_or(0.0, |beta| (2.0 * stream.sample(beta) - 1.0).atanh());
+            return self
+                .fill(&Vec::from_iter(pairs(self.size()).map(|(_, j)| one(self.exponent(j)))), values);
         };
         // Bartlett's decomposition of the inverse.
         let root = Matrix::from_fn(self.size(), self.size(), |i, j| match i.cmp(&j) {
             std::cmp::Ordering::Less => 0.0,
-            std::cmp::Ordering::Equal => ChiSquared::new(df - i as f64).map_or(1.0, |x| stream.sample(x).sqrt()),
+            std::cmp::Ordering::Equal => {
+                ChiSquared::new(df - i as f64).map_or(1.0, |x| stream.sample(x).sqrt())
+            }
             std::cmp::Ordering::Greater => stream.sample(StandardNormal),
         });
         let matrix = root.inverse().unwrap_or(root).gram().scaled(scale);

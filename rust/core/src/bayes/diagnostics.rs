@@ -16,7 +16,9 @@ pub fn diagnose(draws: &Matrix, n_chains: usize, control: &Control) -> Result<Ma
     let length = draws.rows() / n_chains;
     let (half, count) = (length / 2, (2 * n_chains * (length / 2)) as f64);
     // Tied ranks are averaged, so ranks come in halves.
-    let scores = Vec::from_iter((0..=2 * count as usize).map(|twice| normal_quantile((0.5 * twice as f64 - 0.375) / (count + 0.25))));
+    let scores = Vec::from_iter(
+        (0..=2 * count as usize).map(|twice| normal_quantile((0.5 * twice as f64 - 0.375) / (count + 0.25))),
+    );
     let columns = parallel::map(draws.cols(), |j| {
         control.check()?;
         let all = draws.col(j);
@@ -33,7 +35,11 @@ pub fn diagnose(draws: &Matrix, n_chains: usize, control: &Control) -> Result<Ma
             let limit = quantile(&sorted, share);
             effective_size(&mapped(&|draw| f64::from(draw <= limit)), half)
         };
-        Ok(vec![rhat(&bulk, half).max(rhat(&folded, half)), effective_size(&bulk, half), tail(0.05).min(tail(0.95))])
+        Ok(vec![
+            rhat(&bulk, half).max(rhat(&folded, half)),
+            effective_size(&bulk, half),
+            tail(0.05).min(tail(0.95)),
+        ])
     });
     Ok(Matrix::from_columns(3, &columns.into_iter().collect::<Result<Vec<_>>>()?).transpose())
 }
@@ -81,7 +87,8 @@ pub(super) fn effective_size(draws: &[f64], length: usize) -> f64 {
     };
     let chains = Vec::from_iter(draws.chunks(length).map(centre));
     let correlation = |lag: usize| {
-        let covariance = chains.iter().map(|chain| dot(&chain[lag..], &chain[..length - lag])).sum::<f64>() / count;
+        let covariance =
+            chains.iter().map(|chain| dot(&chain[lag..], &chain[..length - lag])).sum::<f64>() / count;
         if lag == 0 { 1.0 } else { 1.0 - (within - covariance) / whole }
     };
     let (mut time, mut previous) = (-1.0, f64::INFINITY);

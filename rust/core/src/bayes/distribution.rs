@@ -90,7 +90,11 @@ impl Distribution {
         if let Self::Correlation(eta) = self {
             return Self::Beta(eta, eta).cdf(0.5 * (x + 1.0));
         }
-        if x.is_infinite() { f64::from(x > 0.0) } else { with_law!(self, law => law.cdf(x)).unwrap_or(f64::NAN) }
+        if x.is_infinite() {
+            f64::from(x > 0.0)
+        } else {
+            with_law!(self, law => law.cdf(x)).unwrap_or(f64::NAN)
+        }
     }
 }
 
@@ -118,7 +122,8 @@ impl Scalar {
             let [low, high] = self.shares();
             self.constant = self.distribution.constant() - (high - low).abs().ln();
         }
-        let empty = || Error::Model("a prior gives no probability to the values that its parameter may have.".into());
+        let empty =
+            || Error::Model("a prior gives no probability to the values that its parameter may have.".into());
         if self.constant.is_finite() { Ok(()) } else { Err(empty()) }
     }
 
@@ -144,7 +149,9 @@ impl Scalar {
     pub fn fold(&self) -> Option<f64> {
         let is_root = (self.power, self.lower, self.upper) == (0.5, Some(0.0), None);
         match self.distribution {
-            Distribution::Normal(0.0, scale) | Distribution::StudentT(_, 0.0, scale) if is_root => Some(scale),
+            Distribution::Normal(0.0, scale) | Distribution::StudentT(_, 0.0, scale) if is_root => {
+                Some(scale)
+            }
             _ => None,
         }
     }
@@ -173,7 +180,8 @@ impl Scalar {
         match (self.lower, self.upper) {
             (None, None) => value,
             (lower, upper) => {
-                lower.map_or(0.0, |lower| (value - lower).ln()) - upper.map_or(0.0, |upper| (upper - value).ln())
+                lower.map_or(0.0, |lower| (value - lower).ln())
+                    - upper.map_or(0.0, |upper| (upper - value).ln())
             }
         }
     }
@@ -181,10 +189,15 @@ impl Scalar {
     /// `value`, moved if it is outside the bounds or all but on one.
     pub fn inside(&self, value: f64) -> f64 {
         let is_flat = self.distribution == Distribution::Flat;
-        let [least, most] = if is_flat { [1e-6, f64::INFINITY] } else { [0.002, 0.998].map(|p| self.quantile(p)) };
+        let [least, most] =
+            if is_flat { [1e-6, f64::INFINITY] } else { [0.002, 0.998].map(|p| self.quantile(p)) };
         let (least, most) = (least.min(most), least.max(most));
         // An estimate far in an open tail stays: the likelihood put it there.
-        let value = if self.lower.is_some_and(|lower| value - lower < 1e-3 * (least - lower)) { least } else { value };
+        let value = if self.lower.is_some_and(|lower| value - lower < 1e-3 * (least - lower)) {
+            least
+        } else {
+            value
+        };
         if self.upper.is_some_and(|upper| upper - value < 1e-3 * (upper - most)) { most } else { value }
     }
 

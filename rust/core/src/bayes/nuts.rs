@@ -58,7 +58,9 @@ impl Round<'_> {
         });
         let fall = |start: &[f64]| top - self.posterior.heights(&self.coordinates(start)).iter().sum::<f64>();
         let start = starts.find(|start| fall(start) < 20.0 + 3.0 * start.len() as f64);
-        chain.set_position(&start.ok_or(Infeasible::NotFinite)?).map_err(|cause| failed(cause.to_string()))?;
+        chain
+            .set_position(&start.ok_or(Infeasible::NotFinite)?)
+            .map_err(|cause| failed(cause.to_string()))?;
         let mut draws = Vec::with_capacity(sampling.draws);
         for iteration in 0..sampling.warmup + sampling.draws {
             self.posterior.control.check()?;

@@ -20,7 +20,11 @@ impl LogSum {
     const EMPTY: Self = Self(f64::NEG_INFINITY, 0.0);
 
     fn with(self, term: f64) -> Self {
-        if term > self.0 { Self(term, 1.0 + self.1 * (self.0 - term).exp()) } else { Self(self.0, self.1 + (term - self.0).exp()) }
+        if term > self.0 {
+            Self(term, 1.0 + self.1 * (self.0 - term).exp())
+        } else {
+            Self(self.0, self.1 + (term - self.0).exp())
+        }
     }
 
     fn total(self) -> f64 {
@@ -70,7 +74,8 @@ impl Unit {
         let cut = (self.floor - top).exp();
         let (shape, scale) = pareto(&Vec::from_iter(tail.iter().map(|weight| (weight - top).exp() - cut)));
         // In the body, a weight times its density is 1.
-        let (mut weights, mut products) = (self.body.with(self.floor), LogSum::EMPTY.with((count - n_tail as f64).ln()));
+        let (mut weights, mut products) =
+            (self.body.with(self.floor), LogSum::EMPTY.with((count - n_tail as f64).ln()));
         for (k, &raw) in tail.iter().enumerate() {
             let quantile = scale * (-shape * (-(k as f64 + 0.5) / n_tail as f64).ln_1p()).exp_m1() / shape;
             let smoothed = if quantile.is_finite() { top + (cut + quantile).ln().min(0.0) } else { raw };
@@ -87,7 +92,10 @@ fn pareto(excesses: &[f64]) -> (f64, f64) {
     let (count, size) = (excesses.len() as f64, 30 + excesses.len().isqrt());
     let quartile = excesses[((count / 4.0 + 0.5) as usize).max(1) - 1];
     let shape = |rate: f64| excesses.iter().map(|excess| (-rate * excess).ln_1p()).sum::<f64>() / count;
-    let rate = |j: usize| excesses[excesses.len() - 1].recip() + (1.0 - (size as f64 / (j as f64 + 0.5)).sqrt()) / (3.0 * quartile);
+    let rate = |j: usize| {
+        excesses[excesses.len() - 1].recip()
+            + (1.0 - (size as f64 / (j as f64 + 0.5)).sqrt()) / (3.0 * quartile)
+    };
     let profile = |rate: f64| {
         let shape = shape(rate);
         count * ((-rate / shape).ln() - shape - 1.0)

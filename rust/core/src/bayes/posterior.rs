@@ -34,7 +34,12 @@ fn put(positions: &[usize], some: &[f64], all: &mut [f64]) {
 }
 
 impl<'a> Posterior<'a> {
-    pub fn new(target: &'a dyn Target, prior: &Prior, links: &'a [Link], control: &'a Control) -> Result<Self> {
+    pub fn new(
+        target: &'a dyn Target,
+        prior: &Prior,
+        links: &'a [Link],
+        control: &'a Control,
+    ) -> Result<Self> {
         let inverse = |Link(positions, transform): &Link| {
             let is_linear = matches!(transform, Transform::Linear { .. });
             is_linear.then(|| transform.jacobian(&vec![0.0; positions.len()]).inverse()).flatten()
@@ -104,7 +109,8 @@ impl<'a> Posterior<'a> {
 
     /// The information carried to the coordinates, plus the prior's precision.
     pub fn precision(&self, coordinates: &[f64]) -> Feasible<Matrix> {
-        let (values, params) = (self.prior.values(coordinates), |at: &[f64]| self.params(&self.prior.values(at)));
+        let (values, params) =
+            (self.prior.values(coordinates), |at: &[f64]| self.params(&self.prior.values(at)));
         let jacobian = self.jacobian(coordinates, &values, &params(coordinates)?)?;
         let information = jacobian.sandwich(&self.target.information(&params(coordinates)?)?);
         Ok(positive(information).plus(1.0, &Matrix::from_diagonal(&self.prior.precisions(coordinates))))

@@ -65,7 +65,11 @@ impl Block {
                 (1..at.len()).for_each(|k| values[members[k].0] = values[members[k - 1].0] + at[k].exp());
             }
             Self::Dirichlet(positions, _) => {
-                positions.iter().rev().zip(shares(at).iter().rev()).for_each(|(&j, &share)| values[j] = share);
+                positions
+                    .iter()
+                    .rev()
+                    .zip(shares(at).iter().rev())
+                    .for_each(|(&j, &share)| values[j] = share);
             }
             Self::Contrasts(positions, _) => positions.iter().zip(at).for_each(|(&j, &at)| values[j] = at),
             Self::Correlations(block) => block.fill(at, values),
@@ -98,7 +102,10 @@ impl Block {
                 for k in 1..shares.len() {
                     gradient[k - 1] = shares[k] * (incoming(k) - mean - total) + alphas[k];
                 }
-                let terms = alphas.iter().zip(&shares).map(|(&alpha, share)| alpha * share.ln() - libm::lgamma(alpha));
+                let terms = alphas
+                    .iter()
+                    .zip(&shares)
+                    .map(|(&alpha, share)| alpha * share.ln() - libm::lgamma(alpha));
                 libm::lgamma(total) + terms.sum::<f64>()
             }
             Self::Contrasts(positions, sd) => {
@@ -128,7 +135,8 @@ impl Block {
             }
             Self::Dirichlet(positions, alphas) => {
                 let shares = Vec::from_iter(positions.iter().map(|&j| values[j]));
-                let first = if shares.len() < alphas.len() { 1.0 - shares.iter().sum::<f64>() } else { shares[0] };
+                let first =
+                    if shares.len() < alphas.len() { 1.0 - shares.iter().sum::<f64>() } else { shares[0] };
                 shares[shares.len() + 1 - alphas.len()..].iter().map(|share| (share / first).ln()).collect()
             }
             Self::Contrasts(positions, _) => positions.iter().map(|&j| values[j]).collect(),
@@ -147,7 +155,9 @@ impl Block {
                 members.iter().zip(draws).for_each(|(member, draw)| values[member.0] = draw);
             }
             Self::Dirichlet(_, alphas) => {
-                let mut log = |&alpha: &f64| Gamma::new(alpha, 1.0).map_or(0.0, |law| stream.sample(law).max(1e-300).ln());
+                let mut log = |&alpha: &f64| {
+                    Gamma::new(alpha, 1.0).map_or(0.0, |law| stream.sample(law).max(1e-300).ln())
+                };
                 let first = log(&alphas[0]);
                 self.fill(&Vec::from_iter(alphas[1..].iter().map(|alpha| log(alpha) - first)), values);
             }
@@ -210,7 +220,13 @@ impl Prior {
 
     /// Returns the log density of the coordinates, before the cut to what is allowed. `slopes` are
     /// those of another function of the values; `gradient` gets those of its sum with the log density.
-    pub fn pull(&self, at: &[f64], values: &[f64], mut slopes: Vec<f64>, gradient: &mut [f64]) -> Feasible<f64> {
+    pub fn pull(
+        &self,
+        at: &[f64],
+        values: &[f64],
+        mut slopes: Vec<f64>,
+        gradient: &mut [f64],
+    ) -> Feasible<f64> {
         let (mut end, mut log) = (at.len(), 0.0);
         for block in self.blocks.iter().rev() {
             let run = end - block.n_coordinates()..end;
@@ -222,8 +238,13 @@ impl Prior {
 
     /// The inverse of [`Self::values`].
     pub fn coordinates(&self, values: &[f64]) -> Feasible<Vec<f64>> {
-        let all = self.blocks.iter().map(|block| block.coordinates(values)).collect::<Feasible<Vec<_>>>()?.concat();
-        if all.iter().all(|at| at.is_finite()) && self.allows(values) { Ok(all) } else { Err(Infeasible::NotFinite) }
+        let all =
+            self.blocks.iter().map(|block| block.coordinates(values)).collect::<Feasible<Vec<_>>>()?.concat();
+        if all.iter().all(|at| at.is_finite()) && self.allows(values) {
+            Ok(all)
+        } else {
+            Err(Infeasible::NotFinite)
+        }
     }
 
     /// Coordinates near `values`, which may be on a bound or beyond it. With `uncorrelated`, or where a
@@ -246,8 +267,13 @@ impl Prior {
                 _ => {}
             }
             let own = block.coordinates(&values).unwrap_or_default();
-            let limit = if matches!(block, Block::Correlations(_)) { 3.0 * f64::from(!uncorrelated) } else { f64::MAX };
-            let usable = |k: usize| own.get(k).filter(|at| at.is_finite()).map_or(0.0, |at| at.clamp(-limit, limit));
+            let limit = if matches!(block, Block::Correlations(_)) {
+                3.0 * f64::from(!uncorrelated)
+            } else {
+                f64::MAX
+            };
+            let usable =
+                |k: usize| own.get(k).filter(|at| at.is_finite()).map_or(0.0, |at| at.clamp(-limit, limit));
             all.extend((0..block.n_coordinates()).map(usable));
         }
         all
@@ -259,7 +285,9 @@ impl Prior {
         for (block, run) in self.runs() {
             match block {
                 Block::Scalar(_, scalar) => all.push(scalar.precision(at[run.start])),
-                Block::Ordered(members) => all.extend(run.clone().map(|k| if k > run.start { 1.0 } else { members[0].1.precision(at[k]) })),
+                Block::Ordered(members) => all.extend(
+                    run.clone().map(|k| if k > run.start { 1.0 } else { members[0].1.precision(at[k]) }),
+                ),
                 Block::Dirichlet(_, alphas) => all.extend(alphas[1..].iter().map(|alpha| 0.5 * alpha)),
                 Block::Contrasts(_, sd) => all.extend(run.map(|_| sd.powi(-2))),
                 Block::Correlations(block) => all.extend(block.precisions()),

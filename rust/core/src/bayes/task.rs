@@ -66,9 +66,11 @@ impl Job<'_> {
                 };
                 self.reported(target, &parallel::map(count, one).into_iter().collect::<Result<Vec<_>>>()?)
             }
-            Task::Pointwise => {
-                Ok([("units", pointwise::pointwise(target, draws, control)?), ("counts", column(target.counts()))].into())
-            }
+            Task::Pointwise => Ok([
+                ("units", pointwise::pointwise(target, draws, control)?),
+                ("counts", column(target.counts())),
+            ]
+            .into()),
             Task::Bridge => {
                 let mut draws = Vec::from_iter((0..draws.cols()).map(|draw| draws.col(draw).to_vec()));
                 let mut alignment = Alignment::new(&posterior, &plan.reflections, &draws[0]);
@@ -95,11 +97,17 @@ impl Job<'_> {
             self.control.check()?;
             let nuts::Draw { coordinates, diverged, n_steps } = &draws[draw];
             let [loglik, log_prior] = posterior.heights(coordinates);
-            Ok((posterior.params(&prior.values(coordinates))?, vec![loglik, log_prior, f64::from(*diverged), *n_steps as f64]))
+            Ok((
+                posterior.params(&prior.values(coordinates))?,
+                vec![loglik, log_prior, f64::from(*diverged), *n_steps as f64],
+            ))
         });
         let (mut params, statistics): (Vec<_>, Vec<_>) = described.into_iter().collect::<Result<_>>()?;
         Alignment::new(posterior, &plan.reflections, &params[0]).apply(&mut params)?;
-        let values = Matrix::from_columns(prior.n_values, &Vec::from_iter(params.iter().map(|one| posterior.values(one))));
+        let values = Matrix::from_columns(
+            prior.n_values,
+            &Vec::from_iter(params.iter().map(|one| posterior.values(one))),
+        );
         let mut centre = posterior.params(&values.apply(&vec![1.0 / params.len() as f64; params.len()]))?;
         centre.push(posterior.target.evaluate(&centre, &mut vec![0.0; centre.len()]).unwrap_or(f64::NAN));
         let mut answer = self.reported(posterior.target, &params)?;
@@ -109,11 +117,18 @@ impl Job<'_> {
 
     /// A draw whose values cannot be computed has NaN for them.
     fn reported(&self, target: &dyn Target, draws: &[Vec<f64>]) -> Result<Answer> {
-        let values = parallel::map(draws.len(), |draw| self.control.check().ok().and_then(|()| target.report(&draws[draw]).ok()));
+        let values = parallel::map(draws.len(), |draw| {
+            self.control.check().ok().and_then(|()| target.report(&draws[draw]).ok())
+        });
         self.control.check()?;
         let undefined = || Error::Model("the model is undefined at every draw. Narrow the priors.".into());
         let width = values.iter().flatten().next().ok_or_else(undefined)?.len();
-        let values = Vec::from_iter(values.into_iter().map(|values| values.unwrap_or_else(|| vec![f64::NAN; width])));
-        Ok([("params", Matrix::from_columns(draws[0].len(), draws)), ("values", Matrix::from_columns(width, &values))].into())
+        let values =
+            Vec::from_iter(values.into_iter().map(|values| values.unwrap_or_else(|| vec![f64::NAN; width])));
+        Ok([
+            ("params", Matrix::from_columns(draws[0].len(), draws)),
+            ("values", Matrix::from_columns(width, &values)),
+        ]
+        .into())
     }
 }

@@ -43,7 +43,8 @@ impl Target for Wavy {
 fn plan() -> Plan {
     let positive = |position, law, power| Block::Scalar(position, Scalar::new(law, power, Some(0.0), None));
     let open = |law| Scalar::new(law, 1.0, None, None);
-    let correlations = |variances, covariances, shape| Block::Correlations(Correlations { variances, covariances, shape });
+    let correlations =
+        |variances, covariances, shape| Block::Correlations(Correlations { variances, covariances, shape });
     let blocks = vec![
         Block::Scalar(0, Scalar::new(Correlation(2.5), 1.0, Some(-1.0), Some(1.0))),
         Block::Scalar(1, Scalar::new(StudentT(9.0, 0.5, 1.0), 1.0, None, Some(1.0))),
@@ -58,7 +59,11 @@ fn plan() -> Plan {
         Block::Dirichlet(vec![11, 12, 13], vec![2.0, 3.0, 4.0]),
         Block::Dirichlet(vec![14, 15], vec![2.0, 3.0, 4.0]),
         Block::Contrasts(vec![16, 17], 1.5),
-        correlations(vec![Entry::Value(2), Entry::Fixed(2.0), Entry::Value(4)], vec![18, 19, 20], Shape::Lkj(2.0)),
+        correlations(
+            vec![Entry::Value(2), Entry::Fixed(2.0), Entry::Value(4)],
+            vec![18, 19, 20],
+            Shape::Lkj(2.0),
+        ),
         positive(21, Flat, 1.0),
         positive(23, Flat, 1.0),
         correlations(vec![Entry::Value(21), Entry::Value(23)], vec![22], Shape::InvWishart(12.0, 5.0)),
@@ -93,13 +98,19 @@ fn the_gradient_matches_finite_differences_and_the_maps_invert() {
 #[test]
 fn without_data_the_chains_equal_direct_draws_and_the_prior_integrates_to_one() {
     let (plan, control) = (plan(), Control::default());
-    let run = |task, draws: &Matrix| Job { plan: &plan, task, draws, seed: 1, control: &control }.run(&Wavy(0.0)).unwrap();
+    let run = |task, draws: &Matrix| {
+        Job { plan: &plan, task, draws, seed: 1, control: &control }.run(&Wavy(0.0)).unwrap()
+    };
     let chains = run(Task::Sample, &Matrix::default())["params"].clone();
     let direct = run(Task::Prior(3000), &Matrix::default())["params"].transpose();
     let sampled = chains.transpose();
     for j in 0..27 {
-        let [(mean, variance), (expected, spread)] = [&sampled, &direct].map(|all| super::diagnostics::mean_and_variance(all.col(j)));
-        assert!((mean - expected).abs() < 0.1 * spread.sqrt() && (variance / spread - 1.0).abs() < 0.3, "value {j}");
+        let [(mean, variance), (expected, spread)] =
+            [&sampled, &direct].map(|all| super::diagnostics::mean_and_variance(all.col(j)));
+        assert!(
+            (mean - expected).abs() < 0.1 * spread.sqrt() && (variance / spread - 1.0).abs() < 0.3,
+            "value {j}"
+        );
     }
     let found = run(Task::Bridge, &chains)["log_marginal"].clone();
     assert!(found[(1, 0)] < 0.05 && found[(0, 0)].abs() < 3.5 * found[(1, 0)], "{found:?}");

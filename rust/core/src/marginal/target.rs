@@ -18,7 +18,8 @@ impl Job for Sample<'_> {
 
     fn run<M: Model>(self, spec: &Spec, model: &M) -> Result<Answer> {
         // Pointwise results are wanted for each row, and all else is quicker with equal rows as one.
-        let units = if matches!(self.job.task, bayes::Task::Pointwise) { Units::new } else { Units::collapsed };
+        let units =
+            if matches!(self.job.task, bayes::Task::Pointwise) { Units::new } else { Units::collapsed };
         self.job.run(&units(model, spec.n_classes, self.data, &self.design).mixture())
     }
 }

@@ -34,11 +34,25 @@ pub fn run(template: &Model, source: &Source, options: &Options, job: &Job) -> R
     let prepared = Prepared::new(template, source, &rows, options, None, control)?;
     let model = template.conditioned_on(&prepared.samples);
     let (objective, saturated) = (prepared.objective(&model), prepared.saturated_loglik(&model)?);
-    job.run(&Normal { model: &model, source, rows: &rows, options, prepared: &prepared, objective, saturated, control })
+    job.run(&Normal {
+        model: &model,
+        source,
+        rows: &rows,
+        options,
+        prepared: &prepared,
+        objective,
+        saturated,
+        control,
+    })
 }
 
 /// The normal log density of what each row has observed of `columns`, whose moments are these.
-pub(super) fn row_densities(rows: &Rows, columns: &[usize], mean: &[f64], cov: &Matrix) -> Feasible<Vec<f64>> {
+pub(super) fn row_densities(
+    rows: &Rows,
+    columns: &[usize],
+    mean: &[f64],
+    cov: &Matrix,
+) -> Feasible<Vec<f64>> {
     let factor = Cholesky::new(cov.clone())?;
     let precision = factor.inverse();
     let mut logs = vec![-0.5 * (factor.log_det() + columns.len() as f64 * LN_2PI); rows.range.len()];
@@ -51,7 +65,10 @@ pub(super) fn row_densities(rows: &Rows, columns: &[usize], mean: &[f64], cov: &
         });
         let weighted = centred.dot(&precision);
         for j in 0..columns.len() {
-            logs.iter_mut().zip(centred.col(j)).zip(weighted.col(j)).for_each(|((log, a), b)| *log -= 0.5 * a * b);
+            logs.iter_mut()
+                .zip(centred.col(j))
+                .zip(weighted.col(j))
+                .for_each(|((log, a), b)| *log -= 0.5 * a * b);
         }
     }
     Ok(logs)
@@ -90,9 +107,16 @@ impl Normal<'_> {
             let mut noise = vec![0.0; order.len()];
             for row in rows.range.clone() {
                 for (k, &j) in order.iter().enumerate() {
-                    let (value, expected) = (&mut values[j * data.rows() + row], implied.mean[j] + dot(&root.col(k)[..k], &noise[..k]));
+                    let (value, expected) = (
+                        &mut values[j * data.rows() + row],
+                        implied.mean[j] + dot(&root.col(k)[..k], &noise[..k]),
+                    );
                     let is_given = k < block.given().len();
-                    noise[k] = if is_given { (*value - expected) / root[(k, k)] } else { stream.sample(StandardNormal) };
+                    noise[k] = if is_given {
+                        (*value - expected) / root[(k, k)]
+                    } else {
+                        stream.sample(StandardNormal)
+                    };
                     if !(is_given || value.is_nan()) {
                         *value = expected + root[(k, k)] * noise[k];
                     }

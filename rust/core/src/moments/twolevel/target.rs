@@ -27,19 +27,27 @@ pub fn run(template: &Model, nested: &Nested, places: &[String], job: &Job) -> R
     let prepared = Prepared::new(template, nested, places, job.control)?;
     let (model, mut covariates) = (template.conditioned_on(&prepared.samples), Vec::new());
     for (group, summary) in prepared.summaries.iter().enumerate() {
-        let rows = Rows { data: nested.data, range: nested.offsets[group]..nested.offsets[group + 1], weights: None };
+        let rows = Rows {
+            data: nested.data,
+            range: nested.offsets[group]..nested.offsets[group + 1],
+            weights: None,
+        };
         let [within, between] = [0, 1].map(|level| {
             let given = model.blocks[2 * group + level].given().iter().copied();
             let given = Vec::from_iter(given.filter(|&j| !summary.layout.is_shared(level, j)));
-            let columns = Vec::from_iter(given.iter().map(|&j| if level == 0 { j } else { summary.layout.columns[j] }));
+            let columns =
+                Vec::from_iter(given.iter().map(|&j| if level == 0 { j } else { summary.layout.columns[j] }));
             let sample = prepared.samples[2 * group + level].select(&given);
             row_densities(&rows, &columns, &sample.mean, &sample.cov)
         });
         let (within, between, first) = (within?, between?, rows.range.start);
-        let total = |own: &Vec<usize>| between[own[0] - first] + own.iter().map(|row| within[row - first]).sum::<f64>();
+        let total = |own: &Vec<usize>| {
+            between[own[0] - first] + own.iter().map(|row| within[row - first]).sum::<f64>()
+        };
         covariates.extend(nested.members(group).iter().map(total));
     }
-    let (objective, n_moments) = (objective(&model, &prepared.summaries), prepared.identified(template.saturated()).n_free);
+    let (objective, n_moments) =
+        (objective(&model, &prepared.summaries), prepared.identified(template.saturated()).n_free);
     job.run(&Clustered { model: &model, prepared: &prepared, objective, covariates, n_moments })
 }
 
@@ -64,7 +72,8 @@ impl Target for Clustered<'_> {
     fn log_densities(&self, params: &[f64]) -> Feasible<Vec<f64>> {
         let mut logs = Vec::new();
         for (term, clusters) in self.objective.terms.iter().zip(&self.prepared.clusters) {
-            let (within, between) = (term.structures[0].implied(params)?, term.structures[1].implied(params)?);
+            let (within, between) =
+                (term.structures[0].implied(params)?, term.structures[1].implied(params)?);
             let layout = &term.summary.layout;
             let point = Point::new(layout, [&within.cov, &between.cov], [&within.mean, &between.mean])?;
             for cluster in clusters.chunks(1) {
