@@ -136,7 +136,10 @@ def test_scores_include_the_uncertainty_of_the_parameters(data, fit):
     assert by_row.std().mean().to_numpy() == pytest.approx(
         scores[["visual_se", "textual_se"]].mean(), rel=0.02
     )
-    assert scores["textual_se"].corr(scores["textual"] ** 2) > 0.8
+    given = pd.DataFrame([own.predict(data.iloc[:1], se=True).iloc[0] for own in fit._fits()])
+    assert scores["visual_se"].iloc[0] ** 2 == pytest.approx(
+        given["visual"].var() + (given["visual_se"] ** 2).mean()
+    )
     assert set(fit.predict_draws(data.iloc[:3], n=5, ranks=True)["visual"]) == {1, 2, 3}
 
 

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-import latentia as lt
+import latentia
 from latentia.arrays import Floats
 from latentia_r import session
+
+lt: Any = latentia
 
 
 class Pair(NamedTuple):

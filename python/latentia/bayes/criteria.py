@@ -86,7 +86,7 @@ def _predictive_measures(fit: "BayesFit") -> dict[str, float]:
     if (units := _units(fit)) is None:
         return {}
     (density, variance, left_out, shape), counts = units[0].T, units[1]
-    measures = {}
+    measures: dict[str, float] = {}
     for name, short, values in [("waic", "waic", density - variance), ("looic", "loo", left_out)]:
         total, error = total_and_error(values, counts)
         measures |= {name: -2 * total, f"{name}_se": 2 * error, f"p_{short}": float(counts @ density) - total}
@@ -110,12 +110,12 @@ def _evidence(fit: "BayesFit") -> dict[str, float]:
 def diagnoses(fit: "BayesFit") -> list[Finding | Skipped]:
     found: list[Finding | Skipped] = []
     if count := fit._predictive_measures().get("n_high_k"):
-        message = f"{count:.0f} units have a Pareto k above {MOST_SHAPE}: leaving one out would move the posterior far."
+        message = f"{count:.0f} units have a Pareto k above {MOST_SHAPE}: each moves the posterior far."
         found.append(
             Finding("influential unit", message, "Find them in fit.loo(), and do not rely on looic.")
         )
     if (ppp := fit._quick_measures().get("ppp", 1.0)) < 0.05:
-        message = f"The posterior predictive p-value is {ppp:.3f}: data from the model seldom fit it as badly as these."
+        message = f"The posterior predictive p-value is {ppp:.3f}: the model seldom gives such data."
         found.append(
             Finding("misfit", message, "Free cross-loadings or residual covariances under narrow priors.")
         )

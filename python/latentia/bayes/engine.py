@@ -9,7 +9,7 @@ import numpy as np
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
-from latentia.bayes.slots import Slots
+from latentia.bayes.slots import Slots, variant
 from latentia.errors import ModelError
 from latentia.results.fit import AnyFit
 from latentia.results.likelihood import LikelihoodFit, table_values
@@ -90,7 +90,7 @@ class LikelihoodEngine(Engine[LikelihoodFit]):
 
 
 def _size(transform: Any) -> int:
-    ((name, form),) = transform.items() if isinstance(transform, dict) else [(transform, {})]
+    name, form = variant(transform)
     if name == "covariance":
         return len(form["matrix"]) * (len(form["matrix"]) + 1) // 2
     return len(form["shift"]) if "shift" in form else int(form.get("size", 1))

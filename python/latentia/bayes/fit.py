@@ -257,7 +257,7 @@ class BayesFit(Fit):
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots import posterior
 
-        own = {
+        own: dict[str, Callable[..., Figure]] = {
             "trace": posterior.plot_trace,
             "density": posterior.plot_density,
             "predictive": posterior.plot_predictive,

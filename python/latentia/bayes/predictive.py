@@ -24,7 +24,9 @@ def predict(fit: "BayesFit", data: Any, se: bool, others: dict[str, Any]) -> pd.
     is_latent = se and fit.point._has_latent_errors()
     centre = fit.point.predict(data, se=is_latent, **others)
     names = [
-        name for name in centre if centre[name].dtype == float and not (is_latent and name.endswith("_se"))
+        name
+        for name in centre.columns
+        if centre[name].dtype == float and not (is_latent and name.endswith("_se"))
     ]
     errors, origin = [f"{name}_se" for name in names], centre[names].to_numpy()
     count, total, squares, within = 0, np.zeros_like(origin), np.zeros_like(origin), np.zeros_like(origin)
@@ -136,11 +138,11 @@ def predictive_check(
     """
     if not callable(statistic):
         raise ModelError("statistic must be a function of a frame, such as lambda rows: rows['y'].skew().")
-    found, names = [], []
+    found, names = [], list[str]()
     for rows in replicates(fit, n, prior, seed):
-        found.append(pd.Series(statistic(rows), dtype=float))
-        names = list(rows)
-    actual = pd.Series(statistic(observed(fit, names)), dtype=float)
+        found.append(pd.Series(statistic(rows)).astype(float))
+        names = list(rows.columns)
+    actual = pd.Series(statistic(observed(fit, names))).astype(float)
     drawn = pd.DataFrame(found).reindex(columns=actual.index)
     above = ((drawn > actual) + 0.5 * (drawn == actual)).where(drawn.notna() & actual.notna())
     columns = {

@@ -57,7 +57,7 @@ class Slots:
     def link(self, positions: list[int], transform: Any) -> None:
         """Add a ``params::Transform`` of parameters with a scale near 1, and describe its values."""
         self.links.append((positions, transform))
-        ((name, form),) = transform.items() if isinstance(transform, dict) else [(transform, {})]
+        name, form = variant(transform)
         slots = [self.all[position] for position in positions]
         if name in ("scaled", "linear"):
             scales = np.abs(form["scales"]) if name == "scaled" else np.linalg.norm(form["matrix"], axis=1)
@@ -124,6 +124,11 @@ class Slots:
         for (i, j), position in np.ndenumerate(entries):
             self.all[position].kind = "variance" if i == j else "covariance"
             self.all[position].scale = float(sds[i] * sds[j])
+
+
+def variant(transform: Any) -> tuple[str, Any]:
+    """The name and the fields of a ``params::Transform``."""
+    return next(iter(transform.items())) if isinstance(transform, dict) else (transform, {})
 
 
 def place_of(row: Parameter) -> tuple[int | None, ...]:

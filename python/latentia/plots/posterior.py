@@ -36,7 +36,7 @@ def plot_density(fit: "BayesFit", *, parameters: options.Names | None = None) ->
     """Each chain's histogram over that of all, with the central 95% marked."""
     figure, panels = _parameter_panels(fit, parameters)
     for ax, chains in panels:
-        edges = np.linspace(*np.nanquantile(chains, [0.001, 0.999]), 31)
+        edges = np.linspace(np.nanquantile(chains, 0.001), np.nanquantile(chains, 0.999), 31)
         ax.hist(chains.ravel(), edges, density=True, color="0.85")
         for number, chain in enumerate(chains):
             heights = np.histogram(chain, edges, density=True)[0]
@@ -51,8 +51,8 @@ def plot_predictive(
 ) -> Figure:
     """The distribution of each outcome, in black, over those of simulated data."""
     drawn = list(predictive.replicates(fit, n, prior, seed))
-    actual = predictive.observed(fit, list(drawn[0]))
-    outcomes = [name for name in actual if not drawn[0][name].equals(drawn[1][name])]
+    actual = predictive.observed(fit, list(drawn[0].columns))
+    outcomes = [name for name in actual.columns if not drawn[0][name].equals(drawn[1][name])]
     names = _picked("columns", columns, outcomes)
     figure, axes = _panels(names)
     for ax, name in zip(axes, names, strict=True):
