@@ -58,7 +58,7 @@ sample_jags <- function(model, y, nodes, draws) {
   )
   # The larger class answers yes in every chain.
   start <- if (model == "lca") list(share = cbind(rep(0.8, ncol(y)), 0.2))
-  inits <- lapply(1:4, function(seed) c(start, .RNG.name = "base::Mersenne-Twister", .RNG.seed = seed))
+  inits <- lapply(1:4, function(seed) c(start, list(.RNG.name = "base::Mersenne-Twister", .RNG.seed = seed)))
   if (model == "mixed") rjags::load.module("glm", quiet = TRUE)
   seconds <- system.time({
     compiled <- rjags::jags.model(
