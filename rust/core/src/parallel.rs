@@ -2,12 +2,12 @@
 //!
 //! Work is cut into pieces by its size alone, and partial results are combined in a fixed order.
 //! Outside a rayon pool everything runs on the calling thread: rayon's global pool is never
-//! started, because it would not survive a `fork`.
+//! started, because it would not survive a `fork`. Tasks reach rayon behind `dyn`, so that its
+//! machinery is compiled once and not for each loop.
 
 use std::cell::Cell;
 use std::ops::Range;
-
-use rayon::prelude::*;
+use std::sync::Mutex;
 
 thread_local! {
     static IS_IN_TASK: Cell<bool> = const { Cell::new(false) };
@@ -28,11 +28,27 @@ pub fn marked<T>(is_task: bool, work: impl FnOnce() -> T) -> T {
 
 /// `task(0), ..., task(count - 1)`, in that order in the result.
 pub fn map<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
-    let task = move |index| marked(true, || task(index));
-    if count > 1 && rayon::current_thread_index().is_some() {
-        (0..count).into_par_iter().with_max_len(1).map(task).collect()
+    let results = Vec::from_iter((0..count).map(|_| Mutex::new(None)));
+    each(0..count, &|index| *results[index].lock().expect("one task has it") = Some(task(index)));
+    results.into_iter().map(|result| result.into_inner().ok().flatten().expect("each task has run")).collect()
+}
+
+fn each(range: Range<usize>, task: &(dyn Fn(usize) + Sync)) {
+    if range.len() > 1 {
+        let middle = range.start + range.len() / 2;
+        both(&mut || each(range.start..middle, task), &mut || each(middle..range.end, task));
+    } else if !range.is_empty() {
+        marked(true, || task(range.start));
+    }
+}
+
+#[inline(never)]
+fn both(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+    if rayon::current_thread_index().is_some() {
+        rayon::join(first, second);
     } else {
-        (0..count).map(task).collect()
+        first();
+        second();
     }
 }
 
@@ -48,14 +64,11 @@ pub fn reduce<T: Send>(
         return task(range);
     }
     let middle = range.start + range.len() / 2;
-    let first = || reduce(range.start..middle, grain, task, merge);
-    let second = || reduce(middle..range.end, grain, task, merge);
-    let (first, second) = if rayon::current_thread_index().is_some() {
-        rayon::join(first, second)
-    } else {
-        (first(), second())
-    };
-    merge(first, second)
+    let (mut first, mut second) = (None, None);
+    both(&mut || first = Some(reduce(range.start..middle, grain, task, merge)), &mut || {
+        second = Some(reduce(middle..range.end, grain, task, merge));
+    });
+    first.zip(second).map(|(first, second)| merge(first, second)).expect("both halves have run")
 }
 
 /// `range` in consecutive pieces of `size`.
