@@ -62,17 +62,18 @@ def test_a_covariance_matrix_with_known_means():
     agree(fit, means, [law.var()[cell] ** 0.5 for cell in cells.values()], exact)
 
 
-def test_both_signs_of_a_factor_count_in_the_marginal_likelihood():
-    data = rows(60)
+@pytest.mark.parametrize("centre", [0, 0.3])
+def test_both_signs_of_a_factor_count_in_the_marginal_likelihood(centre):
+    data = rows(300)
     model = "f =~ a*y + a*w; y ~~ 0.5*y; w ~~ 1*w; y ~ 1*1; w ~ 0*1"
-    fit = lt.cfa(model, data, std_lv=True, estimator="bayes", priors={"a": "normal(0, 1)"})
+    fit = lt.cfa(model, data, std_lv=True, estimator="bayes", priors={"a": f"normal({centre}, 1)"})
     grid = np.linspace(0.0025, 2.9975, 600)
     logs = [
         stats.multivariate_normal([1, 0], a * a + np.diag([0.5, 1])).logpdf(data[["y", "w"]]).sum()
         for a in grid
     ]
-    logs += stats.norm.logpdf(grid)
-    weights = special.softmax(logs)
+    weights = special.softmax(logs + stats.norm.logpdf(grid, centre))
+    logs += np.log((stats.norm.pdf(grid, centre) + stats.norm.pdf(-grid, centre)) / 2)
     mean = weights @ grid
     agree(
         fit,

@@ -17,14 +17,14 @@ WIDTH = 2.5
 SUPPORTS = {
     "variance": (0.0, math.inf),
     "positive": (0.0, math.inf),
-    "probability": (0.0, 1.0),
+    "guessing": (0.0, 1.0),
     "share": (0.0, 1.0),
     "correlation": (-1.0, 1.0),
 }
 _EXAMPLES = {
     "variance": "inv_gamma(2, 1) or half_normal(1)[sd]",
     "positive": "gamma(2, 1)",
-    "probability": "beta(2, 8)",
+    "guessing": "beta(2, 8)",
     "share": "dirichlet(2)",
     "correlation": "lkj(2)",
 }
@@ -63,19 +63,18 @@ def chosen(priors: Any, slots: Slots, parameters: Sequence[Parameter]) -> dict[i
     return {position: (law, key) for position, (_, law, key) in best.items()}
 
 
-def default(slot: Slot, estimate: float) -> Law:
-    """Proper, and wide on the scale of the data. It is widened to reach an `estimate` that is not NaN."""
+def default(slot: Slot, estimates: Sequence[float], least_sd: float = 0.0) -> Law:
+    """Proper, and wide on the scale of the data. It is widened to reach well beyond these `estimates`."""
     if slot.kind == "variance":
-        return Law(
-            "half_t", (3, _rounded(max(WIDTH * math.sqrt(slot.scale), math.sqrt(abs(estimate))))), "sd"
-        )
+        scale = max([WIDTH * math.sqrt(slot.scale), *(math.sqrt(abs(value)) for value in estimates)])
+        return Law("half_t", (3, _rounded(scale)), "sd")
     if slot.kind == "positive":
         centre = round(math.log(slot.centre), 1) + 0.0
-        reach = abs(math.log(estimate) - centre) / 3 if estimate > 0 else 0.0
-        return Law("lognormal", (centre, _rounded(max(min(WIDTH * slot.scale, 2.5), reach))))
-    if slot.kind in ("probability", "correlation"):
-        return Law("uniform", SUPPORTS[slot.kind])
-    sd = _rounded(max(WIDTH * slot.scale, abs(estimate - slot.centre)))
+        reach = [abs(math.log(value) - centre) for value in estimates if value > 0]
+        return Law("lognormal", (centre, _rounded(max([min(WIDTH * slot.scale, WIDTH), *reach]))))
+    if slot.kind in ("guessing", "correlation"):
+        return Law("beta", (2, 8)) if slot.kind == "guessing" else Law("uniform", (-1, 1))
+    sd = _rounded(max([WIDTH * slot.scale, least_sd, *(2 * abs(value - slot.centre) for value in estimates)]))
     return Law("normal", (round(slot.centre, 1 - math.floor(math.log10(sd))) + 0.0, sd))
 
 
@@ -103,7 +102,7 @@ def _keys(slots: Slots, parameters: Sequence[Parameter]) -> dict[str, tuple[int,
         for row in (parameters[number] for number in slot.rows):
             general = ["".join(name.split()) for name in row.spellings("")]
             placed = {"".join(name.split()) for name in row.spellings()} - set(general)
-            kind = {"share": "", "probability": "guessing"}.get(slot.kind, keyword_of(row, latent))
+            kind = {"share": "", "guessing": "guessing"}.get(slot.kind, keyword_of(row, latent))
             wide = {"variance": "variances", "covariance": "covariances", "correlation": "covariances"}
             ranked = [[_exact(row), row.label, *placed], general, [kind], [wide.get(slot.kind, "")]]
             for rank, names in enumerate(ranked):

@@ -81,8 +81,8 @@ class LikelihoodEngine(Engine[LikelihoodFit]):
         return table_values(self.fit.parameters, len(self.fit.core_params), values)
 
     def facts(self, params: Floats) -> list[Any]:
-        if not self.fit.facts:
-            return [{}] * params.shape[1]
+        if not self.fit._facts_vary():
+            return [self.fit.facts] * params.shape[1]
         return _core.likelihood_facts(self.problem(), np.asfortranarray(params), self.runtime)
 
     def at(self, params: Floats, est: Floats, facts: Any) -> LikelihoodFit:

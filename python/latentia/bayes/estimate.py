@@ -35,6 +35,7 @@ _REFUSED = {
     **dict.fromkeys(["se", "bootstrap", "information", "test"], "its uncertainty is that of the posterior"),
     **dict.fromkeys(["sampling_weights", "strata"], "a survey design has no likelihood"),
     "reml": "the posterior integrates over the coefficients already",
+    "guessing_prior": "give it as priors={'guessing': 'beta(5, 17)'}",
     "executor": "its chains run on the threads of one machine",
 }
 
@@ -94,8 +95,7 @@ def _sample(
         )
     options.whole("draws", settings["draws"], 20, most_draws)
     given = choice.chosen(own.get("priors", {}), slots, fit.parameters)
-    trusted = np.where(fit.converged & (fit.se < np.abs(fit.est) / 2), fit.est, np.nan)
-    joint = plan.Joint(slots, fit.parameters, given, trusted)
+    joint = plan.Joint(slots, fit.parameters, given, fit.est, np.where(fit.converged, fit.se, np.nan))
     model = {
         "prior": joint.build(),
         "links": slots.links,

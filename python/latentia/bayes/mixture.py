@@ -8,7 +8,7 @@ import numpy as np
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
-from latentia.bayes.engine import Engine
+from latentia.bayes.engine import Engine, refuse_constraints
 from latentia.bayes.slots import Slots, connected
 from latentia.results.mixture import MixtureFit, text
 
@@ -23,6 +23,7 @@ class MixtureEngine(Engine[MixtureFit]):
 
     def slots(self) -> Slots:
         fit, slots = self.fit, Slots.of(self.fit.core_params)
+        refuse_constraints({"equal": fit.measurement.has_constraints()})
         simplices, bounds = _core.mixture_supports(fit.spec, fit.responses, self.runtime)
         self._link_membership(slots)
         for start, stop in simplices:
@@ -63,6 +64,15 @@ class MixtureEngine(Engine[MixtureFit]):
             )
             forms = np.where(is_log[:, None], slopes[0] / values[0][:, None], slopes[0])
             shifts = np.where(is_log, np.log(values[0]), values[0]) - forms @ points[0]
+        for params, matrix in measurement.roots():
+            slots.link([first + param for param in params], {"covariance": {"matrix": matrix.tolist()}})
+            factor = np.zeros(matrix.shape)
+            factor[np.triu_indices(len(matrix))] = points[0][params]
+            shown = (matrix @ factor.T @ factor @ matrix.T)[np.triu_indices(len(matrix))]
+            for param, value in zip(params, shown, strict=True):
+                slots.all[first + param].rows = (
+                    first + np.flatnonzero(np.isclose(values[0], value, 1e-10, 0))
+                ).tolist()
         usable = np.flatnonzero((_equal(*slopes) | is_log) & np.isfinite(shifts) & forms.any(axis=1))
         pairs = [(~row, int(param)) for row in usable.tolist() for param in np.flatnonzero(forms[row])]
         for members in connected(pairs):

@@ -34,11 +34,19 @@ class Joint:
     slots: Slots
     parameters: Sequence[Parameter]
     given: dict[int, tuple[Law, str]]
-    #: Each row's maximum-likelihood estimate; NaN where it is not to be trusted.
-    trusted: Floats
+    #: At the maximum of the likelihood; `se` is NaN where it is not known.
+    est: Floats
+    se: Floats
     stated: dict[int, Stated] = field(default_factory=dict)
     blocks: list[Any] = field(default_factory=list)
     definite: list[Any] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._has_slopes = any(row.op == "~" for row in self.parameters)
+        #: The rows of each parameter in all classes.
+        self._copies: dict[Any, list[int]] = defaultdict(list)
+        for number, row in enumerate(self.parameters):
+            self._copies[row.lhs, row.op, row.rhs, row.group, row.level].append(number)
 
     def build(self) -> dict[str, Any]:
         for matrix in {repr(matrix): matrix for matrix in self.slots.matrices}.values():
@@ -64,8 +72,16 @@ class Joint:
     def _default(self, position: int) -> Law:
         """A parameter that differs between classes has one default in all, so that they stay exchangeable."""
         slot = self.slots.all[position]
-        rows = [number for number in slot.rows if self.parameters[number].latent_class is None]
-        return default(slot, float(self.trusted[rows[0]]) if rows else math.nan)
+        if not slot.rows or (row := self.parameters[slot.rows[0]]).lhs == "class":
+            return default(slot, [])
+        copies = self._copies[row.lhs, row.op, row.rhs, row.group, row.level]
+        known = [j for j in copies if self.se[j] > 0]
+        # An intercept far from the covariates is as uncertain as their slopes make it.
+        least_sd = max([0.0, *(5 * self.se[j] for j in known if self._has_slopes and row.op in ("~1", "|"))])
+        centre = slot.centre * (slot.kind != "positive")
+        return default(
+            slot, [self.est[j] for j in known if abs(self.est[j] - centre) > 3 * self.se[j]], least_sd
+        )
 
     def _scalar(self, position: int) -> dict[str, Any]:
         slot = self.slots.all[position]

@@ -19,7 +19,7 @@ Entries = list[list[int | float]]
 class Slot:
     """One value, at the position of one of the core's parameters."""
 
-    #: "real", "variance", "covariance", "correlation", "positive", "probability" or "share" of a simplex.
+    #: "real", "variance", "covariance", "correlation", "positive", "guessing" or "share" of a simplex.
     kind: str = "real"
     #: The rows of the table that show it. It has none if it is only a step towards them.
     rows: list[int] = field(default_factory=list)
@@ -80,25 +80,37 @@ class Slots:
             self.all[position].kind = "share"
 
     def bound(self, side: str, bounds: Iterable[tuple[int, float]]) -> None:
-        """Bounds on the parameters. Those behind a nonlinear link only guard the optimizer, and are left."""
-        lines: dict[int, tuple[float, float] | None] = {}
-        for positions, transform in self.links:
-            form = transform.get("scaled") if isinstance(transform, dict) else None
-            for k, position in enumerate(positions):
-                lines[position] = (form["shift"][k], form["scales"][k]) if form else None
+        """Bounds on the parameters. One that is far out on a log or tanh scale only guards the optimizer."""
+        transforms = {position: variant(link) for positions, link in self.links for position in positions}
+        places = {position: k for positions, _ in self.links for k, position in enumerate(positions)}
         for position, bound in bounds:
-            if line := lines.get(position, (0.0, 1.0)):
-                is_lower = (side == "lower") == (line[1] > 0)
-                setattr(self.all[position], "lower" if is_lower else "upper", line[0] + line[1] * bound)
+            (name, form), value, rises = transforms.get(position, ("", {})), bound, True
+            if name == "scaled":
+                scale = form["scales"][places[position]]
+                value, rises = form["shift"][places[position]] + scale * bound, scale > 0
+            elif name == "positive" and abs(form["power"] * bound) < 9:
+                value, rises = form["scale"] * math.exp(form["power"] * bound), form["power"] > 0
+            elif name == "correlation" and abs(bound) < 3:
+                value = math.tanh(bound)
+            elif name:
+                continue
+            setattr(self.all[position], "lower" if (side == "lower") == rises else "upper", value)
 
     def classify(self, parameters: Sequence[Parameter], est: Floats) -> None:
-        """Find the variances, the probabilities and the covariance matrices from the rows."""
+        """Find the variances, the guessing parameters and the covariance matrices from the rows."""
         places: dict[Any, dict[tuple[str, str], int | float]] = defaultdict(dict)
         positions = {number: position for position, slot in enumerate(self.all) for number in slot.rows}
+        units = {
+            (row.lhs, place_of(row))
+            for row in parameters
+            if (row.op, row.rhs, row.value) == ("~~", row.lhs, 1)
+        }
         known = {entry for matrix in self.matrices for line in matrix for entry in line}
         for number, row in enumerate(parameters):
             position = positions.get(number)
             slot = Slot("fixed") if position is None else self.all[position]
+            if slot.kind == "correlation" and {(row.lhs, place_of(row)), (row.rhs, place_of(row))} <= units:
+                slot.kind = "covariance"
             if row.op != "~~" or position in known or slot.kind == "correlation":
                 continue
             if slot.kind in ("real", "positive") and row.lhs == row.rhs:
@@ -112,8 +124,8 @@ class Slots:
         for entries in places.values():
             self.matrices += _matrices(entries)
         for slot in self.all:
-            if slot.kind == "real" and 0 <= slot.lower < 1e-3 and 0.9 < slot.upper <= 1:
-                slot.kind, slot.lower, slot.upper = "probability", 0.0, 1.0
+            if slot.rows and (parameters[slot.rows[0]].op, parameters[slot.rows[0]].rhs) == ("|", "guess"):
+                slot.kind = "guessing"
 
     def _link_matrix(self, positions: list[int], root: Floats) -> None:
         entries = np.zeros(root.shape, dtype=int)

@@ -117,7 +117,7 @@ def efa(
     def fit(size: int) -> Any:
         if options.FOR_SAMPLER.get():
             triangular = shared | {"rotation": None, "std_lv": True, "orthogonal": True}
-            return sem._fit(Request.of("cfa", _triangular(frame, names, size), triangular), data)
+            return sem._call("cfa", _triangular(frame, names, size), data, triangular)
         request = Request.of("efa", _syntax(frame, names, size), shared)
         return as_exploratory(sem._fit(request, data), name if name in _EXTRACTIONS else None)
 

@@ -129,7 +129,7 @@ class Fit(Recorded, ABC):
             Rows with the columns that the model takes as given, such as covariates. By default
             the fitted ones. With `n`, they are drawn with replacement.
         """
-        if not self.converged:
+        if not (self.converged or hasattr(self, "posterior")):
             raise ModelError("the fit did not converge, so it has no estimates to simulate from.")
         return self._simulate(Draw.of(n, seed, data))
 

@@ -227,6 +227,10 @@ class LikelihoodFit(Fit):
         """Where each unit begins among the rows in use, if units have several."""
         return self.arrays["bounds"].ravel()[:-1] if "bounds" in self.arrays else None
 
+    def _facts_vary(self) -> bool:
+        """Whether `predict` or `simulate` at other parameters needs `facts` at those too."""
+        return bool(self.facts)
+
     def _named(self, flags: Flags) -> str:
         return listing(dict.fromkeys(self.parameters[j].name for j in np.flatnonzero(flags)), 30)
 

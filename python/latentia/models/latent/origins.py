@@ -6,12 +6,15 @@ from latentia.data.measures import FAR
 from latentia.models.latent.groups import GroupWriter
 from latentia.models.latent.layout import ONE, Layout
 from latentia.models.latent.quantity import Quantity, value_of
+from latentia.options import FOR_SAMPLER
 from latentia.parameters import Parameter
 from latentia.syntax.algebra import Step
 
 
 def choose_origins(layout: Layout, arrays: dict[str, Any]) -> None:
     """Measure the normal variables and covariates from their means, if any is far from 0."""
+    if FOR_SAMPLER.get():
+        return  # Priors are on the intercepts as the user has them.
     parts = {part for parts in layout.products.values() for part in parts}
     columns = zip(layout.measures.numeric, arrays["values"].T, strict=True)
     movable = [

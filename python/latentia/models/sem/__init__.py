@@ -59,6 +59,10 @@ def _call(kind: str, model: str, data: Any, given: dict[str, Any]) -> Any:
         return fit_mixture(request, data, given.get("max_iter", given.get("max.iter")))
     if stray := [name for name in CLASS_OPTIONS if getattr(request, name) is not None]:
         raise ModelError(f"{stray[0]} needs n_classes, the number of latent classes.")
+    if FOR_SAMPLER.get() and data is not None and not _is_general(request, syntax):
+        has_levels = any(section.level for section in syntax.sections)
+        if not has_levels and RowReader(request, syntax, data).ordinal_names():
+            request.estimator = "MML"
     if _is_general(request, syntax):
         from latentia.models.sem.general import fit_general
 

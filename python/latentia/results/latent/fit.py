@@ -89,6 +89,12 @@ class LatentFit(LikelihoodFit):
         moments[:, len(latent) :] = np.sqrt(np.maximum(moments[:, len(latent) :], 0))
         return rows.frame(moments, [*latent, *(f"{name}_se" for name in latent)])
 
+    def _has_latent_errors(self) -> bool:
+        return True
+
+    def _facts_vary(self) -> bool:
+        return False
+
     def _origins(self, group: int) -> list[float]:
         """What the core measures each factor from."""
         origins = {measure.name: measure.origin for measure in self.layout.measures.numeric} | {ONE: 1.0}

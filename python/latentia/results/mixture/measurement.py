@@ -75,6 +75,14 @@ class Measurement(ABC):
         """The derivatives of `values` at one vector: rows × parameters. None is the identity."""
         return None
 
+    def roots(self) -> list[tuple[list[int], Floats]]:
+        """The parameters that are the lower triangle of an `L`, with the `A` for which rows show ``A L Lᵀ Aᵀ``."""
+        return []
+
+    def has_constraints(self) -> bool:
+        """Whether the user constrained functions of several parameters."""
+        return False
+
     def held(self, values: Floats) -> Flags:
         """Which rows are on a bound, and so have no standard error. It may write their exact values."""
         return np.zeros(len(values), dtype=bool)

@@ -1,15 +1,21 @@
 //! One of the equivalent modes for every draw: the signs of factors, and the labels of classes.
 
+use std::collections::BTreeSet;
+
+use rand::seq::SliceRandom;
 use serde::Deserialize;
 
 use super::Posterior;
 use crate::error::Result;
 use crate::marginal::matching;
-use crate::numeric::Matrix;
+use crate::numeric::{Matrix, random};
 use crate::parallel;
 
 /// Stephens's algorithm has nearly always ended after two passes.
 const MOST_PASSES: usize = 10;
+/// The draws, and the orders of the classes, at which the other modes are weighed.
+const N_MIRRORED: usize = 200;
+const MOST_ORDERS: f64 = 24.0;
 
 /// A factor's reflection.
 #[derive(Debug, Clone, Deserialize)]
@@ -53,8 +59,55 @@ impl<'a> Alignment<'a> {
         Self { posterior, reflections: reflections.collect(), reference: reference.as_ref().map(logs) }
     }
 
-    /// The logarithm of the number of equivalent modes.
-    pub fn log_modes(&self) -> f64 {
+    /// The logarithm of the mass of all modes over that of the one where the `draws` are.
+    pub fn log_modes(&self, candidates: &[Reflection], draws: &[Vec<f64>]) -> f64 {
+        let some =
+            Vec::from_iter(draws.iter().step_by(draws.len().div_ceil(N_MIRRORED)).map(|draw| &draw[..]));
+        let (posterior, target) = (self.posterior, self.posterior.target);
+        let height = |values: &[f64]| {
+            posterior
+                .prior
+                .coordinates(values)
+                .map_or(f64::NEG_INFINITY, |at| posterior.heights(&at).iter().sum())
+        };
+        // A mode that only the prior tells apart, and that no chain visits, has the mass that the prior gives it.
+        let mass = |moved: &dyn Fn(&[f64]) -> Vec<f64>| {
+            let ratio = |draw: &&[f64]| (height(&moved(draw)) - height(&posterior.values(draw))).exp();
+            some.iter().map(ratio).sum::<f64>() / some.len() as f64
+        };
+        let mut log = self.log_equal_modes();
+        for one in
+            candidates.iter().filter(|one| !self.reflections.iter().any(|own| own.values == one.values))
+        {
+            let n_reversed = draws.iter().filter(|draw| is_reversed(one, &posterior.values(draw))).count();
+            if n_reversed % draws.len() == 0 {
+                log += mass(&|draw| reflected(one, posterior.values(draw))).ln_1p();
+            }
+        }
+        if let (None, Some(shares)) = (&self.reference, target.memberships(&draws[0])) {
+            let first = Self { posterior, reflections: Vec::new(), reference: Some(logs(&shares)) };
+            if some.iter().all(|draw| first.holds(draw)) {
+                // Orders are sampled where there are too many.
+                let (count, mut stream) =
+                    ((1..=shares.cols()).map(|k| k as f64).product::<f64>(), random::stream(0, 0));
+                let mut orders = BTreeSet::new();
+                while (orders.len() as f64) < count.min(MOST_ORDERS) {
+                    let mut order = Vec::from_iter(0..shares.cols());
+                    order.shuffle(&mut stream);
+                    orders.insert(order);
+                }
+                let others = Vec::from_iter(orders.iter().filter(|order| !order.is_sorted()));
+                let total: f64 = others
+                    .iter()
+                    .map(|order| mass(&|draw| posterior.values(&target.reordered(draw, order))))
+                    .sum();
+                log += (total * (count - 1.0) / others.len().max(1) as f64).ln_1p();
+            }
+        }
+        log
+    }
+
+    fn log_equal_modes(&self) -> f64 {
         let n_classes = self.reference.as_ref().map_or(1, Matrix::cols);
         self.reflections.len() as f64 * 2.0_f64.ln() + libm::lgamma(n_classes as f64 + 1.0)
     }

@@ -1,7 +1,7 @@
 //! The marginal likelihood by bridge sampling (Meng and Wong, 1996), with Frühwirth-Schnatter's (2004) error.
 //!
 //! A normal proposal is fitted to the first half of each chain and bridged to the second. The draws lie
-//! in one of several equivalent modes, so the integral is taken over that mode and multiplied.
+//! in one of several equivalent modes, so the integral is taken over that mode.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -17,7 +17,7 @@ use crate::parallel;
 /// The number of prior draws that measure how much of a cut prior is left.
 const PRIOR_DRAWS: usize = 10_000;
 
-/// The log marginal likelihood and its standard error. `draws` are aligned parameters, chain after chain.
+/// The log of the integral over the mode, and its standard error. `draws` are aligned parameters, chain after chain.
 pub fn log_marginal(
     posterior: &Posterior,
     alignment: &Alignment,
@@ -60,7 +60,7 @@ pub fn log_marginal(
             && prior.allows(&prior.attempt(&mut random::stream(seed, n_chains + count + draw)))
     });
     let left = allowed.iter().filter(|&&is_allowed| is_allowed).count() as f64 / attempts as f64;
-    Ok([log + alignment.log_modes() - left.ln(), (variance + (1.0 - left) / (left * attempts as f64)).sqrt()])
+    Ok([log - left.ln(), (variance + (1.0 - left) / (left * attempts as f64)).sqrt()])
 }
 
 /// The log normalizing constant and its variance, from the log ratios of the posterior to the proposal

@@ -75,7 +75,9 @@ impl Job<'_> {
                 let mut draws = Vec::from_iter((0..draws.cols()).map(|draw| draws.col(draw).to_vec()));
                 let mut alignment = Alignment::new(&posterior, &plan.reflections, &draws[0]);
                 alignment.apply(&mut draws)?;
-                let found = bridge::log_marginal(&posterior, &alignment, &draws, plan.sampling.chains, seed)?;
+                let mut found =
+                    bridge::log_marginal(&posterior, &alignment, &draws, plan.sampling.chains, seed)?;
+                found[0] += alignment.log_modes(&plan.reflections, &draws);
                 control.check().map(|()| [("log_marginal", column(found.to_vec()))].into())
             }
             Task::Discrepancies => {

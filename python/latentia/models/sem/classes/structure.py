@@ -49,6 +49,13 @@ class StructuredClasses(Measurement):
     def parameters(self) -> list[Parameter]:
         return [replace(row) for row in self.table.parameters]
 
+    def has_constraints(self) -> bool:
+        return bool(self.table.formulas.equal or self.table.formulas.above)
+
+    def roots(self) -> list[tuple[list[int], Floats]]:
+        (model,) = self.spec().values()
+        return [(root["params"], np.diag(root["units"])) for root in model["coordinates"]["roots"]]
+
     def positives(self) -> Flags:
         rows = self.table.parameters
         signed = {free for free, bound in self.table.formulas.lower.items() if bound < 0} | {None}

@@ -1,0 +1,93 @@
+"""Simulation-based calibration of the sampler, for each engine (Talts and others, 2018).
+
+    python benchmarks/calibration.py [REPLICATIONS] [ENGINE ...]
+
+Parameters are drawn from the prior and data from them. If the posterior is right, the rank of each true
+value among the draws is uniform.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import latentia as lt
+
+SHORT = {
+    "estimator": "bayes",
+    "chains": 2,
+    "draws": 250,
+    "warmup": 100,
+    "target_accept": 0.9,
+    "progress": False,
+}
+N_BINS = 10
+NORMAL = {"intercepts": "normal(0, 1)", "variances": "inv_gamma(6, 4)"}
+SLOPES = {"intercepts": "normal(0, 0.7)", "regressions": "normal(0, 0.7)"}
+LOADINGS = {"loadings": "lognormal(0, 0.3)"}
+
+
+def template() -> pd.DataFrame:
+    """Rows whose covariates and clusters every replication keeps."""
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(30), 5)
+    values = rng.normal(size=(150, 4)) + rng.normal(size=(150, 1)) + rng.normal(size=(30, 1))[group]
+    rows = pd.DataFrame(values, columns=list("abcd")).assign(x=rng.normal(size=150), id=group)
+    return rows.join((rows[list("abcd")] > 0).astype(int).add_suffix("2"))
+
+
+BINARY = ["a2", "b2", "c2", "d2"]
+#: Each engine's call, with priors that do not depend on the data.
+ENGINES: dict[str, Callable[..., Any]] = {
+    "moments": partial(lt.cfa, "f =~ a + b + c + d", priors=NORMAL | LOADINGS),
+    "two levels": partial(lt.sem, "level: 1\na ~ x\nlevel: 2\na ~~ a", cluster="id", priors=NORMAL | SLOPES),
+    "quadrature": partial(
+        lt.irt, itemtype="2PL", items=BINARY, priors=LOADINGS | {"intercepts": "normal(0, 0.7)"}
+    ),
+    "classes": partial(
+        lt.lca, n_classes=2, items=BINARY, n_starts=4, priors={"probabilities": "dirichlet(2)"}
+    ),
+    "regression": partial(lt.regression, "a2 ~ x", family="binomial", priors=SLOPES),
+    "mixed": partial(lt.regression, "a ~ x + (1 | id)", priors=NORMAL | SLOPES),
+}
+
+
+def statistics(fit: Any, values: np.ndarray) -> np.ndarray:
+    """The free parameters, or functions of class models that do not depend on the labels."""
+    if not any(row.latent_class for row in fit.parameters):
+        return values[[row.free is not None for row in fit.parameters]]
+    classes = [values[[row.latent_class == k and row.op == "|" for row in fit.parameters]] for k in (1, 2)]
+    sizes = values[-2:]
+    return np.vstack([sizes[0] * classes[0] + sizes[1] * classes[1], np.abs(classes[0] - classes[1])])[1::2]
+
+
+def calibrate(name: str, n_replications: int) -> str:
+    call, ranks, n_refused = ENGINES[name], [], 0
+    first = call(data=template(), **SHORT)
+    for seed in range(n_replications):
+        rows = first.simulate_prior(seed=seed)
+        try:
+            fit = call(data=rows, seed=seed, **SHORT)
+        except lt.DataError:
+            n_refused += 1
+            continue
+        truth = statistics(first, np.array(rows.attrs["parameters"])[:, None])
+        ranks.append((statistics(fit, fit.draws.values[:, :495:5]) < truth).sum(axis=1))
+    counts = [np.bincount(column * N_BINS // 100, minlength=N_BINS) for column in np.transpose(ranks)]
+    least = min(1.0, len(counts) * stats.chisquare(counts, axis=1).pvalue.min())
+    covered = np.mean((np.array(ranks) >= 5) & (np.array(ranks) < 95))
+    return f"| {name} | {n_replications - n_refused} | {len(counts)} | {covered:.1%} | {least:.2f} |"
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", lt.LatentiaWarning)
+    print(
+        "| Engine | Data sets | Parameters | In the 90% interval | Bonferroni p of uniform ranks |\n|---|--:|--:|--:|--:|"
+    )
+    for engine in sys.argv[2:] or ENGINES:
+        print(calibrate(engine, int(sys.argv[1]) if sys.argv[1:] else 200), flush=True)
