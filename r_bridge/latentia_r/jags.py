@@ -61,7 +61,12 @@ def _mixed() -> Pair:
     x = random.normal(size=800)
     y = 1 + 0.5 * x + random.normal(0, 0.7, 100)[group] + random.normal(size=800)
     priors = {"intercepts": "normal(0, 5)", "regressions": "normal(0, 2)", "variances": "inv_gamma(2, 1)"}
-    nodes = {"y~1": "intercept", "y~x": "slope", "y~~y": "variance[1]", "id~~id": "variance[2]"}
+    nodes = {
+        "y~1": "intercept",
+        "y~x": "slope",
+        "y~~y": "variance[1]",
+        "id.(Intercept)~~id.(Intercept)": "variance[2]",
+    }
     data = pd.DataFrame({"y": y, "x": x, "id": group + 1})
     return Pair(
         data, lambda rows: lt.regression("y ~ x + (1 | id)", rows, estimator="bayes", priors=priors), nodes

@@ -275,6 +275,10 @@ class BayesFit(Fit):
         params, est = self.core_draws[:, place].copy(), self._values[:, place].copy()
         return self._engine.at(params, est, self._thinned_facts()[chosen])._simulate(draw)  # type: ignore[no-any-return]
 
+    def _has_estimates(self) -> bool:
+        """Even the draws of short chains are possible parameters."""
+        return True
+
     def _methods(self) -> list[str]:
         return text.methods(self)
 

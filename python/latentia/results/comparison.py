@@ -90,8 +90,11 @@ class Comparison(Recorded, Generic[AnyFit]):
         )
 
     def best(self, criterion: str = "bic") -> AnyFit:
-        """The fit with the lowest "bic", "aic" or "sabic" among those that converged and are identified."""
-        key = self.lowest(options.choice("criterion", criterion, list(CRITERIA)))
+        """The fit with the lowest "bic", "aic" or "sabic" among those that converged and are identified.
+
+        Bayesian fits also have "dic", "waic" and "looic".
+        """
+        key = self.lowest(options.choice("criterion", criterion, [*CRITERIA, "dic", "waic", "looic"]))
         if key is None:
             raise ModelError(f"no sound fit has a value of {criterion}; least-squares fits never do.")
         return self[key]

@@ -129,7 +129,7 @@ class Fit(Recorded, ABC):
             Rows with the columns that the model takes as given, such as covariates. By default
             the fitted ones. With `n`, they are drawn with replacement.
         """
-        if not (self.converged or hasattr(self, "posterior")):
+        if not self._has_estimates():
             raise ModelError("the fit did not converge, so it has no estimates to simulate from.")
         return self._simulate(Draw.of(n, seed, data))
 
@@ -200,6 +200,9 @@ class Fit(Recorded, ABC):
     def _simulate(self, draw: Draw) -> pd.DataFrame:
         """A frame that the fitting call accepts: the given columns, and outcomes from ``draw.random``."""
         raise ModelError("this kind of fit does not describe how its data arise, so it cannot simulate.")
+
+    def _has_estimates(self) -> bool:
+        return self.converged
 
     def _has_latent_errors(self) -> bool:
         """Whether the errors of `predict` are those of a latent variable given the parameters."""
