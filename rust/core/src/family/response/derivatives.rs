@@ -78,9 +78,10 @@ impl Derivatives {
         &mut self,
         entries: impl Fn(usize, Jet) -> [f64; N],
     ) {
+        // Without `move`, the loop reads `entries` through a pointer in each round, and stays scalar.
         simd::dispatch(
             #[inline(always)]
-            || match self.order {
+            move || match self.order {
                 Order::Value => self.fill_to::<N, SECOND, 0>(&entries),
                 Order::Second => self.fill_to::<N, SECOND, 2>(&entries),
                 Order::Third => self.fill_to::<N, SECOND, 3>(&entries),
