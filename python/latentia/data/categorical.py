@@ -135,9 +135,12 @@ def read_labels(
 
     The levels are all numbers or all text. Numbers saved as text are numbers.
     """
+    declared = codes.of(name)
+    if not (as_item or declared) and (whole := _whole_numbers(column)) is not None:
+        positions, found = pd.factorize(whole, sort=True)
+        return positions, found.tolist()
     positions, distinct = distinct_values(name, column)
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    declared = codes.of(name)
     if as_item:
         _check_size(name, distinct, len(column), MAX_CATEGORIES + len(declared) + 2)
     absent = {None, "", R_INTEGER_NA, *(code for code in declared if isinstance(code, str))}
@@ -160,6 +163,17 @@ def read_labels(
         )
     lookup = {level: code for code, level in enumerate(levels)}
     return np.array([*(lookup.get(value, -1) for value in values), -1], dtype=np.intp)[positions], levels
+
+
+def _whole_numbers(column: "pd.Series[Any]") -> Any:
+    """A column of complete whole numbers as integers, else None. Many IDs then need no check of their own."""
+    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "if" and len(column)):
+        return None
+    values = column.to_numpy()
+    if not R_INTEGER_NA < values.min() <= values.max() < 2.0**53:
+        return None
+    whole = values.astype(np.int64, copy=False)
+    return whole if whole is values or (whole == values).all() else None
 
 
 def _as_numbers(values: list[Any]) -> list[Any]:
