@@ -171,6 +171,17 @@ def test_a_nominal_outcome():
     np.testing.assert_allclose(np.log(shares[["b", "c"]] / shares["a"]), expected)
 
 
+@pytest.mark.parametrize("n_quad", [1, 4, 25])
+@pytest.mark.parametrize("se", ["standard", "robust"])
+def test_the_quick_logistic_path_is_the_general_one(n_quad, se):
+    """Weights of 1 take the general path. The last 20 subjects are merged into two long clusters."""
+    data = DATA.assign(one=1.0, id=np.minimum(DATA["id"], 40 + DATA["id"] // 50))
+    formula, options = "binary ~ x + offset(week / 9) + (1 | id)", {"family": "binomial", "n_quad": n_quad, "se": se}
+    quick, general = (lt.regression(formula, data, weights=weights, **options) for weights in (None, "one"))
+    assert quick.loglik == pytest.approx(general.loglik, abs=1e-7)
+    np.testing.assert_allclose([quick.est, quick.se], [general.est, general.se], rtol=1e-5)
+
+
 def test_the_engines_agree_on_one_model():
     formula, data = "y ~ x + (week | id)", DATA.assign(w=1 + DATA["week"] % 2, big=np.exp(DATA["y"] / 10))
     linear = lt.regression(formula, data, weights="w")

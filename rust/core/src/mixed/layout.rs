@@ -144,9 +144,7 @@ impl Layout {
     /// `values += leftᵀ right`, in the lower triangle of the slots.
     pub fn add_cross(&self, left: &[Vec<f64>], right: &[Vec<f64>], values: &mut [f64]) {
         for ((a, b), places) in triangle(left.len()).zip(&self.places) {
-            for ((&place, left), right) in places.iter().zip(&left[a]).zip(&right[b]) {
-                values[place as usize] += left * right;
-            }
+            scatter(places, &left[a], &right[b], values);
         }
     }
 
@@ -169,7 +167,7 @@ impl Layout {
         for (columns, loadings) in self.columns.iter().zip(loadings) {
             let rows = columns.iter().map(|&column| column as usize).zip(loadings);
             if width == 1 {
-                rows.zip(values).for_each(|((column, loading), value)| totals[column] += loading * value);
+                scatter(columns, loadings, values, totals);
             } else {
                 for ((column, &loading), values) in rows.zip(values.chunks_exact(width)) {
                     add_scaled(&mut totals[column * width..][..width], loading, values);
@@ -240,6 +238,20 @@ impl Layout {
     }
 }
 
+/// `totals[places] += left ∘ right`. A run of equal places is summed in a register.
+fn scatter(places: &[u32], left: &[f64], right: &[f64], totals: &mut [f64]) {
+    let count = places.len().min(left.len()).min(right.len());
+    let (places, left, right, mut row) = (&places[..count], &left[..count], &right[..count], 0);
+    while row < count {
+        let (place, mut sum) = (places[row], 0.0);
+        while row < count && places[row] == place {
+            sum += left[row] * right[row];
+            row += 1;
+        }
+        totals[place as usize] += sum;
+    }
+}
+
 /// What [`Layout::working`] needs.
 pub struct Working<'a> {
     pub design: &'a Matrix,
@@ -252,7 +264,21 @@ pub struct Working<'a> {
 pub fn add_product(totals: &mut [f64], left: &[f64], right: &[f64]) {
     crate::numeric::simd::dispatch(
         #[inline(always)]
-        || totals.iter_mut().zip(left).zip(right).for_each(|((total, left), right)| *total += left * right),
+        move || {
+            let count = totals.len().min(left.len()).min(right.len());
+            let (totals, left, right) = (&mut totals[..count], &left[..count], &right[..count]);
+            for i in 0..count {
+                totals[i] += left[i] * right[i];
+            }
+        },
+    );
+}
+
+/// `totals += factor · values`, for long vectors.
+pub fn add_multiple(totals: &mut [f64], factor: f64, values: &[f64]) {
+    crate::numeric::simd::dispatch(
+        #[inline(always)]
+        move || add_scaled(totals, factor, values),
     );
 }
 

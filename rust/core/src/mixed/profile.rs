@@ -119,15 +119,19 @@ impl Normal<'_> {
         Ok(units)
     }
 
-    /// A column for each of `ψ`: the derivatives of the profile's gradient, and then those of `XᵀV⁻¹X`.
+    /// The profile's gradient over `XᵀV⁻¹X`: a column for the derivatives in each of `ψ`, and one for the values.
     fn slopes(&self, spread: &[f64]) -> Feasible<Matrix> {
         if let Some((_, slopes)) = self.slopes.lock().unwrap().as_ref().filter(|kept| kept.0 == spread) {
             return Ok(slopes.clone());
         }
-        let slopes = differences::jacobian(spread, &|spread| {
+        let profile = |spread: &[f64]| {
             let Solution { totals, regression, .. } = self.covariance.solve(self.request(spread, None))?;
             Ok([&totals[..spread.len()], regression.precision.as_slice()].concat())
-        })?;
+        };
+        let base = profile(spread)?;
+        let mut slopes = differences::forward(spread, &base, &profile)?.into_vec();
+        slopes.extend(&base);
+        let slopes = Matrix::from_vec(base.len(), spread.len() + 1, slopes);
         *self.slopes.lock().unwrap() = Some((spread.to_vec(), slopes.clone()));
         Ok(slopes)
     }
@@ -156,9 +160,9 @@ impl Likelihood for Normal<'_> {
     /// uncorrelated with `ψ`, which has the observed information of the profile.
     fn information(&self, params: &[f64]) -> Option<Matrix> {
         let (p, slopes) = (self.n_fixed, self.slopes(&params[self.n_fixed..]).ok()?);
-        let precision = self.at(params).ok()?.regression.precision;
+        let precision = &slopes.col(params.len() - p)[params.len() - p..];
         Some(Matrix::from_fn(params.len(), params.len(), |i, j| match (i < p, j < p) {
-            (true, true) => precision[(i, j)],
+            (true, true) => precision[i + p * j],
             (false, false) => -0.5 * (slopes[(i - p, j - p)] + slopes[(j - p, i - p)]),
             _ => 0.0,
         }))

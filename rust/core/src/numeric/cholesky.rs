@@ -144,6 +144,21 @@ impl Cholesky {
         result
     }
 
+    /// The lower triangle of `A⁻¹`, for a large `A`.
+    pub fn lower_inverse(&self) -> Matrix {
+        let mut result = Matrix::zeros(self.size(), self.size());
+        if self.size() > 0 {
+            let mut buffer = MemBuffer::new(llt::inverse::inverse_scratch::<f64>(self.size(), Par::Seq));
+            llt::inverse::inverse(
+                result.view_mut(),
+                self.factor.view(),
+                Par::Seq,
+                MemStack::new(&mut buffer),
+            );
+        }
+        result
+    }
+
     pub fn inverse(&self) -> Matrix {
         self.whitener().gram()
     }

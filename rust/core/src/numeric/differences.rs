@@ -1,4 +1,4 @@
-//! Derivatives by central differences, of functions whose arguments have a scale near 1.
+//! Derivatives by differences, of functions whose arguments have a scale near 1.
 
 use super::Matrix;
 use crate::error::{Feasible, Infeasible};
@@ -6,6 +6,8 @@ use crate::parallel;
 
 /// Balances a truncation error of `STEP²` against a rounding error of `1e-16 / STEP`.
 const STEP: f64 = 1e-5;
+/// Its truncation error is of its own size.
+const FORWARD_STEP: f64 = 1e-7;
 
 /// One column for each argument. Where `function` is undefined on one side, the other is used.
 pub fn jacobian(at: &[f64], function: &(dyn Fn(&[f64]) -> Feasible<Vec<f64>> + Sync)) -> Feasible<Matrix> {
@@ -25,4 +27,22 @@ pub fn jacobian(at: &[f64], function: &(dyn Fn(&[f64]) -> Feasible<Vec<f64>> + S
     });
     let columns = columns.into_iter().collect::<Feasible<Vec<Vec<f64>>>>()?;
     Ok(Matrix::from_columns(columns.first().map_or(0, Vec::len), &columns))
+}
+
+/// The same at half the cost and to about seven digits, given the value `base` at `at`.
+pub fn forward(
+    at: &[f64],
+    base: &[f64],
+    function: &(dyn Fn(&[f64]) -> Feasible<Vec<f64>> + Sync),
+) -> Feasible<Matrix> {
+    let columns = parallel::map(at.len(), |j| {
+        let mut moved = at.to_vec();
+        moved[j] += FORWARD_STEP;
+        Ok(function(&moved)?
+            .iter()
+            .zip(base)
+            .map(|(value, base)| (value - base) / (moved[j] - at[j]))
+            .collect())
+    });
+    Ok(Matrix::from_columns(base.len(), &columns.into_iter().collect::<Feasible<Vec<Vec<f64>>>>()?))
 }

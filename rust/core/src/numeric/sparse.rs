@@ -194,7 +194,7 @@ impl Factor<'_> {
     pub fn selected_inverse(&self) -> Vec<f64> {
         let Self { pattern, values, tail } = self;
         let mut inverse = vec![0.0; values.len()];
-        pattern.set_tail(&mut inverse, &tail.inverse());
+        pattern.set_tail(&mut inverse, &tail.lower_inverse());
         for j in (0..pattern.head).rev() {
             let (below, mut diagonal) = (pattern.below(j), values[pattern.starts[j]]);
             for first in below.clone() {

@@ -13,7 +13,7 @@
 use super::density::Terms;
 use super::modes::{Conditional, Mode};
 use crate::error::Feasible;
-use crate::mixed::layout::add_product;
+use crate::mixed::layout::{add_multiple, add_product};
 use crate::numeric::cholesky::{backward, factor_small};
 use crate::numeric::quadrature::Rule;
 use crate::numeric::{add_scaled, simd};
@@ -37,7 +37,7 @@ pub struct Integral {
 /// The nodes of a product rule, each with `ln w + ½ xᵀx`.
 pub struct Grid {
     pub count: usize,
-    nodes: Vec<(Vec<f64>, f64)>,
+    pub nodes: Vec<(Vec<f64>, f64)>,
 }
 
 impl Grid {
@@ -79,13 +79,18 @@ impl Conditional<'_> {
         })
     }
 
-    /// `Cᵢⱼ` at `i + qj`, for each cluster. With one factor, `H` is a run of lower triangles.
+    /// `Cᵢⱼ` at `i + qj`, for each cluster. With one factor, the values of `H` are a run of lower triangles.
     fn axes(&self, mode: &Mode) -> Feasible<Table> {
         let (q, count) = (self.design.cols(), self.piece.layout.n_units);
+        if q == 1 {
+            return Ok(vec![mode.factor.pivots().iter().map(|pivot| pivot.sqrt().recip()).collect()]);
+        }
         let (mut axes, mut factor, mut axis) =
             (vec![vec![0.0; count]; q * q], vec![0.0; q * q], vec![0.0; q]);
         let places = Vec::from_iter(triangle(q).map(|(i, j)| i + q * j));
-        for (cluster, values) in mode.curvature.chunks_exact(places.len()).enumerate() {
+        for (cluster, values) in
+            self.curvature(&mode.point.terms, false).chunks_exact(places.len()).enumerate()
+        {
             places.iter().zip(values).for_each(|(&place, &value)| factor[place] = value);
             factor_small(&mut factor, q)?;
             for j in 0..q {
@@ -110,16 +115,17 @@ impl Conditional<'_> {
         };
         let (mut arguments, mut moved) =
             (mode.point.arguments.clone(), Terms::new(&model.names[1], rows.len()));
+        let mut row_shares = vec![0.0; rows.len() + simd::WIDTH];
         let (mut shares, mut effect, mut each_row) = (clusters.clone(), clusters, rows);
         for (node, log_weight) in &grid.nodes {
             let is_centre = node.iter().all(|&x| x == 0.0);
-            for &k in &model.random {
-                arguments[k].copy_from_slice(&mode.point.arguments[k]);
-                node.iter()
-                    .zip(&strides[k])
-                    .for_each(|(&x, stride)| add_scaled(&mut arguments[k], x, stride));
-            }
             if !is_centre {
+                for &k in &model.random {
+                    arguments[k].copy_from_slice(&mode.point.arguments[k]);
+                    node.iter()
+                        .zip(&strides[k])
+                        .for_each(|(&x, stride)| add_multiple(&mut arguments[k], x, stride));
+                }
                 piece.density.evaluate(&arguments, self.thresholds, &mut moved);
             }
             let terms = if is_centre { &mode.point.terms } else { &moved };
@@ -145,12 +151,12 @@ impl Conditional<'_> {
                     (0..q * q).for_each(|at| {
                         add_scaled(&mut sums.second[at], node[at % q] * node[at / q], &shares)
                     });
+                    piece.for_rows(&shares, &mut row_shares);
                     for &k in &model.used {
-                        for ((term, &unit), slope) in
-                            each_row.iter_mut().zip(&piece.layout.row_units).zip(terms.of([k]))
-                        {
-                            let share = shares[(unit as usize).min(shares.len() - 1)];
-                            *term = if share > 0.0 { share * slope } else { 0.0 };
+                        let slopes = &terms.of([k])[..each_row.len()];
+                        for (row, (term, &share)) in each_row.iter_mut().zip(&row_shares).enumerate() {
+                            let product = share * slopes[row];
+                            *term = if share > 0.0 { product } else { 0.0 };
                         }
                         add_scaled(&mut sums.slopes[k], 1.0, &each_row);
                         sums.turns[k]
@@ -208,7 +214,7 @@ impl Conditional<'_> {
             middle[i + q * j] =
                 self.piece.unit_sums(&rows).zip(prior).map(|(a, b)| f64::from(i == j) + a - b).collect();
         }
-        let mut spread = vec![0.0; mode.curvature.len()];
+        let mut spread = vec![0.0; layout.pattern.n_entries()];
         for (at, (a, b)) in triangle(q).enumerate() {
             let half = |j: usize| {
                 products(count, (a..q).map(|i| (&axes[a + q * i], &middle[i.max(j) + q * i.min(j)])))

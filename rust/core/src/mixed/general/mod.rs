@@ -7,7 +7,9 @@
 mod density;
 mod fixed;
 mod integral;
+mod logistic;
 mod modes;
+mod shortcut;
 mod slopes;
 mod trail;
 
@@ -21,12 +23,14 @@ use crate::error::{Feasible, Result};
 use crate::estimate::Minimum;
 use crate::likelihood::{Answer, Arrays, Likelihood, Search, UnitScores, climb};
 use crate::numeric::random::Stream;
-use crate::numeric::{Columns, Matrix};
+use crate::numeric::simd::WIDTH;
+use crate::numeric::{Columns, Matrix, differences};
 use crate::parallel;
 use crate::regression::{diverging, optional};
 use density::Density;
 use fixed::Fixed;
 use integral::Grid;
+use logistic::Logistic;
 use modes::{Conditional, Mode};
 use trail::Trail;
 
@@ -37,6 +41,8 @@ const COUNTS: [usize; 10] = [1, 3, 5, 7, 10, 14, 20, 30, 48, 80];
 const MOST_NODES: usize = 3000;
 /// The likelihood has settled when more nodes change it by less than this.
 const SETTLED: f64 = 1e-3;
+/// On the modes. Differences of the gradient need this many digits.
+const TOLERANCE: f64 = 1e-12;
 
 pub struct General<'a> {
     fixed: Fixed<'a>,
@@ -56,6 +62,8 @@ pub struct General<'a> {
     error: f64,
     /// For each piece, where the search for its mode begins.
     modes: Vec<Vec<f64>>,
+    /// The parameters at which it was settled, and the gradient there.
+    settled: (Vec<f64>, Vec<f64>),
 }
 
 struct Piece<'a> {
@@ -67,9 +75,22 @@ struct Piece<'a> {
     density: Density<'a>,
     /// For each unit.
     constants: Vec<f64>,
+    logistic: Option<Logistic>,
 }
 
 impl Piece<'_> {
+    /// Gives each row its unit's value, a register at a time. `rows` has room for one more.
+    #[inline(always)]
+    fn for_rows(&self, values: &[f64], rows: &mut [f64]) {
+        for (bounds, &value) in self.bounds.windows(2).zip(values) {
+            let mut row = bounds[0];
+            while row < bounds[1] {
+                rows[row..row + WIDTH].copy_from_slice(&[value; WIDTH]);
+                row += WIDTH;
+            }
+        }
+    }
+
     fn unit_sums(&self, values: &[f64]) -> impl Iterator<Item = f64> {
         self.bounds.windows(2).map(|bounds| values[bounds[0]..bounds[1]].iter().sum())
     }
@@ -83,7 +104,8 @@ impl<'a> General<'a> {
         data: &Arrays<'a>,
     ) -> Result<Self> {
         let (fixed, effects) = (Fixed::new(&model.regression, data)?, &model.effects);
-        let (random, runs) = (data.floats("random")?, grouping.pieces(PIECE_ROWS));
+        let (random, between, runs) =
+            (data.floats("random")?, data.floats("between")?, grouping.pieces(PIECE_ROWS));
         let pieces = parallel::map(runs.len(), |run| {
             let (units, rows) = (runs[run].clone(), grouping.rows(&runs[run]));
             let own = |name: &str| optional(data, name).map_or(&[][..], |column| &column[rows.clone()]);
@@ -99,9 +121,11 @@ impl<'a> General<'a> {
                 design: Matrix::from_fn(rows.len(), random.cols(), |i, j| random.col(j)[rows.start + i]),
                 density: Density { response, values, trials: own("trials"), weights: own("weights") },
                 constants: Vec::new(),
+                logistic: None,
                 rows,
             };
             piece.constants = piece.unit_sums(&constants).collect();
+            piece.logistic = piece.shortcut().filter(|_| between.cols() == 0);
             Ok(piece)
         });
         let used = fixed.used();
@@ -109,10 +133,11 @@ impl<'a> General<'a> {
         let first =
             [5, 3].into_iter().find(|&count: &usize| count.saturating_pow(effects.n_slots() as u32) <= 27);
         Ok(Self {
-            between: data.floats("between")?,
+            between,
             names: std::array::from_fn(|order| density::names(&used, &random, order)),
             grid: Grid::new(n_quad.or(first).unwrap_or(1), effects.n_slots()),
             error: f64::NAN,
+            settled: Default::default(),
             modes: vec![Vec::new(); runs.len()],
             pieces: pieces.into_iter().collect::<Result<_>>()?,
             fixed,
@@ -143,12 +168,18 @@ impl<'a> General<'a> {
         params: &[f64],
         starts: &[Vec<f64>],
         grid: &Grid,
+        tolerance: f64,
         by_unit: bool,
     ) -> Feasible<(Vec<Matrix>, Vec<Vec<f64>>)> {
         let each = parallel::map(self.pieces.len(), |j| {
-            let conditional = Conditional::new(self, &self.pieces[j], params);
-            let mode = conditional.mode(&starts[j], 3)?;
             let mut tally = Tally::new(&self.pieces[j].layout, params.len() + 1, by_unit);
+            if let Some(modes) =
+                self.pieces[j].tally_logistic(self, params, &starts[j], grid, tolerance, &mut tally)
+            {
+                return Ok((tally.totals, modes));
+            }
+            let conditional = Conditional::new(self, &self.pieces[j], params);
+            let mode = conditional.mode(&starts[j], 3, tolerance)?;
             conditional.tally(&mode, conditional.integrate(&mode, grid)?, &mut tally);
             Ok((tally.totals, mode.point.effects))
         });
@@ -161,8 +192,10 @@ impl<'a> General<'a> {
         params: &[f64],
         starts: &[Vec<f64>],
         grid: &Grid,
+        tolerance: f64,
     ) -> Feasible<(Vec<f64>, Vec<Vec<f64>>)> {
-        self.pass(params, starts, grid, false).map(|(totals, modes)| (summed(totals).into_vec(), modes))
+        self.pass(params, starts, grid, tolerance, false)
+            .map(|(totals, modes)| (summed(totals).into_vec(), modes))
     }
 
     /// Something of each piece at its mode.
@@ -174,7 +207,7 @@ impl<'a> General<'a> {
     ) -> Feasible<Vec<T>> {
         let each = parallel::map(self.pieces.len(), |j| {
             let conditional = Conditional::new(self, &self.pieces[j], params);
-            conditional.mode(&starts[j], 2).map(|mode| read(&conditional, &mode))
+            conditional.mode(&starts[j], 2, 1e-6).map(|mode| read(&conditional, &mode))
         });
         each.into_iter().collect()
     }
@@ -200,7 +233,7 @@ impl<'a> General<'a> {
     }
 
     fn units(&self, params: &[f64]) -> Feasible<Matrix> {
-        Ok(Matrix::stack_rows(&self.pass(params, &self.modes, &self.grid, true)?.0))
+        Ok(Matrix::stack_rows(&self.pass(params, &self.modes, &self.grid, TOLERANCE, true)?.0))
     }
 }
 
@@ -210,7 +243,7 @@ impl Likelihood for General<'_> {
     }
 
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
-        let totals = self.totals(params, &self.modes, &self.grid)?.0;
+        let totals = self.totals(params, &self.modes, &self.grid, TOLERANCE)?.0;
         gradient.copy_from_slice(&totals[..params.len()]);
         Ok(totals[params.len()])
     }
@@ -223,26 +256,35 @@ impl Likelihood for General<'_> {
         Ok(scores_of(self.units(params)?))
     }
 
+    /// Only where it has been settled, since the modes and the gradient are known there.
+    fn information(&self, params: &[f64]) -> Option<Matrix> {
+        let gradient = |params: &[f64]| Ok(self.totals(params, &self.modes, &self.grid, TOLERANCE)?.0);
+        let base = (self.settled.0 == params).then(|| &self.settled.1[..params.len()])?;
+        let slopes = differences::forward(params, base, &gradient).ok().filter(Matrix::is_finite)?;
+        Some(slopes.transpose().plus(1.0, &slopes).scaled(-0.5))
+    }
+
     fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
         let spread = [vec![0.0; self.between.cols()], self.effects.start(0.5)].concat();
         [self.fixed.start(index, stream), scattered(spread, index, stream)].concat()
     }
 
     fn settle(&mut self, params: &[f64], control: &Control) -> Result<bool> {
-        let (totals, modes) = self.totals(params, &self.modes, &self.grid)?;
+        let (totals, modes) = self.totals(params, &self.modes, &self.grid, TOLERANCE)?;
         let (mut loglik, before, q) = (totals[params.len()], self.grid.count, self.effects.n_slots());
         self.modes = modes;
         let is_next = |&count: &usize| count > before && count.saturating_pow(q as u32) <= MOST_NODES;
         for count in COUNTS.into_iter().filter(is_next).filter(|_| self.n_quad.is_none()) {
             control.check()?;
             let finer = Grid::new(count, q);
-            let found = self.totals(params, &self.modes, &finer)?.0[params.len()];
+            let found = self.totals(params, &self.modes, &finer, TOLERANCE)?.0[params.len()];
             (self.error, loglik) = ((found - loglik).abs(), found);
             if self.error < SETTLED {
                 break;
             }
             self.grid = finer;
         }
+        self.settled = if self.grid.count > before { Default::default() } else { (params.to_vec(), totals) };
         Ok(self.grid.count > before)
     }
 

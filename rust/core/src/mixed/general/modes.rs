@@ -3,14 +3,10 @@
 use super::density::Terms;
 use super::{General, Piece};
 use crate::error::{Feasible, Infeasible};
-use crate::mixed::layout::add_product;
+use crate::mixed::layout::{add_multiple, add_product};
+use crate::numeric::Matrix;
 use crate::numeric::sparse::Factor;
-use crate::numeric::{Matrix, add_scaled};
 
-/// On the longest entry of the next step. Differences of the gradient need this many digits.
-const TOLERANCE: f64 = 1e-10;
-/// After a step this short the next point is likely to be the last, and gets third derivatives.
-const CLOSE: f64 = 1e-4;
 const LONGEST_STEP: f64 = 5.0;
 const MAX_ITER: usize = 200;
 
@@ -35,10 +31,10 @@ pub struct Point<'a> {
     pub heights: Vec<f64>,
 }
 
-/// The mode, with the values of `H = −∂²h` and its factor.
+/// The mode, with the factor of `H = −∂²h`.
 pub struct Mode<'a> {
     pub point: Point<'a>,
-    pub curvature: Vec<f64>,
+
     pub factor: Factor<'a>,
 }
 
@@ -48,12 +44,12 @@ impl<'a> Conditional<'a> {
         let mut fixed = vec![Vec::new(); model.fixed.n_arguments()];
         model.used.iter().for_each(|&k| fixed[k] = model.fixed.offset(k, &rows));
         for (param, argument, column) in model.fixed.columns(&rows) {
-            add_scaled(&mut fixed[argument], params[param], column);
+            add_multiple(&mut fixed[argument], params[param], column);
         }
         let mut design = piece.design.clone();
         if model.between.cols() > 0 {
             let mut scales = vec![0.0; rows.len()];
-            model.between(piece).for_each(|(param, column)| add_scaled(&mut scales, params[param], column));
+            model.between(piece).for_each(|(param, column)| add_multiple(&mut scales, params[param], column));
             scales.iter_mut().for_each(|scale| *scale = scale.exp());
             for slot in (0..effects.n_slots()).filter(|&slot| effects.arguments[slot] == 0) {
                 design.col_mut(slot).iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
@@ -77,7 +73,7 @@ impl<'a> Conditional<'a> {
     }
 
     /// The values of `H`. A `cautious` one is positive definite even where the density is not concave.
-    fn curvature(&self, terms: &Terms, cautious: bool) -> Vec<f64> {
+    pub fn curvature(&self, terms: &Terms, cautious: bool) -> Vec<f64> {
         let (layout, random) = (&self.piece.layout, &self.model.random);
         let mut values = layout.identity();
         for &k in random {
@@ -112,29 +108,33 @@ impl<'a> Conditional<'a> {
         total.into_vec()
     }
 
-    /// From `start`, which may be empty, with derivatives up to `order`.
-    pub fn mode(&self, start: &[f64], order: usize) -> Feasible<Mode<'a>> {
+    /// From `start`, which may be empty, with derivatives up to `order`. `tolerance` is on the next step.
+    pub fn mode(&self, start: &[f64], order: usize, tolerance: f64) -> Feasible<Mode<'a>> {
         let layout = &self.piece.layout;
+        // Third derivatives in several arguments are dear, and wait for what may be the last point.
+        let early = if self.model.used.len() == 1 { order } else { 2 };
         let is_finite = |point: &Point| point.heights.iter().all(|height| height.is_finite());
-        let warm = (!start.is_empty()).then(|| self.point(start.to_vec(), 2)).filter(is_finite);
+        let warm = (!start.is_empty()).then(|| self.point(start.to_vec(), early)).filter(is_finite);
         let cold = || Some(self.point(vec![0.0; layout.size()], 2)).filter(is_finite);
         let (mut point, mut previous) = (warm.or_else(cold).ok_or(Infeasible::NotFinite)?, f64::INFINITY);
         for _ in 0..MAX_ITER {
-            let curvature = self.curvature(&point.terms, false);
-            let exact = layout.pattern.factor(curvature.clone());
+            let exact = layout.pattern.factor(self.curvature(&point.terms, false));
             let is_exact = exact.is_ok();
             let factor = exact.or_else(|_| layout.pattern.factor(self.curvature(&point.terms, true)))?;
             let step =
                 self.solve(&factor, point.effects.iter().map(|u| -u).collect(), |k| point.terms.of([k]));
             let size = step.iter().fold(0.0, |size, entry| entry.abs().max(size));
             // Rounding ends the progress sooner where the rows are very informative.
-            if is_exact && (size < TOLERANCE || (size < 1e-7 && size > 0.5 * previous)) {
+            if is_exact && (size < tolerance || (size < 1e-7 && size > 0.5 * previous)) {
                 if point.terms.order() < order {
                     point = self.point(point.effects, order);
                 }
-                return Ok(Mode { point, curvature, factor });
+                return Ok(Mode { point, factor });
             }
-            (point, previous) = (self.advance(&point, &step, if size < CLOSE { order } else { 2 })?, size);
+            (point, previous) = (
+                self.advance(&point, &step, if size * size < 10.0 * tolerance { order } else { early })?,
+                size,
+            );
         }
         Err(Infeasible::NotFinite)
     }

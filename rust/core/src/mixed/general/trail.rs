@@ -31,7 +31,9 @@ impl Likelihood for Trail<'_> {
 
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
         let mut best = self.best.lock().unwrap();
-        let (totals, modes) = self.model.totals(params, &best.modes, &self.model.grid)?;
+        // Quadrature hardly depends on where its nodes are centred.
+        let tolerance = if self.model.grid.count < 5 { 1e-9 } else { 1e-6 };
+        let (totals, modes) = self.model.totals(params, &best.modes, &self.model.grid, tolerance)?;
         let loglik = totals[params.len()];
         gradient.copy_from_slice(&totals[..params.len()]);
         if best.totals.last().is_none_or(|&highest| loglik > highest - 1e-6) {
