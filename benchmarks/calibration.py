@@ -87,7 +87,8 @@ def calibrate(name: str, n_replications: int) -> str:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", lt.LatentiaWarning)
     print(
-        "| Engine | Data sets | Parameters | In the 90% interval | Bonferroni p of uniform ranks |\n|---|--:|--:|--:|--:|"
+        "| Engine | Data sets | Parameters | In the 90% interval | Bonferroni p of uniform ranks "
+        "|\n|---|--:|--:|--:|--:|"
     )
     for engine in sys.argv[2:] or ENGINES:
         print(calibrate(engine, int(sys.argv[1]) if sys.argv[1:] else 200), flush=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import mixed_cases
 import numpy as np
 import pandas as pd
 import regression_cases
@@ -135,3 +136,4 @@ CASES = {
 }
 CASES |= {name: Case(*parts) for name, parts in selection_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in regression_cases.CASES.items()}
+CASES |= {name: Case(*parts) for name, parts in mixed_cases.CASES.items()}

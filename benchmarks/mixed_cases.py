@@ -27,7 +27,8 @@ def inst_eval() -> pd.DataFrame:
     """Ratings of lecturers by students. They come with lme4, so this needs R."""
     from latentia_r import session
 
-    return session.call(Path(__file__).with_name("peers.R"), "inst_eval")
+    data: pd.DataFrame = session.call(Path(__file__).with_name("peers.R"), "inst_eval")
+    return data.astype(dict.fromkeys(["service", "s", "d", "dept"], "category"))
 
 
 def _case(data: Callable[[], pd.DataFrame], formula: str, has_peer: bool = True, **options: Any) -> Any:

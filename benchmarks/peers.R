@@ -104,7 +104,28 @@ fixed_regression <- function(data, formula, family, zero_inflation = NULL, hurdl
   function() logLik(fit(formula, data, dist = if (family == "poisson") "poisson" else "negbin"))
 }
 
-regression <- function(data, formula, ...) fixed_regression(data, formula, ...)
+# lme4, or glmmTMB for excess zeros. Both give standard errors.
+mixed_regression <- function(data, formula, family = "gaussian", n_quad = 1, zero_inflation = NULL) {
+  formula <- as.formula(formula)
+  loadNamespace(if (is.null(zero_inflation)) "lme4" else "glmmTMB")
+  function() {
+    fit <- if (!is.null(zero_inflation)) {
+      glmmTMB::glmmTMB(formula, data, family = family, ziformula = reformulate(zero_inflation))
+    } else if (family == "gaussian") {
+      lme4::lmer(formula, data, REML = FALSE)
+    } else {
+      lme4::glmer(formula, data, family = family, nAGQ = n_quad)
+    }
+    vcov(fit)
+    as.numeric(logLik(fit))
+  }
+}
+
+inst_eval <- function() lme4::InstEval[c("y", "service", "s", "d", "dept")]
+
+regression <- function(data, formula, ...) {
+  (if (grepl("|", formula, fixed = TRUE)) mixed_regression else fixed_regression)(data, formula, ...)
+}
 
 prepared <- new.env()
 

@@ -176,7 +176,10 @@ def test_a_nominal_outcome():
 def test_the_quick_logistic_path_is_the_general_one(n_quad, se):
     """Weights of 1 take the general path. The last 20 subjects are merged into two long clusters."""
     data = DATA.assign(one=1.0, id=np.minimum(DATA["id"], 40 + DATA["id"] // 50))
-    formula, options = "binary ~ x + offset(week / 9) + (1 | id)", {"family": "binomial", "n_quad": n_quad, "se": se}
+    formula, options = (
+        "binary ~ x + offset(week / 9) + (1 | id)",
+        {"family": "binomial", "n_quad": n_quad, "se": se},
+    )
     quick, general = (lt.regression(formula, data, weights=weights, **options) for weights in (None, "one"))
     assert quick.loglik == pytest.approx(general.loglik, abs=1e-7)
     np.testing.assert_allclose([quick.est, quick.se], [general.est, general.se], rtol=1e-5)
