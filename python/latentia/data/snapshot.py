@@ -83,7 +83,8 @@ class Snapshot:
 
     def _check_shared(self, frame: Frame, positions: Positions, rows: Rows) -> None:
         """Labels of their own identify rows. Mere row numbers need a column that confirms them."""
-        is_confirmed = not frame.index.equals(pd.RangeIndex(frame.n_rows)) and frame.index.is_unique
+        is_numbered = any(frame.index.equals(pd.RangeIndex(first, first + frame.n_rows)) for first in (0, 1))
+        is_confirmed = not is_numbered and frame.index.is_unique
         fitted = rows.select(np.arange(len(rows.index)))
         for name in frame.names:
             if self.frame is not None and name in self.frame:
