@@ -2,7 +2,7 @@
 PYTHON ?= python3
 R_ENV ?= $(HOME)/.cache/latentia/r
 R_PACKAGES = r-base=4.5 r-lavaan=0.7_2 r-reticulate r-scatterplot3d r-mass r-survey r-mclust \
-	r-boot r-flexmix r-psych r-gparotation r-semtools r-mirt r-lme4
+	r-boot r-flexmix r-psych r-gparotation r-semtools r-mirt r-lme4 r-generics r-haven r-testthat r-tibble
 # Only for the cases marked `full`, and for the benchmarks.
 R_PACKAGES_FULL = r-nlme r-glmmtmb r-pscl r-aer r-sandwich r-lmertest r-emmeans r-ordinal r-betareg r-nnet \
 	r-depmixs4 r-openmx r-vgam r-survival r-spatialreg r-spdep r-spdata libsqlite=3.5* r-rjags jags r-loo
@@ -23,7 +23,7 @@ R_MISSING = $(strip $(foreach package,$(R_PACKAGES) $(R_PACKAGES_NO_DEPS),\
 WITH_R = R_HOME="$(R_PREFIX)/lib/R" RPY2_CFFI_MODE=ABI PATH="$(VENV)/bin:$(R_PREFIX)/bin:$$PATH" \
 	LD_LIBRARY_PATH="$(R_PREFIX)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-.PHONY: build demo test lint validate validate-full bench wheel r
+.PHONY: build demo test lint validate validate-full bench bench-r wheel r r-package docs
 .NOTPARALLEL:
 
 build: $(EXTENSION)
@@ -52,6 +52,20 @@ validate-full: build .venv/bridge
 # CASES="cfa million" runs the cases with either word in their name; CASES=--no-r leaves out R.
 bench: build .venv/bridge
 	$(WITH_R) python benchmarks/run.py $(CASES)
+
+# The time of each function from R, beside its time from Python.
+bench-r: build .venv/bridge
+	mkdir -p target/r-library
+	$(WITH_R) R CMD INSTALL --clean -l target/r-library r_bridge/package
+	$(WITH_R) R_LIBS=target/r-library RETICULATE_PYTHON=$(VENV)/bin/python Rscript benchmarks/from_r.R
+
+# Writes the R package's functions and help pages from the Python ones.
+r-package: build
+	.venv/bin/python r_bridge/generate.py
+
+docs: build
+	.venv/bin/pip install -q --disable-pip-version-check furo myst-parser sphinx
+	.venv/bin/sphinx-build -q -W --keep-going docs docs/_build
 
 wheel: .venv/tools
 	.venv/bin/maturin build --release --locked --out dist

@@ -59,5 +59,5 @@ errors <- function() {
   stopifnot(lt$lca(data, 1, na_values = list(a = -99))$n_obs == 4)
 }
 
-get(commandArgs(trailingOnly = TRUE))()
+for (check in list(cfa, cfa_with_integer_na, lca, errors)) check()
 cat("agrees\n")

@@ -1,0 +1,40 @@
+% Written by r_bridge/generate.py. Do not edit.
+\encoding{UTF-8}
+\name{lt_biprobit}
+\alias{lt_biprobit}
+\title{Fit two probit regressions whose errors are correlated}
+\description{
+Fit two probit regressions whose errors are correlated.
+}
+\usage{
+lt_biprobit(first, second, data, ..., n_starts = NULL, max_iter = NULL, seed = NULL,
+  na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
+  se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
+  cluster = NULL, strata = NULL)
+}
+\arguments{
+\item{first}{(string) R formulas for two binary outcomes. If the outcome of \verb{first} is a term of \verb{second}, the model is recursive, and its average effects \verb{ate} and \verb{att} are reported.}
+\item{second}{(string) R formulas for two binary outcomes. If the outcome of \verb{first} is a term of \verb{second}, the model is recursive, and its average effects \verb{ate} and \verb{att} are reported.}
+\item{data}{(data frame) One row per person.}
+\item{...}{The options for starts, standard errors and the sampling design, as in \code{\link{lt_lca}}. Options may also be written with dots for underscores, as in lavaan.}
+\item{n_starts}{(integer, optional) The exact number of starts.}
+\item{max_iter}{(integer, optional) The most iterations of one start.}
+\item{seed}{(integer, default 0) The seed of the starts and of the bootstrap.}
+\item{na_values}{(list or named list, optional) The codes of missing values, for all columns or by column.}
+\item{n_jobs}{(integer, optional) The number of threads; by default one per core. It never changes the result.}
+\item{executor}{(Executor or Client, optional) A \verb{concurrent.futures.Executor} or a Dask client, whose workers run the starts and all draws.}
+\item{progress}{(logical, optional) Whether to show a progress bar; by default once a fit has taken 2 s.}
+\item{information}{(string, optional) The information matrix, such as \verb{"observed"}.}
+\item{se}{(one of "standard", "robust", "bootstrap", "none", optional) By default \verb{"robust"}, the sandwich, with sampling weights, clusters or strata.}
+\item{bootstrap}{(integer, default 1000) The number of draws for \verb{se = "bootstrap"}.}
+\item{sampling_weights}{(string, optional) The columns that describe the sampling design.}
+\item{frequency}{(string, optional) The columns that describe the sampling design.}
+\item{cluster}{(string, optional) The columns that describe the sampling design.}
+\item{strata}{(string, optional) The columns that describe the sampling design.}
+}
+\value{
+SelectionFit. Both equations, and the correlation \verb{rho} of their errors.
+}
+\seealso{
+\link{latentia-package} for arguments, and \link{latentia-methods} for results.
+}

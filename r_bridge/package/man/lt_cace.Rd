@@ -1,0 +1,45 @@
+% Written by r_bridge/generate.py. Do not edit.
+\encoding{UTF-8}
+\name{lt_cace}
+\alias{lt_cace}
+\title{Estimate the effect of a treatment on those who take it only when they are assigned to it}
+\description{
+Estimate the effect of a treatment on those who take it only when they are assigned to it.
+}
+\usage{
+lt_cace(formula, data, ..., assigned, received, family = "gaussian", membership = NULL,
+  exclusion = TRUE, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
+  n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
+  bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
+  strata = NULL)
+}
+\arguments{
+\item{formula}{(string) The outcome and its covariates, as an R formula: \verb{"depress ~ baseline"}, or \verb{"y ~ 1"}. Rows without an outcome still count towards the strata.}
+\item{data}{(data frame) One row per person.}
+\item{...}{The options for starts, standard errors and the sampling design, as in \code{\link{lt_lca}}. Options may also be written with dots for underscores, as in lavaan.}
+\item{assigned}{(string) The binary columns of the random assignment and of the treatment taken, or comparisons such as \verb{"arm == 'drug'"}. If \verb{received} is missing for every control, none of them was treated.}
+\item{received}{(string) The binary columns of the random assignment and of the treatment taken, or comparisons such as \verb{"arm == 'drug'"}. If \verb{received} is missing for every control, none of them was treated.}
+\item{family}{(one of "gaussian", "binomial") The distribution of the outcome. A binary one has a logit link.}
+\item{membership}{(string, optional) Covariates of the strata, as a right-hand side: \verb{"age + sex"}.}
+\item{exclusion}{(logical or string, default TRUE) Whether assignment leaves the outcomes of never-takers and always-takers as they are. "never_taker" or "always_taker" assumes it for that stratum only.}
+\item{n_starts}{(integer, optional) The exact number of starts.}
+\item{max_iter}{(integer, optional) The most iterations of one start.}
+\item{seed}{(integer, default 0) The seed of the starts and of the bootstrap.}
+\item{na_values}{(list or named list, optional) The codes of missing values, for all columns or by column.}
+\item{n_jobs}{(integer, optional) The number of threads; by default one per core. It never changes the result.}
+\item{executor}{(Executor or Client, optional) A \verb{concurrent.futures.Executor} or a Dask client, whose workers run the starts and all draws.}
+\item{progress}{(logical, optional) Whether to show a progress bar; by default once a fit has taken 2 s.}
+\item{information}{(string, optional) The information matrix, such as \verb{"observed"}.}
+\item{se}{(one of "standard", "robust", "bootstrap", "none", optional) By default \verb{"robust"}, the sandwich, with sampling weights, clusters or strata.}
+\item{bootstrap}{(integer, default 1000) The number of draws for \verb{se = "bootstrap"}.}
+\item{sampling_weights}{(string, optional) The columns that describe the sampling design.}
+\item{frequency}{(string, optional) The columns that describe the sampling design.}
+\item{cluster}{(string, optional) The columns that describe the sampling design.}
+\item{strata}{(string, optional) The columns that describe the sampling design.}
+}
+\value{
+ComplianceFit. The model, with \code{cace} on the scale of the outcome. Its \verb{effects()} sets that beside the instrumental-variable and intention-to-treat estimates.
+}
+\seealso{
+\link{latentia-package} for arguments, and \link{latentia-methods} for results.
+}

@@ -1,0 +1,44 @@
+% Written by r_bridge/generate.py. Do not edit.
+\encoding{UTF-8}
+\name{lt_treatment_effect}
+\alias{lt_treatment_effect}
+\title{Estimate the effect of a binary treatment that shares unobserved causes with the outcome}
+\description{
+Estimate the effect of a binary treatment that shares unobserved causes with the outcome.
+}
+\usage{
+lt_treatment_effect(selection, outcome, data, ..., method = "ml", family = "gaussian",
+  propensity = FALSE, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
+  n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
+  bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
+  strata = NULL)
+}
+\arguments{
+\item{selection}{(string) The probit for the treatment, as an R formula: \verb{"trained ~ age + distance"}. It should have a term that \verb{outcome} lacks.}
+\item{outcome}{(string) The regression, with the treatment among its terms: \verb{"log(wage) ~ trained * age"}.}
+\item{data}{(data frame) One row per person.}
+\item{...}{The options for starts, standard errors and the sampling design, as in \code{\link{lt_lca}}. Options may also be written with dots for underscores, as in lavaan.}
+\item{method}{(one of "ml", "two_step") Maximum likelihood, or a probit and then least squares with corrected standard errors.}
+\item{family}{(one of "gaussian", "binomial") The distribution of the outcome. A binary one gives the recursive bivariate probit.}
+\item{propensity}{(logical, default FALSE) Let the latent propensity to be treated predict a continuous outcome too (Heckman, 1978).}
+\item{n_starts}{(integer, optional) The exact number of starts.}
+\item{max_iter}{(integer, optional) The most iterations of one start.}
+\item{seed}{(integer, default 0) The seed of the starts and of the bootstrap.}
+\item{na_values}{(list or named list, optional) The codes of missing values, for all columns or by column.}
+\item{n_jobs}{(integer, optional) The number of threads; by default one per core. It never changes the result.}
+\item{executor}{(Executor or Client, optional) A \verb{concurrent.futures.Executor} or a Dask client, whose workers run the starts and all draws.}
+\item{progress}{(logical, optional) Whether to show a progress bar; by default once a fit has taken 2 s.}
+\item{information}{(string, optional) The information matrix, such as \verb{"observed"}.}
+\item{se}{(one of "standard", "robust", "bootstrap", "none", optional) By default \verb{"robust"}, the sandwich, with sampling weights, clusters or strata.}
+\item{bootstrap}{(integer, default 1000) The number of draws for \verb{se = "bootstrap"}.}
+\item{sampling_weights}{(string, optional) The columns that describe the sampling design.}
+\item{frequency}{(string, optional) The columns that describe the sampling design.}
+\item{cluster}{(string, optional) The columns that describe the sampling design.}
+\item{strata}{(string, optional) The columns that describe the sampling design.}
+}
+\value{
+SelectionFit. Both equations, the correlation \verb{rho} of their errors, and the average effect on everybody (\verb{ate}) and on the treated (\verb{att}).
+}
+\seealso{
+\link{latentia-package} for arguments, and \link{latentia-methods} for results.
+}
