@@ -88,8 +88,10 @@ def regression(
 
     Examples
     --------
-    >>> fit = regression("visits ~ age + insured", people, family="poisson", zero_inflation="insured")
-    >>> fit.marginal_effects("age")
+    >>> people = datasets.rand_health()
+    >>> fit = regression("mdvis ~ lncoins + disea", people, family="poisson", zero_inflation="lncoins")
+    >>> fit.marginal_effects("disea")["est"].round(1).tolist()
+    [0.1]
     """
     refuse_others(regression, common)
     source = Source.of(data, common)

@@ -56,8 +56,9 @@ def iv(
 
     Examples
     --------
-    >>> fit = iv("log(wage) ~ schooling + age | distance + age", workers, se="robust")
-    >>> fit.diagnostics()
+    >>> fit = iv("survived ~ received | assigned", datasets.vitamin_a(), se="robust")
+    >>> fit.estimates().query("rhs == 'received'")["est"].round(4).tolist()
+    [0.0032]
     """
     refuse_others(iv, common)
     if method is not None and estimator is not None:
