@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import mixed_cases
+import irt_cases
 import numpy as np
 import pandas as pd
 import regression_cases
@@ -134,6 +135,7 @@ CASES = {
     "mixture_normal": _class_growth(2_000, "y ~ time", "gaussian"),
     "mixture_counts": _class_growth(2_000, "count ~ time", "poisson"),
 }
+CASES |= {name: Case(*parts) for name, parts in irt_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in selection_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in regression_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in mixed_cases.CASES.items()}

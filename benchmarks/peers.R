@@ -12,6 +12,11 @@ cfa <- with_lavaan(lavaan::cfa)
 sem <- with_lavaan(lavaan::sem)
 growth <- with_lavaan(lavaan::growth)
 
+irt <- function(data, itemtype) {
+  loadNamespace("mirt")
+  function() mirt::extract.mirt(mirt::mirt(data, 1, itemtype, SE = TRUE, verbose = FALSE), "logLik")
+}
+
 # lavaan where standard errors are asked for by name; otherwise factanal, which has none, and GPArotation.
 efa <- function(data, n_factors, se = "none", n_starts = 30) {
   if (se != "none") {

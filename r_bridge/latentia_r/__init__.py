@@ -1,6 +1,6 @@
 """Cross-checks latentia's fits against R."""
 
-from latentia_r import flexmix, lavaan_twolevel, mclust, regression  # noqa: F401
+from latentia_r import flexmix, lavaan_twolevel, mclust, mirt, regression  # noqa: F401
 from latentia_r.dispatch import cross_check
 from latentia_r.polca import compare_polca
 from latentia_r.session import RError

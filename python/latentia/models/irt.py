@@ -10,14 +10,20 @@ from latentia.data.measures import Measure, Measures
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.models.common import FitOptions, Source, refuse_others
 from latentia.models.latent.chart import MOST_GUESSING
+from latentia.models.latent.exploratory import compare_sizes, fit_rotated
 from latentia.models.latent.fitting import fit_layout
-from latentia.models.latent.instrument import BINARY, FAMILIES, Instrument, factor_names
+from latentia.models.latent.instrument import BINARY, FAMILIES, UNIT_SLOPE, Instrument, factor_names
+from latentia.models.latent.layout import Layout
 from latentia.models.latent.reading import find_measures, read_rows
+from latentia.options import FOR_SAMPLER
 from latentia.results.fit import announce
 from latentia.results.latent.irt import IrtFit
+from latentia.syntax.rotation import Rotation
 from latentia.syntax.statements import parse
 
 MAX_ITEMS = 2000
+#: The core's limit on the dimensions of an integral.
+MAX_FACTORS = 15
 
 _ALIASES = {"grm": "graded", "nrm": "nominal", "partial_credit": "pcm"}
 
@@ -28,7 +34,9 @@ def irt(
     *,
     items: options.Names | None = None,
     model: str | None = None,
-    n_factors: int | None = None,
+    n_factors: int | Sequence[int] | None = None,
+    rotation: str | None = None,
+    rotation_args: dict[str, Any] | None = None,
     group: str | None = None,
     group_label: Any = None,
     anchors: options.Names | None = None,
@@ -36,7 +44,7 @@ def irt(
     guessing: float | Mapping[str, float] | None = None,
     guessing_prior: Sequence[float] | None = None,
     **common: Unpack[FitOptions],
-) -> IrtFit:
+) -> Any:
     """Fit an item response model by marginal maximum likelihood.
 
     Parameters
@@ -52,8 +60,11 @@ def irt(
     model : str, optional
         The factors in lavaan syntax, with any fixed values, labels, constraints and covariates.
         Their variances are 1, and they are correlated.
-    n_factors : int, default 1
-        With more than one, the model is exploratory.
+    n_factors : int or list of int, default 1
+        With more than one, the model is exploratory. A list or range fits each, and returns a comparison.
+    rotation : str, default "geomin"
+    rotation_args : dict, optional
+        For exploratory factors, as in `efa`. Promax is not available.
     group : str, optional
         The column that splits the rows into groups. The first group sets the scale, and the others
         have free means and variances.
@@ -76,6 +87,7 @@ def irt(
     Returns
     -------
     IrtFit
+        Or a `Comparison` of them.
     """
     refuse_others(irt, common)
     source = Source.of(data, common)
@@ -86,14 +98,15 @@ def irt(
     }
     if model is not None and n_factors is not None:
         raise ModelError("give either model or n_factors, not both.")
-    count = 1 if n_factors is None else options.whole("n_factors", n_factors, 1, 1)
+    sizes = _sizes(n_factors, len(names))
     instrument = Instrument(
-        {name: itemtypes.get(name, "graded") for name in names}, model, factor_names(count)
+        {name: itemtypes.get(name, "graded") for name in names}, model, factor_names(1, names)
     )
-    if model is None and (taken := [name for name in instrument.factors if name in names]):
-        instrument.factors = (
-            [f"factor.{name}" for name in instrument.factors] if taken else instrument.factors
-        )
+    if max(sizes) > 1:
+        _check_exploratory(instrument, group, common, rotation)
+    elif rotation is not None or rotation_args is not None:
+        raise ModelError("rotation needs exploratory factors: n_factors of 2 or more.")
+    turn = Rotation.of(rotation, rotation_args)
 
     def outcome(name: str) -> Measure:
         if name not in instrument.itemtypes:
@@ -114,12 +127,21 @@ def irt(
     _settle_types(instrument, measures, itemtypes)
     instrument.anchors = _anchors(anchors, names, group)
     instrument.guessing, instrument.prior = _guessing(guessing, guessing_prior, instrument)
-    layout = instrument.layout(measures, is_ambiguous)
-    return announce(
-        fit_layout(
-            IrtFit, layout, arrays, source, common, by_sum=True, prior=instrument.prior, instrument=instrument
+
+    def fit(own: Instrument, layout: Layout, shared: FitOptions) -> IrtFit:
+        return fit_layout(
+            IrtFit, layout, arrays, source, shared, by_sum=True, prior=own.prior, instrument=own
         )
-    )
+
+    def fit_size(size: int) -> IrtFit:
+        if size == 1:
+            return fit(instrument, instrument.layout(measures, is_ambiguous), common)
+        return fit_rotated(
+            replace(instrument, factors=factor_names(size, names)), measures, arrays, turn, common, fit
+        )
+
+    is_single = n_factors is None or isinstance(n_factors, numbers.Real)
+    return announce(fit_size(sizes[0])) if is_single else announce(compare_sizes(fit_size, sizes))
 
 
 def refit(fit: IrtFit, common: FitOptions | None = None, **changes: Any) -> IrtFit:
@@ -128,6 +150,8 @@ def refit(fit: IrtFit, common: FitOptions | None = None, **changes: Any) -> IrtF
     `changes` are fields of `Instrument`, such as `anchors` and `partial`. `common` has the options of
     this fit, such as ``{"se": "none"}``; the survey design stays as it was.
     """
+    if fit.instrument.rotation:
+        raise ModelError("an exploratory model cannot be restricted. Write its factors out with model=.")
     instrument = replace(fit.instrument, **changes)
     layout = instrument.layout(fit.layout.measures)
     known = {row.name: value for row, value in zip(fit.parameters, fit.est.tolist(), strict=True)}
@@ -174,6 +198,44 @@ def _item_names(
             f"an item response model needs from 2 to {MAX_ITEMS:,} items, but there are {len(names):,}."
         )
     return names
+
+
+def _sizes(n_factors: Any, n_items: int) -> list[int]:
+    asked = (
+        n_factors[: MAX_FACTORS + 1]
+        if isinstance(n_factors, range)
+        else 1
+        if n_factors is None
+        else n_factors
+    )
+    sizes = sorted({options.whole("n_factors", size, 1, 10**9) for size in options.several(asked)})
+    if not sizes:
+        raise ModelError("n_factors must be a number, or a list of numbers that is not empty.")
+    if sizes[-1] > MAX_FACTORS:
+        raise ModelError(
+            f"{sizes[-1]:,} factors are too many to integrate; the limit is {MAX_FACTORS}. Use efa() with "
+            "ordered=True, which fits by WLSMV."
+        )
+    if sizes[-1] > 1 and sizes[-1] > (
+        most := max(1, sum((n_items - m) ** 2 >= n_items + m for m in range(1, n_items)))
+    ):
+        raise ModelError(
+            f"{n_items} items can identify at most {most} factor{'s' * (most > 1)}, not {sizes[-1]}."
+        )
+    return sizes
+
+
+def _check_exploratory(instrument: Instrument, group: object, common: FitOptions, rotation: object) -> None:
+    if tied := sorted(set(instrument.itemtypes.values()) & {*UNIT_SLOPE, "1PL"}):
+        raise ModelError(f"exploratory factors need free slopes, which {listing(tied)} items do not have.")
+    if group is not None:
+        raise ModelError("exploratory factors do not support group. Write the factors out with model=.")
+    if str(common.get("se")).lower() == "bootstrap" or FOR_SAMPLER.get():
+        raise ModelError(
+            "exploratory factors cannot be resampled. Use se='robust', or write them out with model=."
+        )
+    if str(rotation).lower() == "promax":
+        raise ModelError("promax has no analytic standard errors. Use rotation='oblimin'.")
 
 
 def _by_item(option: str, value: object, names: list[str]) -> dict[str, Any]:

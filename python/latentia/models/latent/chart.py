@@ -13,12 +13,14 @@ from latentia.models.latent.layout import ONE, Layout, ends
 from latentia.models.latent.quantity import Quantity, substituted, value_of
 from latentia.models.latent.starts import Starts
 from latentia.models.likelihood import Compiled
+from latentia.options import FOR_SAMPLER
 from latentia.parameters import Parameter
+from latentia.syntax.algebra import Step
 
 #: Limits in each parameter's own unit. Beyond them the likelihood is flat, and the integral a spike.
 STEEPEST = 25.0
 MOST_GUESSING = 0.99
-_CORRELATION = math.atanh(0.999)
+_CORRELATION = 0.998
 _LEAST_PIVOT = 0.02
 _LATENT_VARIANCE = (1e-5, 1e4)
 _LEAST_VARIANCE = 1e-8
@@ -44,11 +46,16 @@ class Chart:
         self.scaled: dict[int, dict[str, list[float]]] = {}
         self.logs: dict[int, Quantity] = {}
         self._old: list[int] = []
+        #: Sets of covarying factors, by group, that no transform keeps positive definite.
+        self._loose: list[tuple[int, list[str]]] = []
         for block, units in self._covariance_blocks():
             self._add_block(block, units)
         for free in sorted(set(range(len(self._members))) - set(self._old)):
             self._add_single(free)
         self._renumber()
+        # A sampler needs no such constraints: it rejects whatever is not positive definite.
+        for group, names in [] if FOR_SAMPLER.get() else self._loose:
+            self._keep_definite(group, names)
 
     def quantity(self, row: Parameter) -> Quantity:
         return Quantity(row.value or 0.0) if row.free is None else self.quantities[row.free]
@@ -142,6 +149,8 @@ class Chart:
                     formulas.lower.keys() | formulas.upper.keys()
                 ).isdisjoint(block):
                     found.setdefault(block, []).append(list(names))
+                elif block and (len(names) > 2 or [row.value for row in cells[::2] if row] != [1, 1]):
+                    self._loose.append((group, list(names)))
         for block, uses in found.items():
             if all(len(self._members[free]) == len(uses) for free in block):
                 yield block, [self.starts.units[name] for name in uses[0]]
@@ -177,7 +186,7 @@ class Chart:
         if all(row.op == "~~" and row.lhs == row.rhs for row in rows):
             return self._add_positive(free, limits)
         if all(self._is_correlation(row) for row in rows):
-            low, high = (math.atanh(min(max(limit, -0.999), 0.999)) for limit in limits)
+            low, high = (math.atanh(min(max(limit, -_CORRELATION), _CORRELATION)) for limit in limits)
             self._add(
                 free,
                 Quantity(0.0, 1.0, param).apply("tanh"),
@@ -243,6 +252,35 @@ class Chart:
         )
         self.members.append(self._members[free])
         self._old.append(free)
+
+    def _keep_definite(self, group: int, names: list[str]) -> None:
+        """Leave each factor a little variance given those before it: the pivots of `LDLᵀ`."""
+        rows = {frozenset((row.lhs, row.rhs)): row for row in self.layout.rows(group) if row.op == "~~"}
+        if any(rows[frozenset([name])].value == 0 for name in names):
+            return
+        steps: list[Step] = []
+        values: list[Quantity] = []
+
+        def add(step: Step) -> int:
+            steps.append(step)
+            return len(steps) - 1
+
+        reduced: dict[tuple[int, int], int] = {}
+        for i, name in enumerate(names):
+            for j, other in enumerate(names[: i + 1]):
+                row = rows.get(frozenset((name, other)))
+                values.append(self.quantity(row) if row else Quantity())
+                entry = whole = add({"param": len(values) - 1})
+                for k in range(j):
+                    both = add({"binary": ["multiply", reduced[i, k], reduced[j, k]]})
+                    entry = add(
+                        {"binary": ["subtract", entry, add({"binary": ["divide", both, reduced[k, k]]})]}
+                    )
+                reduced[i, j] = entry
+            share = add({"binary": ["divide", reduced[i, i], whole]})
+            add({"binary": ["subtract", share, add({"number": 1.1 * (1 - _CORRELATION**2)})]})
+            if i:
+                self.compiled.constraints["above"].append(substituted(steps, values))
 
     def _renumber(self) -> None:
         table, compiled, new = (

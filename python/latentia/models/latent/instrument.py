@@ -1,5 +1,6 @@
 """An item response model as the user described it, and its parameter table."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from latentia.data.measures import Measures
@@ -27,8 +28,12 @@ UNIT_SLOPE = ("Rasch", "pcm")
 _TOKEN = Token("name", "", 0)
 
 
-def factor_names(count: int) -> list[str]:
-    return [f"f{number + 1}" for number in range(count)]
+def factor_names(count: int, taken: Collection[str] = ()) -> list[str]:
+    """f1, f2, ..., with more f's if those are `taken`."""
+    prefix = "f"
+    while any(f"{prefix}{number + 1}" in taken for number in range(count)):
+        prefix += "f"
+    return [f"{prefix}{number + 1}" for number in range(count)]
 
 
 @dataclass

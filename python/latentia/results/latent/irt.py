@@ -133,6 +133,7 @@ class IrtFit(LatentFit):
             kinds[kind] = kinds.get(kind, 0) + 1
         return [
             *([f"Items ({kind})", str(count)] for kind, count in kinds.items()),
+            *[["Rotation", instrument.rotation]] * bool(instrument.rotation),
             *[["Anchor items", str(len(instrument.anchors))]] * bool(self.group_labels),
             *(
                 [["Prior on guessing", "beta({:g}, {:g})".format(*instrument.prior)]]

@@ -70,6 +70,11 @@ def find_problems(fit: "LatentFit") -> list[str]:
                 for name, weight in zip(random, axes[:, 0], strict=True)
                 if sizes[0] < 0.005 and abs(weight) > 0.1
             ]
+    if bounded := _leaving_their_range(fit):
+        problems.append(
+            f"under its link, {listing(bounded)} has an impossible mean at some values of the factors, so "
+            "the model is not a distribution and its likelihood is unreliable. Use the family's default link."
+        )
     if steep:
         problems.append(
             f"{listing(steep)} is so steep that it seems to run to infinity: the outcome is all but decided "
@@ -91,3 +96,24 @@ def find_problems(fit: "LatentFit") -> list[str]:
 def _is_loose(fit: "LatentFit", position: int) -> bool:
     """Whether the data leave a steep slope without a firm value."""
     return not 0 < fit.se[position] < abs(fit.est[position]) / 5
+
+
+def _leaving_their_range(fit: "LatentFit") -> list[str]:
+    """The outcomes whose predictors come within three standard deviations of what their links allow."""
+    names = []
+    for name, measure in fit.layout.owners.items():
+        is_share = measure.family == "binomial"
+        limits = {"identity": [0, 1] if is_share else [0], "inverse": [0], "log": [0] * is_share}.get(
+            measure.link
+        )
+        for group in (
+            range(len(fit.given.sizes))
+            if limits and (measure.family, measure.link) != ("gaussian", "identity")
+            else ()
+        ):
+            implied = fit._implied(group)
+            slopes = implied.paths[implied.targets[name]]
+            if any(slopes[implied.sources[factor]] for factor in fit.layout.latent):
+                gap = min(abs(slopes @ implied.mean - limit) for limit in limits or ())
+                names += [name] * bool(gap < 3 * implied.variances[implied.targets[name]] ** 0.5)
+    return list(dict.fromkeys(names))

@@ -1,4 +1,4 @@
-//! What a fitted model says of any rows: posterior moments, implied moments and new outcomes.
+//! What a fitted model says of any rows: posterior moments and new outcomes. Also its rotation.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -8,13 +8,14 @@ use serde_json::Value;
 use super::item::{Curve, Kind, Scratch, Strip, Terms};
 use super::{Engine, Latent, Rows, Values, Variable};
 use crate::control::Control;
-use crate::error::{Feasible, Result};
+use crate::error::{Feasible, Infeasible, Result};
 use crate::family::response::Point;
 use crate::likelihood::{Answer, Arrays, Likelihood, Model};
 use crate::numeric::Matrix;
 use crate::numeric::random::{self, Stream};
 use crate::numeric::simd::Lane;
 use crate::parallel;
+use crate::rotation::Rotation;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +24,10 @@ enum Question {
     Moments,
     /// From this seed, `draws`: for each row, its group's variables and then its items.
     Simulate(u64),
+    /// For loadings of uncorrelated factors, given by columns: the `turn` that rotates them, and a
+    /// column of `conditions` for each that then holds, with its slopes in the loadings and correlations.
+    /// The criterion sees the `weighted` ones, and the `standardized` ones set the order and signs.
+    Rotate { rotation: Rotation, weighted: Vec<Vec<f64>>, standardized: Vec<Vec<f64>> },
 }
 
 impl Model for Latent {
@@ -33,6 +38,11 @@ impl Model for Latent {
     fn answer(&self, question: Value, data: &Arrays, params: &[f64], control: &Control) -> Result<Answer> {
         Ok(Answer::from([match serde_json::from_value(question)? {
             Question::Moments => ("moments", Engine::new(self, data, None)?.moments(params, control)?),
+            Question::Rotate { rotation, weighted, standardized } => {
+                let [weighted, standardized] = [weighted, standardized]
+                    .map(|columns| Matrix::from_columns(columns.first().map_or(0, Vec::len), &columns));
+                return rotate(&rotation, &weighted, &standardized, control);
+            }
             Question::Simulate(seed) => ("draws", self.simulate(&Rows::new(self, data)?, params, seed)?),
         }]))
     }
@@ -123,4 +133,22 @@ fn draw_outcome(
     let lanes = Vec::from_iter(point.iter().map(|&value| Lane::from_fn(|_| value)));
     let chances = curve.probabilities(Strip { lanes: &lanes, count: 1 }, scratch, terms);
     random::pick(chances.iter().map(|lane| lane[0]), stream) as f64
+}
+
+fn rotate(
+    rotation: &Rotation,
+    weighted: &Matrix,
+    standardized: &Matrix,
+    control: &Control,
+) -> Result<Answer> {
+    let axes = rotation.axes(weighted, &Matrix::identity(weighted.cols()), control)?;
+    let turn = axes.inverse().ok_or(Infeasible::NotFinite)?.transpose();
+    let turn = turn.dot(&rotation.arrangement(&standardized.dot(&turn)));
+    let correlations = turn.gram().inverse().ok_or(Infeasible::NotFinite)?;
+    let conditions = rotation.conditions(&weighted.dot(&turn), &correlations)?.unwrap_or_default();
+    let slopes = Vec::from_iter(
+        conditions.iter().map(|each| [each.loadings.as_slice(), each.correlations.as_slice()].concat()),
+    );
+    let conditions = Matrix::from_columns((weighted.rows() + turn.rows()) * turn.rows(), &slopes);
+    Ok(Answer::from([("turn", turn), ("conditions", conditions)]))
 }

@@ -8,7 +8,7 @@
 
 use super::Engine;
 use super::engine::Local;
-use super::rule::Rule;
+use super::rule::{Rule, distance};
 use super::sums::Want;
 use crate::error::{Error, Feasible, Infeasible, Result};
 use crate::estimate::{Curvature, Minimum, Objective, Settings, minimize};
@@ -35,6 +35,8 @@ struct Work {
     /// The last point accepted, with its gradient and curvature, and the points tried since.
     accepted: Option<(Vec<f64>, Vec<f64>, Matrix)>,
     trials: usize,
+    /// The points tried in this phase, and the steps taken in all.
+    spent: usize,
     n_steps: usize,
     /// The observed information, once it is used; then each step with its change of the gradient.
     observed: Option<Matrix>,
@@ -50,37 +52,52 @@ impl Engine<'_> {
             self.settled.as_ref().filter(|settled| settled.0 == params).map(|settled| settled.1.clone());
         let mut is_near = settled.is_some();
         let mut work = Work::new(settled.map_or_else(|| self.place(&params, 0, None), Ok)?);
-        let (mut iterations, mut round) = (0, 0);
-        loop {
-            let run = |is_frozen: bool, tolerance: f64, params: &[f64], spent: usize, work: &mut Work| {
-                let max_iter = STEPS_PER_ROUND.min(search.max_iter.saturating_sub(spent));
-                let (ascent, settings) =
-                    (Ascent { engine: self, is_frozen }, Settings { max_iter, tolerance, n_starts: None });
-                (work.accepted, work.trials) = (None, 0);
-                minimize(&ascent, search.constraints, params, settings, work, search.control)
-            };
+        let mut best = f64::INFINITY;
+        for round in 1.. {
             if !is_near {
-                let before = work.n_steps;
-                params = match (run(false, 0.02, &params, iterations, &mut work), work.accepted.take()) {
-                    (Ok(minimum), _) => minimum.params,
-                    (Err(Error::Model(_)), Some(accepted)) => accepted.0,
-                    (Err(error), _) => return Err(error),
-                };
-                iterations += work.n_steps - before;
+                params = self.run(false, 0.02, &params, search, &mut work)?.params;
             }
             if work.rule.params != params || work.rule.error.is_nan() {
                 work.rule = self.refine(&params, work.rule.level.max(1), Some(&work.rule), search.control)?;
             }
-            let tolerance = if work.rule.is_random() { 1e-5 } else { 1e-9 };
-            let mut minimum = run(true, tolerance, &params, iterations, &mut work)?;
-            iterations += minimum.iterations;
-            (minimum.iterations, round) = (iterations, round + 1);
+            let minimum =
+                self.run(true, if work.rule.is_random() { 1e-5 } else { 1e-9 }, &params, search, &mut work)?;
             is_near = minimum.converged;
             let is_done = is_near && self.still_suits(&work.rule, &minimum);
-            if is_done || iterations >= search.max_iter || round == MOST_ROUNDS {
-                return Ok((Minimum { converged: is_done, ..minimum }, work.rule));
+            let is_stuck = !is_near && minimum.value > best - 0.01;
+            if is_done || is_stuck || work.n_steps >= search.max_iter || round == MOST_ROUNDS {
+                return Ok((Minimum { converged: is_done, iterations: work.n_steps, ..minimum }, work.rule));
             }
-            params = minimum.params;
+            (params, best) = (minimum.params, best.min(minimum.value));
+        }
+        unreachable!("the last round returns")
+    }
+
+    /// One phase. If it stalls, it ends at the last point that it accepted.
+    fn run(
+        &self,
+        is_frozen: bool,
+        tolerance: f64,
+        start: &[f64],
+        search: &Search,
+        work: &mut Work,
+    ) -> Result<Minimum> {
+        let attempt = |start: &[f64], max_iter: usize, work: &mut Work| {
+            let settings = Settings { max_iter, tolerance, n_starts: None };
+            (work.accepted, work.trials, work.spent) = (None, 0, 0);
+            minimize(
+                &Ascent { engine: self, is_frozen },
+                search.constraints,
+                start,
+                settings,
+                work,
+                search.control,
+            )
+        };
+        let max_iter = STEPS_PER_ROUND.min(search.max_iter.saturating_sub(work.n_steps));
+        match (attempt(start, max_iter, work), work.accepted.take()) {
+            (Err(Error::Model(_)), Some(accepted)) => attempt(&accepted.0, 0, work),
+            (found, _) => found,
         }
     }
 
@@ -94,7 +111,7 @@ impl Engine<'_> {
             )
         };
         let allowed = self.tolerance(rule).max(rule.error);
-        rule.distance(&minimum.params) < 0.03
+        distance(&rule.params, &minimum.params) < 0.03
             || fresh().is_ok_and(|fresh| (fresh.loglik + minimum.value).abs() < allowed)
     }
 }
@@ -102,7 +119,17 @@ impl Engine<'_> {
 impl Work {
     fn new(rule: Rule) -> Self {
         let (gradient, complete, history) = (Vec::new(), Matrix::default(), Vec::new());
-        Self { rule, gradient, complete, accepted: None, trials: 0, n_steps: 0, observed: None, history }
+        Self {
+            rule,
+            gradient,
+            complete,
+            accepted: None,
+            trials: 0,
+            spent: 0,
+            n_steps: 0,
+            observed: None,
+            history,
+        }
     }
 }
 
@@ -131,9 +158,9 @@ impl Objective for Ascent<'_> {
     }
 
     fn evaluate(&self, params: &[f64], gradient: &mut [f64], work: &mut Work) -> Feasible<f64> {
-        work.trials += 1;
-        // Refusing every point ends a search that the error of a coarse rule has stalled.
-        if !self.is_frozen && work.trials > 8 {
+        (work.trials, work.spent) = (work.trials + 1, work.spent + 1);
+        // Refusing every point ends a search that the error of a rule has stalled.
+        if (!self.is_frozen && work.trials > 8) || work.spent > 3 * STEPS_PER_ROUND {
             return Err(Infeasible::NotFinite);
         }
         let is_moved = !self.is_frozen && work.rule.params != params;

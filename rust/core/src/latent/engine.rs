@@ -9,7 +9,8 @@ use rand_distr::StandardNormal;
 
 use super::adaptive::Adaptive;
 use super::grid::Grid;
-use super::rule::{Nodes, Rule};
+use super::ridges::Ridges;
+use super::rule::{Nodes, Rule, distance};
 use super::sums::{PerRow, Sums, Want};
 use super::{Latent, Rows, Values};
 use crate::control::Control;
@@ -44,6 +45,8 @@ pub struct Engine<'a> {
     pub(super) settled: Option<(Vec<f64>, Rule)>,
     /// The same, as the last climb left them.
     reached: Mutex<Option<(Vec<f64>, Rule)>>,
+    /// Those that the information last found at the settled parameters.
+    ridges: OnceLock<Ridges>,
 }
 
 /// The log-likelihood and its derivatives in the parameters.
@@ -64,7 +67,15 @@ impl<'a> Engine<'a> {
             Sample { rows, grid, adaptive: OnceLock::new() }
         };
         let samples = model.groups.iter().zip(members).map(sample).collect();
-        let engine = Self { model, data, weights, samples, settled: None, reached: Mutex::new(None) };
+        let engine = Self {
+            model,
+            data,
+            weights,
+            samples,
+            settled: None,
+            reached: Mutex::new(None),
+            ridges: OnceLock::new(),
+        };
         for index in (0..model.groups.len()).filter(|&index| engine.samples[index].grid.is_none()) {
             let dimensions = engine.adaptive(index).dimensions;
             if dimensions > MOST_DIMENSIONS {
@@ -100,7 +111,8 @@ impl<'a> Engine<'a> {
             let plain =
                 |sample: &Sample| Sample { rows: sample.rows.clone(), grid: None, adaptive: OnceLock::new() };
             let (samples, reached) = (self.samples.iter().map(plain).collect(), Mutex::new(None));
-            return Self { samples, reached, settled: None, ..*self }.moments(params, control);
+            return Self { samples, reached, settled: None, ridges: OnceLock::new(), ..*self }
+                .moments(params, control);
         }
         // A few rows have a small error in total, though each may have as much as ever.
         let probe = self.place(params, 0, None)?;
@@ -188,9 +200,10 @@ impl<'a> Engine<'a> {
     }
 
     fn rule(&self, params: &[f64]) -> Feasible<Cow<'_, Rule>> {
-        match self.settled.as_ref().map(|settled| &settled.1) {
-            Some(rule) if rule.distance(params) <= NEAR => Ok(Cow::Borrowed(rule)),
-            earlier => self.place(params, earlier.map_or(1, |rule| rule.level), earlier).map(Cow::Owned),
+        match &self.settled {
+            Some((at, rule)) if distance(at, params) <= NEAR => Ok(Cow::Borrowed(rule)),
+            Some((_, rule)) => self.place(params, rule.level, Some(rule)).map(Cow::Owned),
+            None => self.place(params, 1, None).map(Cow::Owned),
         }
     }
 
@@ -232,6 +245,10 @@ impl<'a> Engine<'a> {
         Ok(result)
     }
 
+    fn is_settled_at(&self, params: &[f64]) -> bool {
+        self.settled.as_ref().is_some_and(|settled| settled.0 == params)
+    }
+
     fn leave(&self, reached: Option<(Vec<f64>, Rule)>) -> Option<(Vec<f64>, Rule)> {
         self.reached.lock().ok().and_then(|mut last| std::mem::replace(&mut *last, reached))
     }
@@ -254,17 +271,28 @@ impl Likelihood for Engine<'_> {
 
     fn scores<'b>(&'b self, params: &'b [f64]) -> Feasible<UnitScores<'b>> {
         let rule = self.for_information(&*self.rule(params)?)?;
+        let ridges = self.ridges.get().filter(|_| self.is_settled_at(params)).cloned().unwrap_or_default();
         Ok(Box::new(move |units| {
             let undefined = |_| Matrix::from_fn(units.len(), params.len(), |_, _| f64::NAN);
-            self.per_row(params, &rule, units.clone(), PerRow::Scores, params.len()).unwrap_or_else(undefined)
+            ridges.off_rows(
+                self.per_row(params, &rule, units.clone(), PerRow::Scores, params.len())
+                    .unwrap_or_else(undefined),
+            )
         }))
     }
 
     fn information(&self, params: &[f64]) -> Option<Matrix> {
-        let local = self
-            .penalized(params, &self.for_information(&*self.rule(params).ok()?).ok()?, Want::Missing)
-            .ok()?;
-        Some(local.complete.plus(-1.0, &local.missing))
+        let rule = self.for_information(&*self.rule(params).ok()?).ok()?;
+        let local = self.penalized(params, &rule, Want::Missing).ok()?;
+        let information = local.complete.plus(-1.0, &local.missing);
+        if !self.is_settled_at(params) {
+            return Some(information);
+        }
+        let scores = |units| self.per_row(params, &rule, units, PerRow::Scores, params.len()).ok();
+        let ridges =
+            || Ridges::find(&information, &scores, self.data.len(), rule.is_random()).unwrap_or_default();
+        let ridges = self.ridges.get_or_init(ridges);
+        Some(ridges.off_rows(ridges.off_rows(information).transpose()))
     }
 
     fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
@@ -286,8 +314,9 @@ impl Likelihood for Engine<'_> {
     }
 
     fn settle(&mut self, params: &[f64], control: &Control) -> Result<bool> {
+        self.ridges.take();
         self.settled = self.leave(None).or(self.settled.take());
-        if self.settled.as_ref().is_some_and(|settled| settled.0 == params) {
+        if self.is_settled_at(params) {
             return Ok(false);
         }
         let earlier = self.settled.as_ref().map(|settled| &settled.1);

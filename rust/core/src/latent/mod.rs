@@ -25,6 +25,7 @@ mod engine;
 mod grid;
 pub mod item;
 mod normal;
+mod ridges;
 mod rows;
 mod rule;
 mod spec;

@@ -66,11 +66,11 @@ impl Rule {
     pub fn is_random(&self) -> bool {
         self.adaptive_dimensions() > MOST_EXACT
     }
+}
 
-    /// The largest change of a parameter since the nodes were placed.
-    pub fn distance(&self, params: &[f64]) -> f64 {
-        self.params.iter().zip(params).fold(0.0, |most, (a, b)| (a - b).abs().max(most))
-    }
+/// The largest change of a parameter.
+pub fn distance(from: &[f64], to: &[f64]) -> f64 {
+    from.iter().zip(to).fold(0.0, |most, (a, b)| (a - b).abs().max(most))
 }
 
 impl Engine<'_> {

@@ -1,5 +1,7 @@
 //! What a pass over rows adds up, in the columns of one group.
 
+use std::ops::Range;
+
 use faer::MatRef;
 
 use crate::numeric::simd::{self, WIDTH};
@@ -143,14 +145,15 @@ impl Spread {
 /// `target ← entry(target, other)`, a register at a time. The lengths are multiples of [`WIDTH`].
 #[inline(always)]
 pub fn combine(target: &mut [f64], other: &[f64], entry: impl Fn(f64, f64) -> f64) {
-    for (target, other) in target.as_chunks_mut::<WIDTH>().0.iter_mut().zip(other.as_chunks::<WIDTH>().0) {
-        let (mut values, other) = (*target, *other);
+    let (target, other) = (target.as_chunks_mut::<WIDTH>().0, other.as_chunks::<WIDTH>().0);
+    for cell in 0..target.len().min(other.len()) {
+        let (mut values, other) = (target[cell], other[cell]);
         for i in 0..WIDTH {
             values[i] = entry(values[i], other[i]);
         }
         // Without a barrier the compiler vectorizes across the registers, by gathers.
         std::hint::black_box(());
-        *target = values;
+        target[cell] = values;
     }
 }
 
@@ -158,7 +161,9 @@ pub fn combine(target: &mut [f64], other: &[f64], entry: impl Fn(f64, f64) -> f6
 #[inline(always)]
 pub fn fold(left: &[f64], right: &[f64], start: f64, entry: impl Fn(f64, f64, f64) -> f64) -> [f64; WIDTH] {
     let mut results = [start; WIDTH];
-    for (left, right) in left.as_chunks::<WIDTH>().0.iter().zip(right.as_chunks::<WIDTH>().0) {
+    let (left, right) = (left.as_chunks::<WIDTH>().0, right.as_chunks::<WIDTH>().0);
+    for cell in 0..left.len().min(right.len()) {
+        let (left, right) = (left[cell], right[cell]);
         for i in 0..WIDTH {
             results[i] = entry(results[i], left[i], right[i]);
         }
@@ -169,10 +174,42 @@ pub fn fold(left: &[f64], right: &[f64], start: f64, entry: impl Fn(f64, f64, f6
 /// Turns logs into weights whose largest is 1, and returns the largest log.
 #[inline(always)]
 pub fn exponentiate(logs: &mut [f64]) -> f64 {
-    let larger = |a: f64, b: f64| if b > a { b } else { a };
-    let top = fold(logs, logs, f64::MIN, |top, log, _| larger(top, log)).into_iter().fold(f64::MIN, larger);
+    let top = largest(logs);
     for log in logs {
         *log = simd::exp(*log - top);
     }
     top
+}
+
+/// The same for the registers from the first to the last that has a log within `reach` of the largest.
+/// Returns that log and those positions; the rest stay logs.
+#[inline(always)]
+pub fn exponentiate_peak(logs: &mut [f64], reach: f64) -> (f64, Range<usize>) {
+    let top = largest(logs);
+    let cells = logs.as_chunks::<WIDTH>().0;
+    let is_far = |cell: usize| (0..WIDTH).fold(true, |is_far, i| is_far & (cells[cell][i] < top - reach));
+    let (mut start, mut end) = (0, cells.len());
+    while start + 1 < end && is_far(start) {
+        start += 1;
+    }
+    while start + 1 < end && is_far(end - 1) {
+        end -= 1;
+    }
+    let peak = start * WIDTH..end * WIDTH;
+    for cell in &mut logs.as_chunks_mut::<WIDTH>().0[start..end] {
+        let mut values = *cell;
+        for value in &mut values {
+            *value = simd::exp(*value - top);
+        }
+        std::hint::black_box(());
+        *cell = values;
+    }
+    (top, peak)
+}
+
+#[inline(always)]
+fn largest(values: &[f64]) -> f64 {
+    let larger = |a: f64, b: f64| if b > a { b } else { a };
+    let [a, b, c, d, e, f, g, h] = fold(values, values, f64::MIN, |top, value, _| larger(top, value));
+    larger(larger(larger(a, b), larger(c, d)), larger(larger(e, f), larger(g, h)))
 }

@@ -1,12 +1,17 @@
 //! One pass over a chunk: from blocks to rows for the likelihood, and back for the expected counts.
 
+use std::ops::Range;
+
 use super::chunk::Chunk;
 use super::plan::Block;
 use super::tables::Tables;
 use crate::family::MISSING;
-use crate::latent::sums::{Want, combine, exponentiate, fold};
+use crate::latent::sums::{Want, combine, exponentiate, exponentiate_peak, fold};
 use crate::numeric::simd::{self, WIDTH};
 use crate::numeric::{Matrix, add_scaled};
+
+/// A node whose log weight is this far below the largest adds nothing.
+const REACH: f64 = 32.0;
 
 /// Sums of posterior weights.
 pub struct Counts {
@@ -79,7 +84,7 @@ pub struct Sweep<'a> {
     /// For each block and key, at each primary node: the log likelihood, and the posterior weight.
     logs: Vec<Aligned>,
     pub weights: Vec<Aligned>,
-    posterior: Aligned,
+    pub posterior: Aligned,
     /// A key's likelihood at its block's sites, over the largest.
     pub sites: Aligned,
 }
@@ -104,16 +109,18 @@ impl<'a> Sweep<'a> {
             #[inline(always)]
             || {
                 for (row, &weight) in weights[..chunk.n_rows].iter().enumerate() {
-                    let (log, total, _) = self.posterior(chunk, row);
-                    counts.densities.push(log);
+                    let (top, peak) = self.posterior(chunk, row);
+                    let posterior = &self.posterior.row(0, size)[peak.clone()];
+                    let [a, b, c, d, e, f, g, h] =
+                        fold(posterior, posterior, 0.0, |sum, value, _| sum + value);
+                    let total = ((a + b) + (c + d)) + ((e + f) + (g + h));
+                    counts.densities.push(top + total.ln());
                     if want > Want::Densities && weight != 0.0 {
-                        let (posterior, share) = (self.posterior.row(0, size), weight / total);
-                        for (table, keys) in self.weights.iter_mut().zip(&chunk.blocks) {
-                            combine(
-                                table.row_mut(keys.of_row[row] as usize, size),
-                                posterior,
-                                |sum, value| sum + share * value,
-                            );
+                        let share = weight / total;
+                        for index in 0..chunk.blocks.len() {
+                            let sums =
+                                self.weights[index].row_mut(chunk.blocks[index].of_row[row] as usize, size);
+                            combine(&mut sums[peak.start..], posterior, |sum, value| sum + share * value);
                         }
                     }
                 }
@@ -124,18 +131,33 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// A row's log density, and its weights at the primary nodes with their total.
+    /// Fills `posterior` with a row's weights, over the largest. Returns its log, and the nodes that have any.
     #[inline(always)]
-    pub fn posterior(&mut self, chunk: &Chunk, row: usize) -> (f64, f64, &[f64]) {
+    pub fn posterior(&mut self, chunk: &Chunk, row: usize) -> (f64, Range<usize>) {
         let size = self.tables.n_primary();
         let posterior = self.posterior.row_mut(0, size);
         combine(posterior, &self.tables.log_prior, |_, log| log);
-        for (table, keys) in self.logs.iter().zip(&chunk.blocks) {
-            combine(posterior, table.row(keys.of_row[row] as usize, size), |sum, log| sum + log);
+        let logs = |index: usize| {
+            self.logs[index].row(chunk.blocks[index].of_row[row] as usize, size).as_chunks::<WIDTH>().0
+        };
+        let (cells, mut index) = (posterior.as_chunks_mut::<WIDTH>().0, 0);
+        // Three tables at a time save loads and stores.
+        while index + 3 <= self.logs.len() {
+            let (first, second, third) = (logs(index), logs(index + 1), logs(index + 2));
+            for cell in 0..size / WIDTH {
+                let (mut sums, a, b, c) = (cells[cell], first[cell], second[cell], third[cell]);
+                for i in 0..WIDTH {
+                    sums[i] += a[i] + b[i] + c[i];
+                }
+                std::hint::black_box(());
+                cells[cell] = sums;
+            }
+            index += 3;
         }
-        let top = exponentiate(posterior);
-        let total: f64 = fold(posterior, posterior, 0.0, |sum, value, _| sum + value).iter().sum();
-        (top + total.ln(), total, posterior)
+        for index in index..self.logs.len() {
+            combine(posterior, logs(index).as_flattened(), |sum, log| sum + log);
+        }
+        exponentiate_peak(posterior, REACH)
     }
 
     /// Fills `logs`.

@@ -15,8 +15,9 @@ use crate::latent::sums::{PerRow, Spread};
 use crate::numeric::simd::Lane;
 use crate::numeric::{Matrix, add_scaled};
 
-/// Nodes with less weight than this, against the largest, are left out of a variance or of a mean.
-const NEGLIGIBLE: [f64; 2] = [1e-6, 1e-13];
+/// Nodes with less weight than this, against the largest, are left out of a large chunk's variance, and
+/// out of anything else.
+const NEGLIGIBLE: [f64; 2] = [2e-6, 1e-13];
 
 pub struct Vectors<'a> {
     tables: &'a Tables<'a>,
@@ -128,7 +129,7 @@ impl<'a> Vectors<'a> {
         chunk
             .blocks
             .iter()
-            .map(|keys| Means { places: vec![0; keys.count * size], values: Vec::new() })
+            .map(|keys| Means { places: vec![0; keys.count * size], values: Vec::with_capacity(1 << 13) })
             .collect()
     }
 
@@ -144,12 +145,15 @@ impl<'a> Vectors<'a> {
         within: &mut [Spread],
         spread: &mut Spread,
     ) {
-        let (size, least) = (self.tables.n_primary(), NEGLIGIBLE[usize::from(!is_counted)]);
+        let size = self.tables.n_primary();
+        let least = NEGLIGIBLE[usize::from(!is_counted || chunk.n_rows * size < 4000)];
         let nodes = crate::numeric::simd::dispatch(
             #[inline(always)]
             || {
-                let posterior = sweep.posterior(chunk, row).2;
-                Vec::from_iter(posterior.iter().copied().enumerate().filter(|pair| pair.1 > least))
+                let (peak, posterior) = (sweep.posterior(chunk, row).1, sweep.posterior.row(0, size));
+                let mut nodes = Vec::with_capacity(peak.len());
+                nodes.extend(peak.map(|node| (node, posterior[node])).filter(|pair| pair.1 > least));
+                nodes
             },
         );
         for (index, (keys, means)) in chunk.blocks.iter().zip(&mut *means).enumerate() {

@@ -3,10 +3,13 @@
 //! A log density has *slots*: the item's predictors, then those of its own parameters that the
 //! outcome involves. [`Curve::terms`] differentiates in the slots, [`Curve::along`] in a variable.
 
+mod kernels;
+
 use std::ops::Range;
 
 use serde::Deserialize;
 
+use self::kernels::{adjacent, graded, guessing, nominal};
 use super::Cell;
 use crate::family::response::{Derivatives, Distribution, Link, Order, Response, Rows, Shares};
 use crate::numeric::Matrix;
@@ -175,6 +178,11 @@ impl<'a> Curve<'a> {
             Kind::Family(Response { family: Distribution::Nominal, .. }) => {
                 nominal(outcome, order, scratch, terms)
             }
+            Kind::Family(response)
+                if response.family == Distribution::Ordinal && response.link() == Link::Logit =>
+            {
+                graded(outcome as usize, self.own(), order, &scratch.predictors[0], strip.count, terms);
+            }
             Kind::Family(response) => self.family(&response, outcome, strip.count, order, scratch, terms),
             Kind::Guessing(link) => {
                 guessing(link, outcome, self.own(), &scratch.predictors[0][..strip.count], terms)
@@ -303,73 +311,4 @@ impl<'a> Curve<'a> {
 #[inline(always)]
 fn masked(mask: &Lane, lane: &Lane) -> Lane {
     Lane::from_fn(|i| if mask[i] > 0.0 { lane[i] } else { 0.0 })
-}
-
-fn nominal(outcome: f64, order: usize, scratch: &mut Scratch, terms: &mut Terms) {
-    let Scratch { predictors, shares, .. } = scratch;
-    terms.resize(predictors.len(), 0..0, order);
-    shares.evaluate(&[outcome], predictors);
-    terms.log = shares.log_density;
-    for a in (0..predictors.len()).filter(|_| order > 0) {
-        terms.first[a] = shares.first(a);
-        (0..=a).filter(|_| order > 1).for_each(|b| terms.second[pair(a, b)] = shares.second(a, b));
-    }
-}
-
-/// With `Sₖ = P(y ≥ k)`: `∂ℓ/∂τₖ = Sₖ − [y ≥ k]`, `∂²ℓ/∂τₖ∂τₗ = SₖSₗ − Sₖ` for `k ≥ l`, and `∂η = −Σₖ ∂τₖ`.
-fn adjacent(outcome: f64, steps: &[f64], order: usize, scratch: &mut Scratch, terms: &mut Terms) {
-    let Scratch { predictors, shares, .. } = scratch;
-    let (predictor, mut sum) = (predictors[0], Lane::ZERO);
-    predictors.clear();
-    for step in steps {
-        sum.update(|i, sum| sum + predictor[i] - step);
-        predictors.push(sum);
-    }
-    shares.evaluate(&[outcome], predictors);
-    terms.resize(1, 0..steps.len(), order);
-    (terms.log, terms.first[0]) = (shares.log_density, Lane::ZERO);
-    let above = &mut shares.probabilities;
-    for k in (1..=steps.len()).rev().filter(|_| order > 0) {
-        let (tail, is_reached) = (above[k], f64::from(outcome >= k as f64));
-        above[k - 1].add(&tail);
-        terms.first[k] = Lane::from_fn(|i| tail[i] - is_reached);
-        terms.first[0].update(|i, sum| sum + is_reached - tail[i]);
-    }
-    if order > 1 {
-        let mut total = Lane::ZERO;
-        for k in 1..=steps.len() {
-            let mut mixed = Lane::ZERO;
-            for l in 1..=steps.len() {
-                let (high, low) = (&above[k.max(l)], &above[k.min(l)]);
-                let second = Lane::from_fn(|i| high[i] * (low[i] - 1.0));
-                mixed.update(|i, sum| sum - second[i]);
-                terms.second[pair(k.max(l), k.min(l))] = second;
-            }
-            total.update(|i, sum| sum - mixed[i]);
-            terms.second[pair(k, 0)] = mixed;
-        }
-        terms.second[0] = total;
-    }
-}
-
-fn guessing(link: Link, outcome: f64, own: &[f64], predictor: &[f64], terms: &mut Terms) {
-    let (threshold, guess, rest) = (own[0], own[1], 1.0 - own[1]);
-    terms.resize(1, 0..2, 2);
-    for (i, predictor) in predictor.iter().enumerate() {
-        // The log density, and its derivatives in `x = η − τ` and in `g`.
-        let [log, x, g, xx, xg] = if outcome == 0.0 {
-            let series = link.log_rest(predictor - threshold);
-            [series[0] + rest.ln(), series[1], -1.0 / rest, series[2], 0.0]
-        } else {
-            let series = link.log_mean(predictor - threshold);
-            let known = series[0].exp();
-            let (slope, bend) = (known * series[1], known * (series[2] + series[1] * series[1]));
-            let chance = (guess + rest * known).max(1e-100);
-            let (x, g) = (rest * slope / chance, (1.0 - known) / chance);
-            [chance.ln(), x, g, rest * bend / chance - x * x, -slope / chance - x * g]
-        };
-        terms.log[i] = log;
-        terms.first.iter_mut().zip([x, -x, g]).for_each(|(lane, value)| lane[i] = value);
-        terms.second.iter_mut().zip([xx, -xx, xx, xg, -xg, -g * g]).for_each(|(lane, value)| lane[i] = value);
-    }
 }
