@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import mixed_cases
 import irt_cases
+import mixed_cases
 import numpy as np
 import pandas as pd
 import regression_cases

@@ -162,3 +162,14 @@ def test_bad_input_is_refused(change, options, message):
 def test_too_many_dimensions_are_refused_at_once():
     with pytest.raises(lt.ModelError, match=r"16 dimensions.*WLSMV"):
         lt.irt(answers(300, 3, n_factors=16), model=simple_structure(16, 3))
+
+
+def test_both_kernels_give_the_same_covariance():
+    """With this many rows, the grid compresses each posterior."""
+    data = answers(700, n_items=24)
+    whole = lt.irt(data, model=(model := "f =~ " + " + ".join(data.columns)))
+    # A covariate without an effect takes the same model to nodes around each row's mode.
+    plain = lt.irt(data.assign(x=np.arange(700)), model=model + "\nf ~ 0*x")
+    assert (whole.integration.method, plain.integration.method) == ("grid", "adaptive")
+    errors = np.sqrt(np.diag(plain.vcov()))
+    assert (np.abs(whole.vcov() - plain.vcov()) < 1e-3 * np.outer(errors, errors)).all(axis=None)

@@ -8,6 +8,8 @@ refit <- function(answers, itemtypes, cells, n_factors, groups, specific, nodes)
   names(answers) <- paste0("i", seq_along(answers))
   itemtypes <- unlist(itemtypes)
   specific <- unlist(specific)
+  # A free variance may be well above 1.
+  reach <- if (n_factors == 1) 12 else 7.5
   fit <- function(...) {
     if (length(specific)) {
       mirt::bfactor(answers, specific, itemtype = itemtypes, quadpts = nodes, verbose = FALSE, ...)
@@ -29,7 +31,7 @@ refit <- function(answers, itemtypes, cells, n_factors, groups, specific, nodes)
   ties <- Filter(function(set) length(set) > 1, unname(split(table$parnum[at], cells$free)))
   found <- fit(
     pars = table, constrain = if (length(ties)) ties, SE = TRUE, TOL = 1e-8,
-    technical = list(NCYCLES = 5000, theta_lim = c(-7.5, 7.5), warn = FALSE, message = FALSE)
+    technical = list(NCYCLES = 5000, theta_lim = c(-reach, reach), warn = FALSE, message = FALSE)
   )
   errors <- sqrt(diag(mirt::vcov(found)))
   se <- rep(NA_real_, nrow(table))
@@ -38,7 +40,7 @@ refit <- function(answers, itemtypes, cells, n_factors, groups, specific, nodes)
   # Its guessing parameters are logits.
   se <- se * ifelse(table$name == "g", est * (1 - est), 1)
   scores <- if (n_factors <= 2) {
-    mirt::fscores(found, full.scores.SE = TRUE, quadpts = nodes, theta_lim = c(-7.5, 7.5), rotate = "none")
+    mirt::fscores(found, full.scores.SE = TRUE, quadpts = nodes, theta_lim = c(-reach, reach), rotate = "none")
   }
   list(loglik = mirt::extract.mirt(found, "logLik"), est = est[at], se = se[at], scores = unname(scores))
 }

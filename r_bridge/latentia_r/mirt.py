@@ -15,7 +15,7 @@ from latentia_r.dispatch import cross_check
 #: mirt starts from this share of each free estimate, so it must converge by itself.
 NUDGE = 0.95
 #: On each axis, by the number of dimensions.
-NODES = {1: 121, 2: 41, 3: 29}
+NODES = {1: 161, 2: 41, 3: 29}
 #: Where there is quadrature.
 LOGLIK = 0.01
 

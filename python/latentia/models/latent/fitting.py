@@ -96,14 +96,17 @@ def fit_layout(
 
 def level_counts(layout: Layout, arrays: dict[str, Any]) -> dict[str, Floats]:
     """Groups × levels, for each categorical outcome."""
-    n_groups = len(layout.table.blocks)
-    offsets = 256 * arrays["groups"][:, 0].astype(np.intp) if n_groups > 1 else None
-    return {
-        measure.name: np.bincount(codes if offsets is None else offsets + codes, minlength=256 * n_groups)
-        .reshape(n_groups, 256)[:, : len(measure.levels)]
-        .astype(float)
-        for measure, codes in zip(layout.measures.coded, arrays["codes"].T, strict=True)
-    }
+    n_groups, counts = len(layout.table.blocks), {}
+    offsets = 256 * arrays["groups"][:, 0].astype(np.intp) if n_groups > 1 else 0
+    for measure, codes in zip(layout.measures.coded, arrays["codes"].T, strict=True):
+        levels = range(len(measure.levels))
+        if n_groups == 1:
+            # Comparing bytes is ten times as fast as `bincount`.
+            table = np.array([[np.count_nonzero(codes == level) for level in levels]])
+        else:
+            table = np.bincount(offsets + codes, minlength=256 * n_groups).reshape(n_groups, 256)[:, levels]
+        counts[measure.name] = table.astype(float)
+    return counts
 
 
 def _check_groups(layout: Layout, arrays: dict[str, Any], counts: Mapping[str, Floats]) -> None:

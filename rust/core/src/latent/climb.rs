@@ -61,7 +61,7 @@ impl Engine<'_> {
                 work.rule = self.refine(&params, work.rule.level.max(1), Some(&work.rule), search.control)?;
             }
             let minimum =
-                self.run(true, if work.rule.is_random() { 1e-5 } else { 1e-9 }, &params, search, &mut work)?;
+                self.run(true, if work.rule.is_random() { 1e-5 } else { 1e-8 }, &params, search, &mut work)?;
             is_near = minimum.converged;
             let is_done = is_near && self.still_suits(&work.rule, &minimum);
             let is_stuck = !is_near && minimum.value > best - 0.01;

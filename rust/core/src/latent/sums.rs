@@ -118,6 +118,60 @@ impl Spread {
         &self.mean[..self.width]
     }
 
+    /// Ends a posterior on consecutive nodes of an even grid. If its standard deviation is at most
+    /// `narrow` nodes, the vector is taken as cubic there, and three rows hold its whole variance: its
+    /// coefficients on the posterior's orthonormal polynomials.
+    pub fn close_smooth(&mut self, weight: f64, narrow: f64) {
+        const MOST: usize = 16;
+        let (count, stride, total) = (self.shares.len(), self.mean.len(), self.shares.iter().sum::<f64>());
+        if !(6..=MOST).contains(&count) {
+            self.close(weight);
+            return;
+        }
+        let (mut shares, mut factors) = ([0.0; MOST], [[0.0; MOST]; 3]);
+        (0..count).for_each(|k| shares[k] = self.shares[k] / total);
+        // Stieltjes's recurrence.
+        let (mut before, mut last, mut length) = ([0.0; MOST], [1.0; MOST], 0.0);
+        for (degree, factors) in factors.iter_mut().enumerate() {
+            let centre: f64 = (0..count).map(|k| shares[k] * k as f64 * last[k] * last[k]).sum();
+            let next: [f64; MOST] =
+                std::array::from_fn(|k| (k as f64 - centre) * last[k] - length * before[k]);
+            length = (0..count).map(|k| shares[k] * next[k] * next[k]).sum::<f64>().sqrt();
+            if degree == 0 && length > narrow {
+                self.close(weight);
+                return;
+            }
+            let (inverse, root) = (1.0 / length, weight.sqrt());
+            (before, last) = (last, next.map(|value| value * inverse));
+            *factors = std::array::from_fn(|k| root * shares[k] * last[k]);
+        }
+        let (cells, size) = (self.rows[self.open..self.end].as_chunks_mut::<WIDTH>().0, stride / WIDTH);
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for cell in 0..size {
+                    let mut sums = [[0.0; WIDTH]; 3];
+                    for k in 0..count {
+                        let values = cells[k * size + cell];
+                        for degree in 0..3 {
+                            for i in 0..WIDTH {
+                                sums[degree][i] += factors[degree][k] * values[i];
+                            }
+                        }
+                    }
+                    let sums = std::hint::black_box(sums);
+                    (0..3).for_each(|degree| cells[degree * size + cell] = sums[degree]);
+                }
+            },
+        );
+        self.shares.clear();
+        self.end = self.open + 3 * stride;
+        self.open = self.end;
+        if self.end > Self::BATCH * stride {
+            self.flush();
+        }
+    }
+
     /// The lower triangle of the sum.
     pub fn finish(mut self) -> Matrix {
         self.flush();
@@ -196,13 +250,8 @@ pub fn exponentiate_peak(logs: &mut [f64], reach: f64) -> (f64, Range<usize>) {
         end -= 1;
     }
     let peak = start * WIDTH..end * WIDTH;
-    for cell in &mut logs.as_chunks_mut::<WIDTH>().0[start..end] {
-        let mut values = *cell;
-        for value in &mut values {
-            *value = simd::exp(*value - top);
-        }
-        std::hint::black_box(());
-        *cell = values;
+    for log in &mut logs[peak.clone()] {
+        *log = simd::exp(*log - top);
     }
     (top, peak)
 }

@@ -119,7 +119,7 @@ impl Nodes {
 }
 
 /// About the most that an item tells of a variable.
-fn peak_information(curve: &Curve, variable: usize) -> f64 {
+pub fn peak_information(curve: &Curve, variable: usize) -> f64 {
     let (low, high) = curve
         .slopes(variable)
         .fold((0.0_f64, 0.0_f64), |(low, high), slope| (low.min(slope), high.max(slope)));

@@ -8,6 +8,7 @@
 //! they are their value with those at their means, plus a change for each block.
 
 use super::chunk::Chunk;
+use super::nodes::peak_information;
 use super::sweep::Sweep;
 use super::tables::Tables;
 use crate::family::MISSING;
@@ -86,9 +87,12 @@ impl<'a> Vectors<'a> {
     pub fn add_variance(&self, sweep: &mut Sweep, chunk: &Chunk, weights: &[f64], total: &mut Matrix) {
         let mut spreads = Vec::from_iter(self.entries.iter().map(|entries| Spread::new(entries.len())));
         let (mut spread, mut means) = (Spread::new(self.width), self.empty_means(chunk));
+        let narrow = self.narrow();
         for (row, &weight) in weights[..chunk.n_rows].iter().enumerate().filter(|pair| *pair.1 > 0.0) {
-            self.add_row(sweep, chunk, row, true, &mut means, &mut spreads, &mut spread);
-            spread.close(weight);
+            match self.add_row(sweep, chunk, row, true, &mut means, &mut spreads, &mut spread) {
+                true if chunk.n_rows >= 256 => spread.close_smooth(weight, narrow),
+                _ => _ = spread.close(weight),
+            }
         }
         let order = self.order();
         total.add_at(&order, &order, &spread.finish().mirrored());
@@ -118,6 +122,17 @@ impl<'a> Vectors<'a> {
         result
     }
 
+    /// In nodes, the standard deviation of a posterior over which every item's scores are all but cubic.
+    fn narrow(&self) -> f64 {
+        let Tables { plan, values, nodes, .. } = self.tables;
+        let peaks = values.curves.iter().map(|curve| peak_information(curve, plan.variables[0]));
+        if plan.variables.len() > 1 {
+            0.0
+        } else {
+            0.35 / (peaks.fold(0.0, f64::max).sqrt() * nodes.spacings[0])
+        }
+    }
+
     /// The entries as a row has them: the shared ones, then block after block.
     fn order(&self) -> Vec<usize> {
         let own = self.entries.iter().flatten().copied().filter(|&entry| entry >= self.n_shared);
@@ -133,7 +148,8 @@ impl<'a> Vectors<'a> {
             .collect()
     }
 
-    /// Gives `spread` the row's conditional mean at each primary node that matters.
+    /// Gives `spread` the row's conditional mean at each primary node that matters. Returns whether those
+    /// are consecutive.
     #[expect(clippy::too_many_arguments, reason = "each is a buffer with a life of its own")]
     fn add_row(
         &self,
@@ -144,7 +160,7 @@ impl<'a> Vectors<'a> {
         means: &mut [Means],
         within: &mut [Spread],
         spread: &mut Spread,
-    ) {
+    ) -> bool {
         let size = self.tables.n_primary();
         let least = NEGLIGIBLE[usize::from(!is_counted || chunk.n_rows * size < 4000)];
         let nodes = crate::numeric::simd::dispatch(
@@ -181,7 +197,7 @@ impl<'a> Vectors<'a> {
                 means.values.extend_from_slice(within[index].close(weight));
             }
         }
-        for (node, share) in nodes {
+        for &(node, share) in &nodes {
             let (shared, mut rest) = spread.node(share).split_at_mut(self.n_shared);
             shared.copy_from_slice(&self.shared[node * self.n_shared..][..self.n_shared]);
             for (index, (keys, means)) in chunk.blocks.iter().zip(&*means).enumerate() {
@@ -196,6 +212,7 @@ impl<'a> Vectors<'a> {
                 target.copy_from_slice(own);
             }
         }
+        nodes.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1)
     }
 
     /// Gives `spread` a block's entries at each node of its specific variable, at one primary node.
