@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import irt_cases
 import mixed_cases
+import growth_cases
 import numpy as np
 import pandas as pd
 import regression_cases
@@ -139,3 +140,4 @@ CASES |= {name: Case(*parts) for name, parts in irt_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in selection_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in regression_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in mixed_cases.CASES.items()}
+CASES |= {name: Case(*parts) for name, parts in growth_cases.CASES.items()}

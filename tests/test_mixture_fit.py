@@ -128,7 +128,7 @@ def test_a_class_of_zeros_is_named(data):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("y ~ time", {"random": "1"}, "support random"),
+        ("y ~ time", {"random": "1"}, "random needs subject"),
         ("y ~ time + (1 | id)", {}, "random effect"),
         ("time + arm", {}, "no outcome"),
         ("y ~ tim", {}, "Did you mean 'time'"),

@@ -19,6 +19,10 @@ BESIDE = 0.25
 @classes.compare_classes.register
 def _compare(model: Regression, fit: MixtureFit) -> pd.DataFrame:
     """Refit from near the posterior probabilities."""
+    plan = model.reading.plan
+    is_usual = plan.is_plain and plan.random is None and plan.request.link in ("identity", "logit", "log")
+    if not is_usual or model.family not in ("gaussian", "binomial", "poisson", "negative_binomial"):
+        raise ModelError("flexmix is compared only for plain Gaussian, logistic and Poisson regressions.")
     if model.family == "negative_binomial":
         raise ModelError("flexmix has no negative binomial family with a free dispersion.")
     posterior, reading, data = classes.posterior(fit), model.reading, _data(model, fit)

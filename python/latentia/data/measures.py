@@ -147,6 +147,24 @@ class Measures:
             {} if groups is None else {"groups": rows.select(groups).astype(np.uint32)[:, None]}
         ), rows
 
+    def fingerprint(self, arrays: dict[str, Any], weights: Floats | None) -> tuple[list[str], Floats]:
+        """The sorted outcomes, and statistics of their values that are equal for fits to the same rows."""
+        columns = {
+            m.name: values + m.origin for m, values in zip(self.numeric, arrays["values"].T, strict=True)
+        }
+        columns |= dict(zip((measure.name for measure in self.coded), arrays["codes"].T, strict=True))
+        names, sums, before = sorted(set(self.by_name) - set(self.given)), [], np.ones(1)
+        for name in names:
+            values = columns[name]
+            values = (
+                np.where(values == MISSING, 0, values + 1.0)
+                if values.dtype == np.uint8
+                else np.abs(np.nan_to_num(values))
+            )
+            sums += [np.average(values, weights=weights), np.average(values * before, weights=weights)]
+            before = values
+        return [name + " as categories" * self.by_name[name].is_categorical for name in names], np.array(sums)
+
     def _numbers(self, frame: Frame, names: list[str] | None = None) -> dict[str, Floats]:
         if names is None:
             names = [name for name, measure in self.by_name.items() if not measure.is_categorical]

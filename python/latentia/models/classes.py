@@ -73,6 +73,12 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
     with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
         found = spread(executor, _core.fit_mixture)(spec, responses, design, tracked)
     found["draws"] = None
+    while (settled := layout.measurement.settled(found["params"][layout.n_logits :])) is not None:
+        layout, spec = (
+            Layout(layout.coding, settled),
+            json.dumps(json.loads(spec) | {"model": settled.spec()}),
+        )
+        found = _continued(found, _core.continue_mixture(spec, responses, design, found, runtime))
     if n_draws and found["converged"]:
         with runtime.tracked(progress, n_draws, "draw") as tracked:
             found["draws"] = spread(executor, _core.resample_mixture)(
@@ -82,6 +88,12 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
     fit.warnings[:0] = source.warnings
     fit.snapshot = Snapshot.of(data, common.get("na_values"))
     return fit
+
+
+def _continued(search: dict[str, Any], refit: dict[str, Any]) -> dict[str, Any]:
+    """The `refit` with the record of the `search`, moved by what finer quadrature changed."""
+    logliks = search["record"]["logliks"] + (refit["loglik"] - search["loglik"])
+    return refit | {"record": search["record"] | {"logliks": logliks}, "draws": None}
 
 
 def _read(

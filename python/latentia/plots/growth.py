@@ -15,7 +15,7 @@ from latentia.plots.profiles import chosen_items
 from latentia.plots.trajectories import MOST_CURVES, class_colors, draw_band, draw_curves
 
 if TYPE_CHECKING:
-    from latentia.models.sem.classes.normal import NormalClasses
+    from latentia.models.sem.classes.structure import StructuredClasses
     from latentia.results.mixture import MixtureFit
 
 MOST_PANELS = 12
@@ -30,7 +30,7 @@ class Process(NamedTuple):
 
 def plot_growth(
     fit: "MixtureFit",
-    model: "NormalClasses",
+    model: "StructuredClasses",
     is_growth: bool,
     *,
     items: options.Names | None = None,
@@ -45,7 +45,10 @@ def plot_growth(
     on for trajectories unless the fit was saved without its rows.
     """
     options.refuse_unknown("plot", unknown, ["items", "observed", "ax"])
-    observed = is_growth and fit.has_rows if observed is None else options.flag("observed", observed)
+    is_raw = model.is_normal
+    if observed is not None and options.flag("observed", observed) and not is_raw:
+        raise ModelError("the means are those of linear predictors, so the observed values cannot be drawn.")
+    observed = is_growth and is_raw and fit.has_rows if observed is None else observed
     panels = _processes(model)[:MOST_PANELS] if is_growth and items is None else []
     if not panels:
         names = model.outcomes if items is None else chosen_items(items, model.roles.variables)
@@ -69,12 +72,12 @@ def plot_growth(
         ax.set_xticks(places, map(plain, names), rotation=40 * slanted, ha="right" if slanted else "center")
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(axis="y", alpha=0.25)
-    axes[0].set(ylabel="Mean")
+    axes[0].set(ylabel="Mean" if is_raw else "Mean of the linear predictor")
     class_legend(axes[-1], lines, [f"{name} ({size:.0%})" for name, size in fit.class_sizes.items()])
     return figure
 
 
-def _processes(model: "NormalClasses") -> list[Process]:
+def _processes(model: "StructuredClasses") -> list[Process]:
     """The indicators of each intercept factor, at the fixed loadings of its first slope if they rise."""
     loadings: dict[str, dict[str, float | None]] = {}
     for row in model.table.parameters:
@@ -92,7 +95,7 @@ def _processes(model: "NormalClasses") -> list[Process]:
     return processes
 
 
-def _limits(fit: "MixtureFit", model: "NormalClasses") -> list[Floats]:
+def _limits(fit: "MixtureFit", model: "StructuredClasses") -> list[Floats]:
     """For each class, the lower limit, the mean and the upper limit of every variable."""
     within, result = slice(fit.layout.n_logits, None), []
     for mean, _, slopes in model.moments(fit.core_params[within]):

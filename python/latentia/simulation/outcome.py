@@ -20,16 +20,20 @@ def placeholders(outcome: Outcome) -> dict[str, Any]:
     """A valid value for its column. The columns of ``cbind()`` are given, since they hold the trials."""
     if len(outcome.response.parts) > 1:
         return {}
-    return {name: outcome.success if outcome.levels else outcome.limits[name][1] for name in outcome.columns}
+    if outcome.levels or outcome.family == "beta":
+        return dict.fromkeys(outcome.columns, outcome.levels[0] if outcome.levels else 0.5)
+    return {name: outcome.limits[name][1] for name in outcome.columns}
 
 
 def written(outcome: Outcome, values: Floats, trials: Floats, given: pd.DataFrame) -> dict[str, Any]:
     """The columns from which `outcome` reads these `values` and `trials`."""
     (first, *rest), name = outcome.response.parts, outcome.columns[0]
+    if outcome.is_categorical:
+        return {name: labelled(values.astype(np.intp), outcome.levels)}
     if outcome.levels:
         success = outcome.levels.index(outcome.success)
         return {name: labelled(np.where(values == 1, success, int(success == 0)), outcome.levels)}
-    kind = np.float64 if outcome.family == "gaussian" else np.int64
+    kind = np.int64 if outcome.family in ("binomial", "poisson", "negative_binomial") else np.float64
     function = first.node.token.text if first.node.kind == "call" else ""
     with np.errstate(over="ignore"):
         columns = {name: _INVERSES[function](values) if function in _INVERSES else values.astype(kind)}

@@ -2,8 +2,11 @@
 
 use latentia_core::estimate::multistart::{Record, Summit};
 use latentia_core::marginal::dependence::Dependence;
-use latentia_core::marginal::driver::{Accelerate, Fit, Fitted, Influence, Predict, Reorder, Resample};
-use latentia_core::marginal::{Data, Groups, Spec, Uncertainty};
+use latentia_core::marginal::driver::{
+    Accelerate, Continue, Fit, Fitted, Influence, Predict, Reorder, Resample,
+};
+use latentia_core::marginal::regression::Regression;
+use latentia_core::marginal::{Data, Groups, Kind, Spec, Uncertainty};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, DesignArrays};
@@ -150,6 +153,50 @@ fn reorder_mixture(
 }
 
 #[pyfunction]
+fn continue_mixture(
+    py: Python<'_>,
+    spec: &str,
+    responses: Responses,
+    design: DesignArrays,
+    found: Found,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let (spec, Found { params, iterations, .. }): (Spec, _) = (job::parse(spec)?, found);
+    job::run(py, runtime, move |control| {
+        spec.run(Continue {
+            fit: Fit { data: responses.data(), design: design.design(), control },
+            params,
+            iterations,
+        })
+    })
+}
+
+/// The means and variances of each unit's effects in a class with the coordinates `own`.
+#[pyfunction]
+fn mixture_effects(
+    py: Python<'_>,
+    model: &str,
+    responses: Responses,
+    own: Vec<f64>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let model: Kind = job::parse(model)?;
+    job::run(py, runtime, move |control| model.effects(responses.data(), &own, control))
+}
+
+#[pyfunction]
+fn mixture_means(
+    py: Python<'_>,
+    model: &str,
+    values: Array<f64>,
+    own: Vec<f64>,
+    runtime: Runtime,
+) -> PyResult<Py<PyAny>> {
+    let model: Regression = job::parse(model)?;
+    job::run(py, runtime, move |_| Ok(model.means(values.columns(), &own)?))
+}
+
+#[pyfunction]
 fn accelerate_mixture(
     py: Python<'_>,
     spec: &str,
@@ -206,6 +253,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MOST_FOR_NEWTON", latentia_core::marginal::MOST_FOR_NEWTON)?;
     module.add_function(wrap_pyfunction!(mixture_influence, module)?)?;
     module.add_function(wrap_pyfunction!(fit_mixture, module)?)?;
+    module.add_function(wrap_pyfunction!(continue_mixture, module)?)?;
+    module.add_function(wrap_pyfunction!(mixture_effects, module)?)?;
+    module.add_function(wrap_pyfunction!(mixture_means, module)?)?;
     module.add_function(wrap_pyfunction!(reorder_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(accelerate_mixture, module)?)?;
     module.add("LEAST_DISPERSION", latentia_core::marginal::LEAST_DISPERSION)?;

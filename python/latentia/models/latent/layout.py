@@ -34,9 +34,14 @@ class Layout:
 
     @classmethod
     def of(
-        cls, syntax: Syntax, measures: Measures, conventions: Conventions, is_ambiguous: bool = False
+        cls,
+        syntax: Syntax,
+        measures: Measures,
+        conventions: Conventions,
+        is_ambiguous: bool = False,
+        **names: frozenset[str],
     ) -> "Layout":
-        """`is_ambiguous` is that of the groups' order."""
+        """`is_ambiguous` is that of the groups' order. `names` go to `build_table`."""
         by_name = measures.by_name
         products = {
             name: [token.text for token in tokens]
@@ -72,7 +77,7 @@ class Layout:
             part.roles.observed += [
                 name for name in generalized.thresholds if name not in part.roles.observed
             ]
-        return cls(build_table(syntax, parts, generalized, len(parts)), measures, products)
+        return cls(build_table(syntax, parts, generalized, len(parts), **names), measures, products)
 
     @property
     def latent(self) -> list[str]:

@@ -1,37 +1,25 @@
-"""Mixture regression and latent class growth analysis."""
+"""Mixture regression, latent class growth analysis and growth mixtures on long data."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 from latentia import options
-from latentia.data.outcome import Outcome
-from latentia.data.predictors import Predictors
 from latentia.data.responses import Responses
-from latentia.errors import ModelError, listing
+from latentia.errors import DataError, ModelError
 from latentia.models.classes import CommonOptions, Source, refuse_unknown
 from latentia.models.enumeration import fit_or_compare
 from latentia.models.mixture.reading import Reading
 from latentia.models.mixture.regression import Regression
+from latentia.models.mixture.request import Plan
 from latentia.results.comparison import Comparison
 from latentia.results.fit import announce
 from latentia.results.mixture import MixtureFit
-from latentia.syntax.formula import Formula, Response, parse_regression
 
-FAMILIES = ["gaussian", "binomial", "poisson", "negative_binomial"]
 #: The most coefficients of all classes together.
 MAX_COEFFICIENTS = 1000
-
-_PARTS = ["intercepts", "regressions", "residuals"]
-_UNSUPPORTED = ("random", "zero_inflation", "hurdle", "censored")
-
-
-class _Request(NamedTuple):
-    response: Response
-    formula: Formula
-    family: str
-    subject: str | None
-    equal: list[str]
+#: The most random effects with an exact likelihood, and with quadrature, whose nodes have their own limit.
+MAX_EFFECTS, MAX_INTEGRATED, MAX_NODES = 12, 4, 20_000
 
 
 def mixture(
@@ -40,10 +28,16 @@ def mixture(
     n_classes: int | Sequence[int],
     *,
     family: str = "gaussian",
+    link: str | None = None,
     subject: str | None = None,
+    random: str | None = None,
     common: str | None = None,
     class_varying: options.Names | None = None,
     class_equal: options.Names | None = None,
+    zero_inflation: str | None = None,
+    hurdle: str | None = None,
+    censored: Any = None,
+    n_quad: int | None = None,
     **others: Unpack[CommonOptions],
 ) -> MixtureFit | Comparison[MixtureFit]:
     """Fit a regression whose coefficients differ between latent classes.
@@ -58,15 +52,30 @@ def mixture(
         One row per observation, from pandas or polars.
     n_classes : int or list of int
         The number of classes. A list or range fits each, and returns a comparison.
-    family : {"gaussian", "binomial", "poisson", "negative_binomial"}
-        The distribution of the outcome, with an identity, logit or log link.
+    family : str, default "gaussian"
+        The distribution of the outcome: "gaussian", "binomial", "ordinal", "nominal", "poisson",
+        "negative_binomial", "gamma", "lognormal" or "beta".
+    link : {"logit", "probit", "cloglog"}, optional
+        For a binomial, ordinal or beta outcome. The others have the identity or the log.
     subject : str, optional
         The column that joins repeated measures: all rows of a subject are in one class.
+    random : str, optional
+        The terms whose coefficients vary between the subjects of a class, as a right-hand side:
+        ``"1 + time"``. They are normal, and correlated.
     common : str, optional
         Further terms, whose coefficients all classes share, as a right-hand side: ``"age + sex"``.
     class_varying, class_equal : list of str, optional
-        Any of "intercepts", "regressions" (the formula's slopes) and "residuals" (the residual
-        variance or the dispersion). Each varies by class unless `class_equal` names it.
+        Any of "intercepts", "regressions" (the formula's slopes), "zeros", "residuals" (the residual
+        variance or the dispersion), "random" (the covariance matrix of the random effects) and
+        "thresholds". By default the first three vary by class, and so do "residuals" without `random`.
+    zero_inflation, hurdle : str, optional
+        Terms for the logit of a structural zero, or of a positive value, as a right-hand side. A
+        hurdle on a gamma, lognormal or beta outcome is the two-part model.
+    censored : pair of float, optional
+        The floor and the ceiling of a Gaussian or lognormal outcome, as in `latentia.regression`.
+    n_quad : int, optional
+        Quadrature nodes for each random effect of an outcome that is not plainly Gaussian. By default
+        nodes are added until the likelihood settles.
     **others
         ``membership``, ``group``, and the options for starts, standard errors and the sampling
         design, as in `latentia.lca`. With `subject`, their columns have one value per subject.
@@ -82,71 +91,56 @@ def mixture(
     >>> fit.profiles().index.tolist()
     ['(Intercept)', 'x4']
     """
-    given: Any = others
-    for name in _UNSUPPORTED:
-        if given.pop(name, None) is not None:
-            raise ModelError(f"mixture() does not support {name} yet.")
     refuse_unknown(mixture, others)
-    family = options.choice("family", family, FAMILIES, {"normal": "gaussian"})
-    if subject is not None and not isinstance(subject, str):
-        raise ModelError("subject must be the name of one column.")
-    response, terms = parse_regression(formula, common)
-    request = _Request(
-        response, terms, family, subject, _equal_parts(class_varying, class_equal, family, terms)
+    plan = Plan.of(
+        formula,
+        {
+            "family": family,
+            "link": link,
+            "zero_inflation": zero_inflation,
+            "hurdle": hurdle,
+            "censored": censored,
+        },
+        common=common,
+        subject=subject,
+        random=random,
+        n_quad=n_quad,
+        class_varying=class_varying,
+        class_equal=class_equal,
     )
-    return announce(fit_or_compare(data, n_classes, partial(_read, request), others))
+    return announce(fit_or_compare(data, n_classes, partial(_read, plan), others))
 
 
-def _equal_parts(class_varying: object, class_equal: object, family: str, formula: Formula) -> list[str]:
-    varying = [options.choice("class_varying", part, _PARTS) for part in options.several(class_varying)]
-    equal = [options.choice("class_equal", part, _PARTS) for part in options.several(class_equal)]
-    if both := [part for part in varying if part in equal]:
-        raise ModelError(f"{listing(both)} cannot be in both class_varying and class_equal.")
-    present = {
-        "intercepts": formula.intercept and () not in formula.common,
-        "regressions": any(term not in formula.common for term in formula.terms),
-        "residuals": family in ("gaussian", "negative_binomial"),
-    }
-    if absent := [part for part in varying + equal if not present[part]]:
-        raise ModelError(f"this {family} formula has no {listing(absent)} to vary or to hold equal.")
-    return equal
-
-
-def _read(request: _Request, source: Source, n_classes: int) -> tuple[Regression, Responses]:
-    frame, rows, codes = source.frame, source.rows, source.codes
-    outcome, predictors = (
-        Outcome(request.response, request.family),
-        Predictors.of(request.formula, frame, codes),
-    )
-    others = [*predictors.columns, *source.taken, request.subject]
-    if request.response.parts[0].node.is_name and outcome.columns[0] in others:
-        raise ModelError(
-            f"{listing(outcome.columns[:1])} cannot be the outcome and also a covariate or part of the "
-            "design."
-        )
-    reading, responses = Reading.learn(
-        outcome, predictors, request.subject, request.equal, frame, rows, codes
-    )
-    regression = Regression(reading, "residuals" not in request.equal, n_classes)
-    if n_classes > 1 and not (
-        reading.n_varying or (regression.has_dispersion and regression.dispersion_varies)
-    ):
+def _read(plan: Plan, source: Source, n_classes: int) -> tuple[Regression, Responses]:
+    reading, responses = Reading.learn(plan, source)
+    if n_classes > 1 and not plan.varying:
         raise ModelError(
             "nothing differs between the classes. Move a term from common to the formula, or shorten "
             "class_equal."
         )
-    if regression.n_coefficients > MAX_COEFFICIENTS:
-        raise ModelError(
-            f"the classes have {regression.n_coefficients:,} coefficients; the limit is {MAX_COEFFICIENTS:,}."
-        )
+    if reading.random is not None:
+        _check_effects(plan, len(reading.random.names), responses)
+    n_predictors = len(reading.outcome.levels) - 1 if plan.request.family == "nominal" else 1
     if (
-        n_classes > 1
-        and request.family == "binomial"
-        and responses.bounds is None
-        and responses.values[:, 1].max() == 1
-    ):
+        count := n_predictors * ((n_classes - 1) * reading.n_varying + len(reading.names))
+    ) > MAX_COEFFICIENTS:
+        raise ModelError(f"the classes have {count:,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")
+    is_binary = plan.request.family == "binomial" and responses.values[:, 1].max() == 1
+    if n_classes > 1 and responses.bounds is None and (is_binary or reading.outcome.is_categorical):
         source.warnings.append(
-            "with one binary outcome per unit, only the shape of the logistic curve tells the classes apart. "
-            "If rows belong together, pass subject."
+            f"with one {'binary' if is_binary else plan.request.family} outcome per unit, only the shape of "
+            "the logistic curve tells the classes apart. If rows belong together, pass subject."
         )
-    return regression, responses
+    return Regression(reading, n_classes), responses
+
+
+def _check_effects(plan: Plan, count: int, responses: Responses) -> None:
+    if count > (most := MAX_INTEGRATED if plan.is_integrated else MAX_EFFECTS):
+        raise ModelError(f"random has {count} terms; for this outcome the limit is {most}.")
+    if (n_nodes := (plan.n_quad or 1) ** count) > MAX_NODES:
+        raise ModelError(f"n_quad makes {n_nodes:,} nodes for {count} effects; the limit is {MAX_NODES:,}.")
+    n_subjects = len(responses.covariates)
+    if plan.request.family in ("gaussian", "lognormal") and len(responses.values) == n_subjects:
+        raise DataError("every subject has one row, so random effects cannot be told from residuals.")
+    if n_subjects <= count:
+        raise DataError(f"{count} random effect(s) need more than {n_subjects} subject(s).")

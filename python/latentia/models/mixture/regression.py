@@ -1,26 +1,30 @@
-"""The coefficients and the dispersion of each class."""
+"""The coefficients, the dispersion and the random effects of each class."""
 
+import json
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from latentia import _core
 from latentia.arrays import Flags, Floats, product
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.predictors import Basis
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
-from latentia.errors import DataError, listing, quoted
-from latentia.models.mixture.reading import LEADING, Reading
+from latentia.errors import DataError
+from latentia.models.mixture import text
+from latentia.models.mixture.reading import CONTINUOUS, Reading
+from latentia.models.regression.request import DISPERSED, NORMAL
+from latentia.options import Runtime
 from latentia.parameters import Parameter
-from latentia.results.document import Notes, Table, estimate_cells, number
-from latentia.results.mixture.measurement import Measurement
+from latentia.results.document import Notes, Table
+from latentia.results.mixture.measurement import Measurement, Scores
 from latentia.simulation.outcome import placeholders, written
 
 if TYPE_CHECKING:
@@ -31,126 +35,246 @@ if TYPE_CHECKING:
 #: A negative binomial class whose variance exceeds the mean by this share is a Poisson class.
 LEAST_EXCESS = 1e-9
 
-_LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "negative_binomial": "log"}
-
 
 @dataclass
 class Regression(Measurement):
-    """The rows are, class after class, all coefficients and then any variance or dispersion."""
+    """A class has a row for each of its coordinates in the core, whose runs are `runs`.
+
+    In the core the first threshold is 0 and every class has an intercept. In the rows, the first
+    class's intercept is 0, or every class's if the thresholds vary.
+    """
 
     reading: Reading
-    dispersion_varies: bool
     n_classes: int
+    #: Each class's coordinates at which its quadrature is settled; none during the search.
+    settled_at: list[list[float]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        reading, classes = self.reading, np.arange(self.n_classes)[:, None]
+        reading, plan = self.reading, self.reading.plan
         self.family, self.label, self.size = (
-            reading.outcome.family,
+            plan.request.family,
             reading.outcome.response.label,
             len(reading.names),
         )
-        self.title = "mixture regression" if reading.subject is None else "latent class growth model"
-        self.columns = reading.outcome.columns + reading.predictors.columns
-        self.subject = reading.subject
-        self.has_dispersion = self.family in ("gaussian", "negative_binomial")
-        self.n_coefficients = (self.n_classes - 1) * reading.n_varying + self.size
-        own = np.arange(self.size)
-        coefficients = own + reading.n_varying * np.where(
-            own < reading.n_varying, classes, self.n_classes - 1
+        self.title = "mixture regression" if plan.subject is None else "latent class growth model"
+        self.title = "growth mixture model" if reading.random else self.title
+        self.columns, self.subject = reading.outcome.columns + reading.columns, plan.subject
+        self.levels = reading.outcome.levels if reading.outcome.is_categorical else []
+        self.dispersion_varies, self._unsorted = "residuals" in plan.varying, np.argsort(reading.order)
+        #: The outcome's name in each predictor of the mean.
+        self.sides = (
+            [f"{self.label}.{x}" for x in self.levels[1:]] if self.family == "nominal" else [self.label]
         )
-        dispersions = self.n_coefficients + classes * self.dispersion_varies
-        #: Classes × the core's parameters of each: whitened coefficients, then any log dispersion.
-        self.places = np.hstack([coefficients, dispersions][: 1 + self.has_dispersion])
+        self._place()
         self.n_core = self.n_free = int(self.places.max(initial=-1)) + 1
-        self._least = (
-            math.log(LEAST_EXCESS / max(reading.mean, 1)) if self.family == "negative_binomial" else None
-        )
-        self._unsorted = np.argsort(reading.order)
-        self._is_dispersion = np.tile(np.arange(self.places.shape[1]) == self.size, self.n_classes)
-        #: The linear part of `values`.
-        self._linear = np.zeros((*self.places.shape, self.n_core))
-        block = np.eye(self.places.shape[1])
-        block[: self.size, : self.size] = reading.scale * reading.basis.to_original()[1:, 1:][self._unsorted]
-        for linear, places in zip(self._linear, self.places, strict=True):
-            linear[:, places] = block
-        self._linear = self._linear.reshape(self.places.size, self.n_core)
+        is_bounded = self.family == "negative_binomial"
+        self._least = math.log(LEAST_EXCESS / max(reading.mean, 1)) if is_bounded else None
+        #: Classes × coordinates: the position of each among the rows.
+        self._positions = np.arange(self.places.size).reshape(self.places.shape)
+        self._dispersions = self._positions[:, self.runs["residuals"]].ravel()
+        self._power = 2 if self.family in NORMAL else 1
+        self._linear = self._linear_part()
+
+    def _place(self) -> None:
+        """Sets `runs`, `varies`, and `places`: classes × coordinates, with the core's parameter or -1."""
+        reading, varying = self.reading, self.reading.plan.varying
+        sizes = {
+            "mean": self.size * len(self.sides),
+            "thresholds": len(self.levels) - 1 if self.family == "ordinal" else 0,
+            "residuals": int(self.family in DISPERSED),
+            "zeros": len(reading.zero.names) if reading.zero else 0,
+            "random": len(reading.random.entries[0]) if reading.random else 0,
+        }
+        ends = np.cumsum(list(sizes.values())).tolist()
+        self.runs = {
+            part: slice(end - size, end) for (part, size), end in zip(sizes.items(), ends, strict=True)
+        }
+        varies = np.repeat([part in varying for part in sizes], list(sizes.values()))
+        varies[self.runs["mean"]] = np.tile(reading.varies[reading.order], len(self.sides))
+        counts = np.where(varies, self.n_classes, 1)
+        counts[self.runs["thresholds"]][:1] = 0
+        places = np.cumsum(counts) - counts + np.arange(self.n_classes)[:, None] * varies
+        self.places = np.where(counts > 0, places, -1)
+        #: For each of a class's rows, its coordinate, and whether it differs between the classes.
+        self._coordinates = np.arange(len(varies))
+        self._coordinates[self.runs["mean"]] = np.add.outer(
+            self.size * np.arange(len(self.sides)), self._unsorted
+        ).ravel()
+        self.varies = varies[self._coordinates]
+
+    def _linear_part(self) -> Floats:
+        """Rows × the core's parameters. Dispersions and random effects pass through unchanged."""
+        reading, runs, block = self.reading, self.runs, np.eye(self.places.shape[1])
+        mean = reading.scale * reading.basis.to_original()[1:, 1:][self._unsorted]
+        block[runs["mean"], runs["mean"]] = np.kron(np.eye(len(self.sides)), mean)
+        if reading.zero:
+            block[runs["zeros"], runs["zeros"]] = reading.zero.coefficients()[1]
+        linear = np.zeros((*self.places.shape, self.n_core))
+        for own, places in zip(linear, self.places, strict=True):
+            own[:, places[places >= 0]] = block[:, places >= 0]
+        if self.family == "ordinal":
+            origins = linear[: None if "thresholds" in reading.plan.varying else 1, :1].copy()
+            linear[:, :1] -= origins
+            linear[:, runs["thresholds"]] -= origins
+        return linear.reshape(self.places.size, self.n_core)
+
+    def model(self) -> dict[str, Any]:
+        """The core's ``marginal::regression::Regression``."""
+        reading, request = self.reading, self.reading.plan.request
+        left, right = (None if x is None else (x - reading.centre) / reading.scale for x in reading.limits)
+        zeros = "hurdle" if reading.zero and reading.zero.unit < 0 else request.zeros
+        return {
+            "response": {
+                "family": self.family,
+                "link": request.link,
+                "zeros": zeros,
+                "left": left,
+                "right": right,
+            },
+            "n_levels": len(self.levels),
+            "n_mean": self.size,
+            "n_zero": len(reading.zero.names) if reading.zero else 0,
+            "n_random": len(reading.random.names) if reading.random else 0,
+            "places": [
+                [{"fixed": 0.0} if j < 0 else {"free": j} for j in own] for own in self.places.tolist()
+            ],
+            "least_log_dispersion": self._least,
+            "scale": reading.scale,
+        }
 
     def spec(self) -> dict[str, Any]:
-        fields = {
-            "n_varying": self.reading.n_varying,
-            "n_common": self.size - self.reading.n_varying,
-            "dispersion_varies": self.dispersion_varies,
-            "least_log_dispersion": self._least,
-            "scale": self.reading.scale,
+        model, plan = self.model(), self.reading.plan
+        if not plan.is_integrated:
+            return {"regression" if plan.random is None else "normal_effects": model}
+        count = model["n_random"]
+        within = {
+            "regression": {name: model[name] for name in ("response", "n_levels", "scale")} | {"power": None},
+            "effects": {
+                "factors": [0] * count,
+                "arguments": [0] * count,
+                "blocks": [count],
+                "basis": np.eye(count).tolist(),
+            },
+            "engine": {"general": {"n_quad": plan.n_quad}},
         }
-        return {f"{self.family}_regression": fields}
+        return {"integrated": {"regression": model, "within": within, "settled": self.settled_at}}
+
+    def own(self, params: Floats) -> Floats:
+        """Classes × coordinates."""
+        return np.append(params, 0.0)[self.places]
+
+    def settled(self, params: Floats) -> "Regression | None":
+        is_due = self.reading.plan.is_integrated and not self.settled_at
+        return replace(self, settled_at=self.own(params).tolist()) if is_due else None
+
+    def reordered(self, order: list[int]) -> "Regression":
+        return replace(self, settled_at=[self.settled_at[k] for k in order]) if self.settled_at else self
+
+    def identity(self) -> Any:
+        return replace(self, settled_at=[]).spec()
+
+    def row_names(self) -> list[tuple[str, str, str]]:
+        """Those of one class."""
+        reading, label = self.reading, self.label
+        terms = [("~1", "")] * reading.predictors.formula.intercept + [
+            ("~", x) for x in reading.predictors.names
+        ]
+        names = [(side, *term) for side in self.sides for term in terms]
+        names += [(label, "|", f"t{k}") for k in range(1, len(self.levels)) if self.family == "ordinal"]
+        if self.family in DISPERSED:
+            names.append((label, "~~", label) if self.family in NORMAL else (f"{label}.dispersion", "~1", ""))
+        if reading.zero:
+            names += [(row.lhs, row.op, row.rhs) for row in reading.zero.coefficients()[0]]
+        if reading.random:
+            labels = reading.random.labels
+            names += [(labels[a], "~~", labels[b]) for a, b in zip(*reading.random.entries, strict=True)]
+        return names
 
     def parameters(self) -> list[Parameter]:
-        label, predictors = self.label, self.reading.predictors
-        names = [(label, "~1", "")] * predictors.formula.intercept + [
-            (label, "~", name) for name in predictors.names
-        ]
-        last = (label, "~~", label) if self.family == "gaussian" else (f"{label}.dispersion", "~1", "")
+        places, names = self.places[:, self._coordinates], self.row_names()
+        if self.family == "ordinal":
+            origins = slice(None if "thresholds" in self.reading.plan.varying else 1)
+            places[:, self.runs["thresholds"].start] = places[origins, 0]
+            places[np.isin(places[:, 0], places[origins, 0]), 0] = -1
         return [
-            Parameter(*name, free=int(free), latent_class=k + 1)
-            for k, places in enumerate(self.places)
-            for name, free in zip(
-                [*names, last], [*places[self._unsorted], *places[self.size :]], strict=False
+            Parameter(
+                *name, free=free if free >= 0 else None, value=0.0 if free < 0 else None, latent_class=k + 1
             )
+            for k, own in enumerate(places.tolist())
+            for name, free in zip(names, own, strict=True)
         ]
 
     def values(self, params: Floats) -> Floats:
-        values = product(self._linear, params)
-        values[:: max(self.places.shape[1], 1)] += self.reading.centre
-        logs = values[self._is_dispersion]
+        values, random = product(self._linear, params), self.reading.random
+        values[self._positions[:, :1]] += self.reading.centre
+        logs = values[self._dispersions]
         is_held = logs < (-np.inf if self._least is None else self._least + 3)
-        values[self._is_dispersion] = np.where(is_held, 0.0, self.reading.scale**2 * np.exp(logs))
+        values[self._dispersions] = np.where(is_held, 0.0, self.reading.scale**2 * np.exp(self._power * logs))
+        if random:
+            for rows in self._positions[:, self.runs["random"]]:
+                values[rows] = random.values(values[rows])
         return values
 
     def jacobian(self, params: Floats) -> Floats:
-        return self._linear * np.where(self._is_dispersion[:, None], self.values(params[:, None]), 1.0)
+        jacobian, random, run = self._linear.copy(), self.reading.random, self.runs["random"]
+        jacobian[self._dispersions] *= self._power * self.values(params[:, None])[self._dispersions]
+        for rows, places in zip(self._positions[:, run], self.places[:, run], strict=True):
+            if random:
+                jacobian[np.ix_(rows, places)] = random.jacobian(params[places])
+        return jacobian
+
+    def roots(self) -> list[tuple[list[int], Floats]]:
+        if (random := self.reading.random) is None:
+            return []
+        copies = np.unique(self.places[:, self.runs["random"]], axis=0).tolist()
+        return [(params, random.coefficients()[1]) for params in copies]
 
     def held(self, values: Floats) -> Flags:
-        return np.asarray(self._is_dispersion & (values == 0))
+        held, random = np.zeros(self.places.shape, dtype=bool), self.reading.random
+        held.flat[self._dispersions] = values[self._dispersions] == 0
+        for flags, own in zip(held, np.split(values, self.n_classes), strict=True):
+            if random:
+                flags[self.runs["random"]] = random.held(own[self.runs["random"]])
+        return held.ravel()
 
     def positives(self) -> Flags:
-        return self._is_dispersion
+        flags = np.array([op == "~~" and lhs == rhs for lhs, op, rhs in self.row_names()], dtype=bool)
+        flags[self.runs["residuals"]] = True
+        return np.tile(flags, self.n_classes)
 
     def profile_rows(self) -> tuple["pd.Index[Any]", Any]:
-        positions = np.arange(self.places.size).reshape(self.places.shape).T
-        return pd.Index(self.reading.names, name="term"), positions[: self.size]
+        """The coefficients of the mean, and of any zeros."""
+        shown = np.r_[self.runs["mean"], self.runs["zeros"]]
+        return pd.Index(text.row_labels(self), name="term")[shown], self._positions.T[shown]
+
+    def scores(self, params: Floats, responses: Responses, runtime: Runtime) -> Scores:
+        """The core is given the terms as the user wrote them, since it returns no covariances."""
+        if (random := self.reading.random) is None:
+            return super().scores(params, responses, runtime)
+        values, run, parts = responses.values.copy(order="F"), self.runs["random"], []
+        values[:, -len(random.names) :] = random.basis.original(values[:, -len(random.names) :])
+        for own in self.own(params):
+            upper = np.array(np.linalg.qr(random.root(own[run, None])[..., 0].T, mode="r"))
+            own[run] = upper[random.entries] / random.scale
+            parts.append(
+                _core.mixture_effects(
+                    json.dumps(self.spec()), replace(responses, values=values), own, runtime
+                )
+            )
+        means, variances = np.array(parts).swapaxes(0, 1)
+        return Scores(random.labels, random.scale * means, random.scale * np.sqrt(variances.clip(0)))
 
     def sections(self, columns: dict[str, Floats], classes: list[str]) -> list[Table | Notes]:
-        last = ["Residual variance" if self.family == "gaussian" else "Dispersion"] * self.has_dispersion
-        names, varies = self.reading.names + last, [*self.reading.varies, self.dispersion_varies]
-        lines = []
-        for k, heading, wanted in [
-            *((k, name, True) for k, name in enumerate(classes)),
-            (0, "All classes", False),
-        ]:
-            chosen = [(name, k * len(names) + j) for j, name in enumerate(names) if varies[j] == wanted]
-            lines += [[heading]] if chosen else []
-            for name, row in chosen:
-                test = [number(columns["z"][row]), number(columns["pvalue"][row])]
-                lines.append([name, *estimate_cells(columns["est"][row], columns["se"][row]), *test])
-        return [
-            Table(f"Regression of {self.label}", lines, ["", "Estimate", "Std.Err", "z-value", "P(>|z|)"])
-        ]
+        return [text.table(self, columns, classes)]
 
     def notes(self) -> list[str]:
-        notes = [f"The family is {self.family.replace('_', ' ')}, with the {_LINKS[self.family]} link."]
-        if self.reading.outcome.levels:
-            notes.append(
-                f"The model gives the probability that {self.label} is {self.reading.outcome.success!r}."
-            )
-        if self.family == "negative_binomial":
-            notes.append("The variance is mean + dispersion × mean², so a dispersion of 0 is the Poisson.")
-        if self.reading.subject is not None:
-            notes.append("Class sizes, entropy and BIC count subjects, not rows.")
-        return notes + self.reading.predictors.notes()
+        return text.notes(self)
+
+    def methods(self) -> list[str]:
+        return text.methods(self)
 
     def check_group(self, responses: Responses, where: str) -> list[str]:
-        terms = np.asfortranarray(self.reading.basis.original(responses.values[:, LEADING:]))
+        terms = np.asfortranarray(self.reading.basis.original(responses.values[:, self.reading.terms]))
         try:
             Basis.whiten(terms, [self.reading.names[j] for j in self.reading.order], centre=False)
         except DataError as error:
@@ -165,6 +289,8 @@ class Regression(Measurement):
 
     def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
         values = responses.values[:, 0] * self.reading.scale + self.reading.centre
+        for limit in (limit for limit in self.reading.limits if limit is not None):
+            values[responses.values[:, 0] == (limit - self.reading.centre) / self.reading.scale] = limit
         return written(self.reading.outcome, values, responses.values[:, 1], given)
 
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
@@ -172,19 +298,8 @@ class Regression(Measurement):
 
         return {"trajectories": partial(plot_trajectories, fit, self)}
 
-    def methods(self) -> list[str]:
-        names, varies = self.reading.names, self.reading.varies
-        found = [f"The outcome was {quoted(self.label)}."]
-        for flags, words in ((varies, "varied by class"), (~varies, "were common to the classes")):
-            if flags.any():
-                found.append(f"The coefficients of {listing(compress(names, flags))} {words}.")
-        if self.has_dispersion:
-            spread = "residual variance" if self.family == "gaussian" else "dispersion"
-            found.append(f"The {spread} {'varied by class' if self.dispersion_varies else 'was common'}.")
-        return found + self.notes()
-
     def continuous(self) -> list[str]:
-        return [self.label] if self.family == "gaussian" else []
+        return [self.label] if self.family in CONTINUOUS else []
 
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
         values = responses.values[:, 0] * self.reading.scale + self.reading.centre

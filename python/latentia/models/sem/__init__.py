@@ -52,11 +52,10 @@ def _call(kind: str, model: str, data: Any, given: dict[str, Any]) -> Any:
     request = Request.of(kind, model, given, classes=True)
     syntax = parse(model)
     if request.n_classes is not None:
-        if _is_general(request, syntax):
-            raise ModelError("n_classes does not support family, link, censored or products of factors.")
         from latentia.models.sem.classes import fit_mixture
 
-        return fit_mixture(request, data, given.get("max_iter", given.get("max.iter")))
+        max_iter = given.get("max_iter", given.get("max.iter"))
+        return fit_mixture(request, syntax, data, _is_general(request, syntax), max_iter)
     if stray := [name for name in CLASS_OPTIONS if getattr(request, name) is not None]:
         raise ModelError(f"{stray[0]} needs n_classes, the number of latent classes.")
     if FOR_SAMPLER.get() and data is not None and not _is_general(request, syntax):

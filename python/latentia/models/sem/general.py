@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from latentia import options
 from latentia.data.answers import ordinal_items
-from latentia.data.measures import Measure
+from latentia.data.measures import Measure, Measures
 from latentia.errors import ModelError, listing, quoted, suggestion
 from latentia.models.common import FitOptions, Source
 from latentia.models.latent.fitting import fit_layout
@@ -15,6 +15,7 @@ from latentia.models.latent.reading import find_measures, read_rows
 from latentia.models.regression.request import LINKS, NORMAL, read_family, read_limits, read_link
 from latentia.models.sem.request import Request
 from latentia.results.latent.fit import LatentFit
+from latentia.syntax.automatic import Conventions
 from latentia.syntax.statements import Syntax
 
 #: The options of `Request` that are read here. Those of `FitOptions` are passed on, and the rest refused.
@@ -66,6 +67,14 @@ def read_options(request: Request) -> FitOptions:
 
 def read_layout(request: Request, syntax: Syntax, source: Source) -> tuple[Layout, dict[str, Any]]:
     """The table with its measures, and the core's arrays."""
+    measures, arrays, conventions, is_ambiguous = read_measures(request, syntax, source)
+    return Layout.of(syntax, measures, conventions, is_ambiguous), arrays
+
+
+def read_measures(
+    request: Request, syntax: Syntax, source: Source
+) -> tuple[Measures, dict[str, Any], Conventions, bool]:
+    """All that `read_layout` needs of the rows. The last is whether the order of the groups is open."""
     fixed_x, families = request.is_conditional(True), _Families(request, syntax, source)
     by_name = find_measures(syntax, source, families.measure, families.nominal(), fixed_x)
     families.check_used(by_name)
@@ -82,7 +91,7 @@ def read_layout(request: Request, syntax: Syntax, source: Source) -> tuple[Layou
         means_usual=True,
         categories={measure.name: measure.levels for measure in measures.coded if measure.thresholds},
     )
-    return Layout.of(syntax, measures, conventions, is_ambiguous), arrays
+    return measures, arrays, conventions, is_ambiguous
 
 
 class _Families:

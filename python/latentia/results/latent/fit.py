@@ -10,7 +10,6 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Floats
-from latentia.data.categorical import MISSING
 from latentia.data.frame import Frame
 from latentia.data.withheld import refuse
 from latentia.errors import ModelError, listing, quoted
@@ -277,27 +276,7 @@ class LatentFit(LikelihoodFit):
     def _fingerprint(self) -> tuple[list[str], Floats]:
         if not self.has_rows:
             refuse()
-        measures, weights = self.layout.measures, self.design.weights()
-        columns = {
-            m.name: values + m.origin
-            for m, values in zip(measures.numeric, self.arrays["values"].T, strict=True)
-        }
-        columns |= dict(
-            zip((measure.name for measure in measures.coded), self.arrays["codes"].T, strict=True)
-        )
-        names, sums, before = sorted(set(measures.by_name) - set(measures.given)), [], np.ones(1)
-        for name in names:
-            values = columns[name]
-            values = (
-                np.where(values == MISSING, 0, values + 1.0)
-                if values.dtype == np.uint8
-                else np.abs(np.nan_to_num(values))
-            )
-            sums += [np.average(values, weights=weights), np.average(values * before, weights=weights)]
-            before = values
-        return [name + " as categories" * measures.by_name[name].is_categorical for name in names], np.array(
-            sums
-        )
+        return self.layout.measures.fingerprint(self.arrays, self.design.weights())
 
     def _not_nested(self, restricted: LikelihoodFit) -> str:
         assert isinstance(restricted, LatentFit)

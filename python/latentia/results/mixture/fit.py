@@ -326,8 +326,8 @@ class MixtureFit(Fit):
         if not (
             isinstance(restricted, MixtureFit)
             and (isinstance(self.measurement, PerGroup) or not isinstance(restricted.measurement, PerGroup))
-            and (self.n_classes, self.measurement.spec())
-            == (restricted.n_classes, restricted.measurement.spec())
+            and (self.n_classes, self.measurement.identity())
+            == (restricted.n_classes, restricted.measurement.identity())
             and set(restricted.layout.coding.covariates) <= set(self.layout.coding.covariates)
             and self._grouping() == restricted._grouping()
         ):

@@ -107,6 +107,14 @@ class PerGroup(Measurement):
         ]
         return Scores(parts[0].names, *np.concatenate([np.array(part[1:]) for part in parts], axis=2))
 
+    def settled(self, params: Floats) -> "PerGroup | None":
+        """The groups have one compiled model, so the first settles it for all."""
+        inner = self.inner.settled(np.split(params, self.count)[0])
+        return None if inner is None else PerGroup(inner, self.labels)
+
+    def identity(self) -> Any:
+        return self.inner.identity()
+
     def reordered(self, order: list[int]) -> "PerGroup":
         return PerGroup(self.inner.reordered(order), self.labels)
 

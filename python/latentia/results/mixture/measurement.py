@@ -129,6 +129,14 @@ class Measurement(ABC):
         """The posterior means and standard deviations of any factors or random effects."""
         raise ModelError(f"a {self.title} has no factors or random effects to score. See predict().")
 
+    def settled(self, params: Floats) -> "Measurement | None":
+        """The model with its quadrature settled at `params`, if that is still to do. The fit then goes on."""
+        return None
+
+    def identity(self) -> Any:
+        """What is equal for two fits of the same model within the classes."""
+        return self.spec()
+
     def reordered(self, order: list[int]) -> "Measurement":
         """The model with class ``order[k]`` in place k, if it treats its classes differently."""
         return self

@@ -26,7 +26,7 @@ pub trait Model: Sync {
 pub type UnitScores<'a> = Box<dyn Fn(Range<usize>) -> Matrix + Sync + 'a>;
 
 /// `ℓ = Σᵢ wᵢℓᵢ`, constants included, in parameters whose scale is near 1.
-pub trait Likelihood: Sync {
+pub trait Likelihood: Send + Sync {
     /// The number of independent units: 0 for a map, a single series or crossed effects.
     fn n_units(&self) -> usize;
 
@@ -37,6 +37,11 @@ pub trait Likelihood: Sync {
     fn log_densities(&self, params: &[f64]) -> Feasible<Vec<f64>>;
 
     fn scores<'a>(&'a self, params: &'a [f64]) -> Feasible<UnitScores<'a>>;
+
+    /// `log_densities` and all `scores`, which a mixture needs together at every step.
+    fn per_unit(&self, params: &[f64]) -> Feasible<(Vec<f64>, Matrix)> {
+        Ok((self.log_densities(params)?, self.scores(params)?(0..self.n_units())))
+    }
 
     /// `−∂²ℓ`. Without it, the search uses BFGS and standard errors use differences of the gradient.
     fn information(&self, _params: &[f64]) -> Option<Matrix> {

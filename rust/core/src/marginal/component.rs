@@ -52,6 +52,16 @@ pub trait Component: Send + Sync {
         true
     }
 
+    /// Whether a block of units costs only its share of a pass. If not, `add_curvature` gets all at once.
+    fn is_streamed(&self) -> bool {
+        true
+    }
+
+    /// Whether the densities are approximate and will be settled later, so that EM alone ends the search.
+    fn is_rough(&self) -> bool {
+        false
+    }
+
     /// Whether a run that ends here must not win, as when a class has collapsed on a few points.
     /// `totals` has the weight of each class.
     fn is_degenerate(&self, _params: &[f64], _totals: &[f64]) -> bool {
@@ -60,7 +70,7 @@ pub trait Component: Send + Sync {
 
     /// Given the statistics at a maximum, the orthonormal directions in which parameters are on their
     /// way to infinity. Only for a component without simplices.
-    fn diverging(&self, _statistics: Self::Statistics) -> Feasible<Vec<Vec<f64>>> {
+    fn diverging(&self, _params: &[f64], _statistics: Self::Statistics) -> Feasible<Vec<Vec<f64>>> {
         Ok(Vec::new())
     }
 

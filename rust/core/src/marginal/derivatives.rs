@@ -60,7 +60,7 @@ impl<'a, C: Component> Point<'a, C> {
         let (first_order, n_units) = (self.first_order(), self.n_units());
         let add = |a: (Matrix, Matrix), b: (Matrix, Matrix)| (a.0.plus(1.0, &b.0), a.1.plus(1.0, &b.1));
         let task = |units: Range<usize>| (self.membership_rows(units.clone()), self.component_block(units));
-        let (rows, block) = parallel::reduce(0..n_units, (n_units / 8).max(2500), &task, &add);
+        let (rows, block) = parallel::reduce(0..n_units, self.at_once((n_units / 8).max(2500)), &task, &add);
         // `rows` has the membership rows of the whole matrix, and `block` the component's corner.
         let shift = rows.rows();
         let whole = Matrix::from_fn(rows.cols(), rows.cols(), |i, j| {
@@ -71,11 +71,16 @@ impl<'a, C: Component> Point<'a, C> {
         Information { at: self.chart.free(self.params), first_order, observed }
     }
 
+    /// How many units to take at once.
+    fn at_once(&self, streamed: usize) -> usize {
+        if self.mixture.component.is_streamed() { streamed } else { self.n_units().max(1) }
+    }
+
     /// `Σᵢₖ wᵢ τᵢₖ ∂²fₖ / fₖ`.
     fn component_block(&self, units: Range<usize>) -> Matrix {
         let (mixture, within) = (self.mixture, self.mixture.split(self.params).1);
         let mut total = Matrix::zeros(within.len(), within.len());
-        for units in parallel::blocks(units, 512) {
+        for units in parallel::blocks(units, self.at_once(512)) {
             let posterior = mixture.posterior_of(self.params, &self.prepared, units.clone());
             let weights = Matrix::from_fn(units.len(), posterior.cols(), |i, k| {
                 posterior[(i, k)] * mixture.weights[units.start + i]

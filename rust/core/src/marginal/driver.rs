@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::{Chart, Component, Data, Job, Model, Point, Solution, Spec, Uncertainty, Units};
 use crate::control::Control;
-use crate::error::Result;
-use crate::estimate::multistart::{Record, Summit};
+use crate::error::{Error, Result};
+use crate::estimate::Run;
+use crate::estimate::multistart::{Multistart, Record, Summit};
 use crate::family::MISSING;
 use crate::inference::bootstrap::{self, Resampler};
 use crate::inference::{Design, influence_values};
@@ -92,6 +93,31 @@ impl<'a> Fit<'a> {
             record,
             uncertainty,
         })
+    }
+}
+
+/// The maximum near `params`, as after quadrature has been settled there. The record of starts is left empty.
+pub struct Continue<'a> {
+    pub fit: Fit<'a>,
+    pub params: Vec<f64>,
+    /// Those that led to `params`.
+    pub iterations: usize,
+}
+
+impl Job for Continue<'_> {
+    type Output = Result<Fitted>;
+
+    fn run<M: Model>(self, spec: &Spec, model: &M) -> Result<Fitted> {
+        let Self { fit, params, iterations } = self;
+        let units = Units::new(model, spec.n_classes, fit.data, &fit.design);
+        let mixture = units.mixture();
+        let mut run = Run::new(&mixture, params)?;
+        run.iterations = iterations.min(spec.starts.max_iter);
+        let collapsed = || {
+            Error::Model("the best start collapsed once its integrals were exact. Fit fewer classes.".into())
+        };
+        let solution = mixture.finish(run, spec.starts.max_iter, fit.control)?.ok_or_else(collapsed)?;
+        fit.describe(spec, model, &units, solution, Record::default())
     }
 }
 

@@ -138,6 +138,8 @@ macro_rules! forward {
             lower_bounds() -> Vec<(usize, f64)>;
             constraints() -> Constraints;
             is_exchangeable() -> bool;
+            is_streamed() -> bool;
+            is_rough() -> bool;
             is_degenerate(params: &[f64], totals: &[f64]) -> bool;
             start(stream: &mut Stream) -> Vec<f64>;
             scores(params: &[f64], units: Range<usize>, weights: &Matrix) -> Matrix;
@@ -197,8 +199,8 @@ impl<'a, C: Component + 'a> Component for Boxing<'a, C> {
         self.0.gradient(params, unboxed(statistics))
     }
 
-    fn diverging(&self, statistics: Statistics) -> Feasible<Vec<Vec<f64>>> {
-        self.0.diverging(unboxed(statistics))
+    fn diverging(&self, params: &[f64], statistics: Statistics) -> Feasible<Vec<Vec<f64>>> {
+        self.0.diverging(params, unboxed(statistics))
     }
 }
 
@@ -215,6 +217,6 @@ impl<'a> Component for AnyComponent<'a> {
         merge(total: &mut Statistics, part: Statistics) -> ();
         maximize(params: &[f64], statistics: Statistics) -> Feasible<Vec<f64>>;
         gradient(params: &[f64], statistics: Statistics) -> Vec<f64>;
-        diverging(statistics: Statistics) -> Feasible<Vec<Vec<f64>>>;
+        diverging(params: &[f64], statistics: Statistics) -> Feasible<Vec<Vec<f64>>>;
     );
 }

@@ -46,11 +46,15 @@ impl<C: Component> Multistart for Mixture<'_, C> {
     }
 
     fn finish(&self, mut run: Run, max_iter: usize, control: &Control) -> Result<Option<Solution>> {
-        let exact = self.n_free() <= MOST_FOR_NEWTON;
+        let is_rough = self.component.is_rough();
+        let exact = self.n_free() <= MOST_FOR_NEWTON && !is_rough;
         // Each round takes fresh coordinates, in case the largest probability of an item has changed.
         for round in 1.. {
-            let (tolerance, limit) =
-                if exact { (1e-6, run.iterations + 30 * round * round) } else { (1e-9, max_iter) };
+            let (tolerance, limit) = match (exact, is_rough) {
+                (true, _) => (1e-6, run.iterations + 30 * round * round),
+                (_, true) => (1e-4, run.iterations + 60),
+                _ => (1e-9, max_iter),
+            };
             let Some(climbed) = run.climb(self, tolerance, limit.min(max_iter), control)? else { break };
             let params = self.snapped(self.sorted(&climbed.params))?;
             let solution = if exact {

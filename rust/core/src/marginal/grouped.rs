@@ -84,14 +84,22 @@ impl<C: Component> Component for Copies<'_, C> {
         self.inner.is_exchangeable()
     }
 
+    fn is_streamed(&self) -> bool {
+        self.inner.is_streamed()
+    }
+
+    fn is_rough(&self) -> bool {
+        self.inner.is_rough()
+    }
+
     fn is_degenerate(&self, params: &[f64], totals: &[f64]) -> bool {
         self.each(params).any(|params| self.inner.is_degenerate(params, totals))
     }
 
-    fn diverging(&self, statistics: Self::Statistics) -> Feasible<Vec<Vec<f64>>> {
+    fn diverging(&self, params: &[f64], statistics: Self::Statistics) -> Feasible<Vec<Vec<f64>>> {
         let mut directions = Vec::new();
         for (group, statistics) in statistics.into_iter().enumerate() {
-            for own in self.inner.diverging(statistics)? {
+            for own in self.inner.diverging(&params[self.own(group)], statistics)? {
                 let mut whole = vec![0.0; self.n_params()];
                 whole[self.own(group)].copy_from_slice(&own);
                 directions.push(whole);

@@ -8,6 +8,9 @@
 //! 3. Add a variant to [`Kind`], and its line to `Kind::model`.
 //! 4. Describe its parameters with a `Measurement` (`latentia.results.mixture.measurement`).
 //!
+//! A model that is already a `Likelihood` needs no `Component` of its own: put it in a
+//! [`composed::Composed`], and that in a [`placed::Placed`], as `regression/effects.rs` does.
+//!
 //! [`driver`] then fits, predicts and resamples it.
 //!
 //! # Adding a method for all class models
@@ -21,6 +24,7 @@ mod chart;
 #[cfg(test)]
 mod checks;
 mod component;
+pub mod composed;
 mod coordinates;
 pub mod dependence;
 mod derivatives;
@@ -37,8 +41,10 @@ mod membership;
 mod mixture;
 mod model;
 mod normal;
+pub mod placed;
+pub mod places;
 pub mod profiles;
-mod regression;
+pub mod regression;
 mod resample;
 mod spec;
 pub mod structural;

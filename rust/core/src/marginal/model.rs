@@ -41,6 +41,11 @@ impl Data<'_> {
     pub fn n_units(&self) -> usize {
         self.covariates.rows()
     }
+
+    /// The rows of some units.
+    pub fn rows(&self, units: std::ops::Range<usize>) -> std::ops::Range<usize> {
+        self.bounds.map_or(units.clone(), |bounds| bounds[units.start] as usize..bounds[units.end] as usize)
+    }
 }
 
 /// An owned copy of the `codes` and `values` of some data.

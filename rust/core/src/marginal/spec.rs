@@ -4,10 +4,12 @@ use serde::Deserialize;
 
 use super::erased::{AnyModel, Erased};
 use super::grouped::PerGroup;
-use super::regression::Regression;
-use super::{Model, Variance};
+use super::regression::{Integrated, NormalEffects, Regression};
+use super::{Data, Model, Variance};
+use crate::control::Control;
+use crate::error::{Error, Result};
 use crate::estimate::multistart::Starts;
-use crate::family;
+use crate::numeric::Matrix;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Spec {
@@ -28,10 +30,10 @@ pub enum Kind {
     Indicators(super::indicators::Indicators),
     Profiles(super::profiles::Profiles),
     Structural(super::structural::Structural),
-    GaussianRegression(Regression<family::Gaussian>),
-    BinomialRegression(Regression<family::Binomial>),
-    PoissonRegression(Regression<family::Poisson>),
-    NegativeBinomialRegression(Regression<family::NegativeBinomial>),
+    Generalized(Box<super::structural::Generalized>),
+    Regression(Regression),
+    NormalEffects(NormalEffects),
+    Integrated(Integrated),
 }
 
 /// A computation that is written once for all class models.
@@ -42,6 +44,16 @@ pub trait Job {
 }
 
 impl Kind {
+    /// Units × random effects, in a class with the coordinates `own`: their means, and their variances.
+    pub fn effects(&self, data: Data, own: &[f64], control: &Control) -> Result<(Matrix, Matrix)> {
+        match self {
+            Kind::NormalEffects(model) => Ok(model.effects(data, own)),
+            Kind::Integrated(model) => model.effects(data, own),
+            Kind::Generalized(model) => model.effects(data, own, control),
+            _ => Err(Error::Model("this model has no random effects.".into())),
+        }
+    }
+
     #[inline(never)]
     fn model(&self) -> &dyn AnyModel {
         match self {
@@ -49,10 +61,10 @@ impl Kind {
             Kind::Indicators(model) => model,
             Kind::Profiles(model) => model,
             Kind::Structural(model) => model,
-            Kind::GaussianRegression(model) => model,
-            Kind::BinomialRegression(model) => model,
-            Kind::PoissonRegression(model) => model,
-            Kind::NegativeBinomialRegression(model) => model,
+            Kind::Generalized(model) => &**model,
+            Kind::Regression(model) => model,
+            Kind::NormalEffects(model) => model,
+            Kind::Integrated(model) => model,
         }
     }
 }

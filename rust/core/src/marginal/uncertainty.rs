@@ -125,7 +125,8 @@ impl<C: Component> Mixture<'_, C> {
 
     /// The same for the component, whose parameters come last.
     fn hold_diverging_within(&self, params: &[f64], information: &mut Information) -> Feasible<Matrix> {
-        let directions = self.component.diverging(self.expect(params, false)?.statistics)?;
+        let directions =
+            self.component.diverging(self.split(params).1, self.expect(params, false)?.statistics)?;
         let diverging = Matrix::from_columns(self.component.n_params(), &directions);
         if !directions.is_empty() {
             let own = Vec::from_iter(information.at.len() - diverging.rows()..information.at.len());

@@ -19,6 +19,7 @@ const FEW_COLUMNS: usize = 1500;
 /// The rows, sorted by independent unit. The levels of each factor are numbered as they first appear.
 #[derive(Clone)]
 pub struct Grouping<'a> {
+    /// Without columns, the units are the levels of the only factor. Only `general` allows that.
     pub levels: Columns<'a, u32>,
     /// Unit `i` has the rows `bounds[i]..bounds[i + 1]`. Rows that are all dependent are one run.
     pub bounds: Vec<usize>,
@@ -59,7 +60,7 @@ impl<'a> Grouping<'a> {
 
     /// Room for the effects of every level and for their variances: a column for each slot.
     pub fn table(&self, effects: &Effects) -> Matrix {
-        let most = self.levels.as_slice().iter().max().map_or(0, |&last| last as usize + 1);
+        let most = self.levels.as_slice().iter().max().map_or(self.n_units, |&last| last as usize + 1);
         Matrix::zeros(most, 2 * effects.n_slots())
     }
 }
@@ -85,6 +86,10 @@ impl Layout {
     pub fn new(effects: &Effects, grouping: &Grouping, units: Range<usize>, rows: &[usize]) -> Result<Self> {
         let (firsts, codes): (Vec<usize>, Vec<Vec<u32>>) = (0..effects.n_factors())
             .map(|factor| {
+                if grouping.levels.cols() == 0 {
+                    let unit = |row: &usize| grouping.bounds.partition_point(|bound| bound <= row) - 1;
+                    return (units.start, rows.iter().map(|row| (unit(row) - units.start) as u32).collect());
+                }
                 let all = grouping.levels.col(factor);
                 (all[rows[0]] as usize, rows.iter().map(|&row| all[row] - all[rows[0]]).collect())
             })

@@ -65,7 +65,7 @@ pub struct Solution {
 }
 
 /// A form of `V`, with the data. `ψ` ends with the parameters of the random effects.
-pub trait Covariance: Sync {
+pub trait Covariance: Send + Sync {
     fn start(&self) -> Vec<f64>;
 
     fn solve(&self, request: Request) -> Feasible<Solution>;

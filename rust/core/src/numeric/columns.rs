@@ -32,6 +32,11 @@ impl<'a, T> Columns<'a, T> {
         Self::new(&self.values[..self.rows * cols], self.rows, cols)
     }
 
+    /// A run of the columns.
+    pub fn run(&self, cols: std::ops::Range<usize>) -> Self {
+        Self::new(&self.values[self.rows * cols.start..self.rows * cols.end], self.rows, cols.len())
+    }
+
     pub fn as_slice(&self) -> &'a [T] {
         self.values
     }

@@ -14,7 +14,7 @@ from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import Request
 from latentia.results.comparison import Comparison
 from latentia.results.mixture import MixtureFit
-from latentia.syntax.statements import parse
+from latentia.syntax.statements import Syntax
 
 _PASSED = ["membership", "group", "group_label", "n_starts", "seed", "na_values", "n_jobs", "progress"]
 _PASSED += ["executor", "information", "se", "bootstrap"]
@@ -29,18 +29,28 @@ _REFUSED = {
 }
 
 
-def fit_mixture(request: Request, data: Any, max_iter: int | None) -> MixtureFit | Comparison[MixtureFit]:
-    """`max_iter` is None unless the user gave it, since class models have their own default."""
+def fit_mixture(
+    request: Request, syntax: Syntax, data: Any, is_general: bool, max_iter: int | None
+) -> MixtureFit | Comparison[MixtureFit]:
+    """`is_general` is whether the call asks for marginal ML, as ordinal variables do too.
+
+    `max_iter` is None unless the user gave it, since class models have their own default.
+    """
     common = _common_options(request)
     if max_iter is not None:
         common["max_iter"] = max_iter
     if data is None:
         raise ModelError(f"{request.kind}() needs data.")
-    syntax, request = parse(request.model), replace(request, group_equal=None)
+    request = replace(request, group_equal=None)
     check_syntax(syntax)
-    if RowReader(replace(request, group=None, group_label=None), syntax, data).ordinal_names():
-        raise ModelError("n_classes needs continuous variables. Pass ordered=[].")
-    return fit_or_compare(data, request.n_classes, partial(read_continuous, request, syntax), common)
+    if not (
+        is_general or RowReader(replace(request, group=None, group_label=None), syntax, data).ordinal_names()
+    ):
+        return fit_or_compare(data, request.n_classes, partial(read_continuous, request, syntax), common)
+    from latentia.models.sem.classes.general import read_general
+
+    options.choice("with n_classes, parameterization", request.parameterization or "theta", ["theta"])
+    return fit_or_compare(data, request.n_classes, partial(read_general, request, syntax), common)
 
 
 def _common_options(request: Request) -> CommonOptions:
@@ -50,7 +60,9 @@ def _common_options(request: Request) -> CommonOptions:
     options.choice("with n_classes, likelihood", request.likelihood or "normal", ["normal"])
     given = {name: getattr(request, name) for name in _PASSED} | request.design_columns()
     common: Any = {name: value for name, value in given.items() if value is not None}
-    estimator = options.choice("with n_classes, estimator", request.estimator or "ML", ["ML", "MLR", "MLF"])
+    estimator = options.choice(
+        "with n_classes, estimator", request.estimator or "ML", ["ML", "MML", "MLR", "MLF"]
+    )
     if estimator == "MLR":
         common.setdefault("se", "robust")
     elif estimator == "MLF":

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from latentia import _core, options
-from latentia.arrays import Floats, product
+from latentia.arrays import Floats
 from latentia.data.numeric import count_observed, keep_rows, screen
 from latentia.data.responses import Responses
 from latentia.data.variables import read_variables
@@ -90,8 +90,13 @@ def _check(roles: Roles, standardized: Floats, distances: Floats) -> None:
         raise DataError(
             f"columns {listing([roles.observed[j] for j in found])} are collinear. Leave one out."
         )
-    for name in roles.covariates:
-        if abs(distances[roles.observed.index(name)]) > FARTHEST:
+    check_origins({name: distances[roles.observed.index(name)] for name in roles.covariates})
+
+
+def check_origins(distances: dict[str, float]) -> None:
+    """`distances` has each covariate's mean over its standard deviation."""
+    for name, distance in distances.items():
+        if abs(distance) > FARTHEST:
             raise DataError(
                 f"the mean of {quoted(name)} is more than {FARTHEST:,.0f} standard deviations from 0, so its "
                 "slope cannot be told from an intercept. Centre it."
@@ -106,11 +111,18 @@ def _fix_covariates(
     fixed = [(cell, row) for cell, row in zip(cells, table.parameters, strict=False) if row.exogenous]
     if not fixed:
         return
-    roles, weights = table.blocks[0].roles, source.survey.design().weights()
-    given = values[:, [roles.observed.index(name) for name in roles.covariates]]
-    shares = np.full(len(given), 1 / len(given)) if weights is None else weights / weights.sum()
-    mean = np.einsum("i,ij->j", shares, given)
-    covariance = product((given - mean).T, (given - mean) * shares[:, None])
+    roles = table.blocks[0].roles
+    mean, covariance = covariate_moments(
+        values[:, [roles.observed.index(x) for x in roles.covariates]], source
+    )
     for cell, row in fixed:
         first = roles.covariates.index(row.lhs)
         cell[4] = float(covariance[first, roles.covariates.index(row.rhs)] if row.rhs else mean[first])
+
+
+def covariate_moments(given: Floats, source: Source) -> tuple[Floats, Floats]:
+    """The weighted means and covariances of the rows in use."""
+    weights = source.survey.design().weights()
+    shares = np.full(len(given), 1 / len(given)) if weights is None else weights / weights.sum()
+    mean = np.einsum("i,ij->j", shares, given)
+    return mean, np.einsum("i,ij,ik->jk", shares, given - mean, given - mean)

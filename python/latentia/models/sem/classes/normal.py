@@ -1,10 +1,8 @@
 """Classes in which the observed variables are multivariate normal, with structured moments."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,15 +19,8 @@ from latentia.errors import ModelError, listing
 from latentia.models.lpa.checks import check_variables
 from latentia.models.lpa.profiles import Profiles
 from latentia.models.sem.classes.admissible import on_boundary
-from latentia.models.sem.classes.structure import StructuredClasses
+from latentia.models.sem.classes.structure import BRIEF, SCOPES, StructuredClasses
 from latentia.results.mixture.measurement import Scores
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from latentia.results.mixture import MixtureFit
-
-_BRIEF = options.Runtime(1)
 
 
 @dataclass
@@ -42,6 +33,7 @@ class NormalClasses(StructuredClasses):
     #: The columns behind each variable that is a product.
     products: dict[str, list[str]]
     fixed_x: bool
+    is_normal = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,23 +46,21 @@ class NormalClasses(StructuredClasses):
         return {"structural": json.loads(self.compiled)}
 
     def values(self, params: Floats) -> Floats:
-        return _core.structural_rows(self.compiled, np.asfortranarray(params), _BRIEF)
+        return _core.structural_rows(self.compiled, np.asfortranarray(params), BRIEF)
 
     def jacobian(self, params: Floats) -> Floats:
-        return _core.structural_jacobian(self.compiled, params, _BRIEF)
+        return _core.structural_jacobian(self.compiled, params, BRIEF)
 
     def held(self, values: Floats) -> Flags:
         return on_boundary(self.table, self.units, values)
 
     def moments(self, params: Floats) -> list[tuple[Floats, Floats, Floats]]:
-        """For each class: the means of all variables, their covariances, and the means' derivatives."""
-        return [(mean, *rest) for mean, rest in _core.structural_moments(self.compiled, params, _BRIEF)]
+        return [(mean, *rest) for mean, rest in _core.structural_moments(self.compiled, params, BRIEF)]
 
     def standardized(self, values: Floats) -> dict[str, Floats]:
         model, column = json.dumps(json.loads(self.compiled)["model"]), np.asfortranarray(values[:, None])
-        scopes = ("std_lv", "std_all", "std_nox")
         return {
-            scope: _core.sem_standardize(model, column, json.dumps(scope), _BRIEF)[:, 0] for scope in scopes
+            scope: _core.sem_standardize(model, column, json.dumps(scope), BRIEF)[:, 0] for scope in SCOPES
         }
 
     def scores(self, params: Floats, responses: Responses, runtime: options.Runtime) -> Scores:
@@ -84,12 +74,7 @@ class NormalClasses(StructuredClasses):
         return Scores(self.roles.latent, *np.array(parts).swapaxes(0, 1))
 
     def notes(self) -> list[str]:
-        is_sorted = self.n_classes == 1 or json.loads(self.compiled)["exchangeable"]
-        return (
-            []
-            if is_sorted
-            else ["The model treats its classes differently, so they are not in order of size."]
-        )
+        return self._order_notes(json.loads(self.compiled)["exchangeable"])
 
     def reordered(self, order: list[int]) -> "NormalClasses":
         if (compiled := json.loads(self.compiled))["exchangeable"]:
@@ -119,12 +104,6 @@ class NormalClasses(StructuredClasses):
 
     def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
         return dict(zip(self.outcomes, responses.values[:, self._modelled].T, strict=True))
-
-    def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
-        from latentia.plots.growth import plot_growth
-
-        kinds = ["trajectories", "profiles"][:: 1 if self.kind == "growth" else -1]
-        return {kind: partial(plot_growth, fit, self, kind == "trajectories") for kind in kinds}
 
     def continuous(self) -> list[str]:
         return list(self.outcomes)

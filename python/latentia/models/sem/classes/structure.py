@@ -1,19 +1,32 @@
 """What every mixture in lavaan syntax shows of its parameter table."""
 
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats
 from latentia.models.sem.classes.table import across_classes, differs
+from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, estimate_cells, number
 from latentia.results.document import Table as Shown
 from latentia.results.mixture.measurement import Measurement
 from latentia.results.mixture.text import class_table
 from latentia.syntax.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from latentia.results.mixture import MixtureFit
+
+#: For calls of the core that have no rows.
+BRIEF = Runtime(1)
+SCOPES = ("std_lv", "std_all", "std_nox")
 
 _TITLES = {
     "cfa": "factor mixture model",
@@ -37,14 +50,31 @@ class StructuredClasses(Measurement):
     #: "cfa", "sem" or "growth".
     kind: str
     table: Table
+    #: Whether the data are on the scale of `moments`.
+    is_normal = False
 
     def __post_init__(self) -> None:
         self.title, self.roles = _TITLES[self.kind], self.table.blocks[0].roles
         self.n_classes, self.n_core = len(self.table.blocks), self.table.n_free
         self.n_free = self.n_core - len(self.table.formulas.equal)
+        #: The variables whose means are plotted.
+        self.outcomes: list[str] = []
         self._rows = across_classes(self.table)
         #: A class's rows × classes: the position of each in the table.
         self._positions = np.arange(len(self._rows) * self.n_classes).reshape(self.n_classes, -1).T
+
+    @abstractmethod
+    def moments(self, params: Floats) -> list[tuple[Floats, Floats, Floats]]:
+        """For each class: the means of all variables, their covariances, and the means' derivatives.
+
+        A variable with a family is represented by its linear predictor.
+        """
+
+    def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
+        from latentia.plots.growth import plot_growth
+
+        kinds = ["trajectories", "profiles"][:: 1 if self.kind == "growth" else -1]
+        return {kind: partial(plot_growth, fit, self, kind == "trajectories") for kind in kinds}
 
     def parameters(self) -> list[Parameter]:
         return [replace(row) for row in self.table.parameters]
@@ -54,7 +84,8 @@ class StructuredClasses(Measurement):
 
     def roots(self) -> list[tuple[list[int], Floats]]:
         (model,) = self.spec().values()
-        return [(root["params"], np.diag(root["units"])) for root in model["coordinates"]["roots"]]
+        roots = model.get("predictors", model)["coordinates"]["roots"]
+        return [(root["params"], np.diag(root["units"])) for root in roots]
 
     def positives(self) -> Flags:
         rows = self.table.parameters
@@ -91,6 +122,11 @@ class StructuredClasses(Measurement):
             *sections,
             Shown("Defined parameters", defined, ["", "Estimate", "Std.Err", "z-value", "P(>|z|)"]),
         ]
+
+    def _order_notes(self, is_exchangeable: bool) -> list[str]:
+        return ["The model treats its classes differently, so they are not in order of size."] * (
+            not is_exchangeable
+        )
 
     def _in_order(self, order: list[int]) -> Table:
         """The table with the block of class ``order[k]`` in place k."""

@@ -1,5 +1,6 @@
 """The parameter table of a mixture: that of several groups, with the equalities of classes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
@@ -17,6 +18,9 @@ MAX_FREE = 1000
 
 _KEYWORDS = [word for word in GROUP_EQUAL if word != "composite_weights"]
 
+#: From the conventions, and the names that are `tied` and `untied` as in `build_table`.
+Builder = Callable[[Conventions, frozenset[str], frozenset[str]], Table]
+
 
 def check_syntax(syntax: Syntax) -> None:
     """Refuse what a mixture cannot have."""
@@ -32,14 +36,16 @@ def check_syntax(syntax: Syntax) -> None:
                 raise syntax.source.error(term.left, f"has {what}, which n_classes does not allow.")
 
 
-def class_table(request: Request, syntax: Syntax, conventions: Conventions, n_classes: int) -> Table:
-    """A block for each class. `conventions` are those of one group."""
+def class_table(
+    request: Request, syntax: Syntax, conventions: Conventions, n_classes: int, build: Builder | None = None
+) -> Table:
+    """A block for each class. `conventions` are those of one group. `build` is for families."""
     for modifier in (modifier for term in syntax.sections[0].terms for modifier in term.modifiers):
         if len(modifier.values) not in (1, n_classes):
             problem = f"gives {len(modifier.values)} values, but n_classes is {n_classes}."
             raise syntax.source.error(modifier.token, problem)
     parts = lay_out(syntax, list(range(n_classes)))
-    roles, single = parts[0].roles, lay_out(syntax, [])
+    roles = parts[0].roles
     varying, varying_names = _chosen("class_varying", request.class_varying)
     equal, equal_names = _chosen("class_equal", request.class_equal)
     if both := sorted(varying & equal | varying_names & equal_names):
@@ -49,13 +55,9 @@ def class_table(request: Request, syntax: Syntax, conventions: Conventions, n_cl
     if not conventions.fixed_x:
         tied |= _covariate_moments(roles.covariates, {*_KEYWORDS} - varying - usual | equal) - varying_names
     shared = frozenset({*_KEYWORDS} - usual - varying | equal)
-    table = build_table(
-        syntax,
-        parts if n_classes > 1 else single,
-        replace(conventions, group_equal=shared),
-        n_classes,
-        frozenset(tied),
-        frozenset(varying_names),
+    conventions, names = replace(conventions, group_equal=shared), (frozenset(tied), frozenset(varying_names))
+    table = (
+        build(conventions, *names) if build else build_table(syntax, parts, conventions, n_classes, *names)
     )
     if table.n_free > MAX_FREE:
         raise ModelError(f"the classes have {table.n_free:,} parameters; the limit is {MAX_FREE:,}.")

@@ -7,6 +7,7 @@
 //! Fixed covariates `x` have the same moments in every class, so those cancel.
 
 mod component;
+mod generalized;
 mod order;
 mod steps;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use rand_distr::StandardNormal;
 use serde::Deserialize;
 
 use self::component::Classes;
+pub use self::generalized::Generalized;
 use super::coordinates::Coordinates;
 use super::{Data, Model, Outcomes, Simulate};
 use crate::error::Feasible;

@@ -47,9 +47,14 @@ impl Structural {
     /// The parameters with class `order[k]` in place `k`.
     pub(super) fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64> {
         let (blocks, scales) = (&self.model.blocks, &self.coordinates.scales);
-        // The entries of a root are moved as they are: no factor in one has a fixed variance.
-        let value =
-            |cell: &Cell| cell.free.map_or(cell.value.unwrap_or(0.0), |param| params[param] * scales[param]);
+        // The entries of a larger root are moved as they are: no factor in one has a fixed variance.
+        let lone = |param: usize| {
+            self.coordinates.roots.iter().find(|root| root.params == [param]).map(|root| root.units[0])
+        };
+        let of_param = |param: usize| {
+            lone(param).map_or(params[param] * scales[param], |unit| (params[param] * unit).powi(2))
+        };
+        let value = |cell: &Cell| cell.free.map_or(cell.value.unwrap_or(0.0), of_param);
         let mut units = vec![1.0; blocks[0].n_variables];
         for (first, new) in blocks[0].cells.iter().zip(&blocks[order[0]].cells) {
             if first.is_variance() && first.free.is_none() && new.free.is_some() && value(new) > 0.0 {
@@ -65,7 +70,8 @@ impl Structural {
                     Kind::Covariance => units[cell.col].recip(),
                     _ => 1.0,
                 };
-                moved[param] = value(source) * factor / units[cell.row] / scales[param];
+                let value = value(source) * factor / units[cell.row];
+                moved[param] = lone(param).map_or(value / scales[param], |unit| value.sqrt() / unit);
             }
         }
         let has_origin = (blocks[0].cells.iter().zip(&blocks[order[0]].cells))

@@ -264,6 +264,11 @@ impl Likelihood for General<'_> {
         Some(slopes.transpose().plus(1.0, &slopes).scaled(-0.5))
     }
 
+    fn per_unit(&self, params: &[f64]) -> Feasible<(Vec<f64>, Matrix)> {
+        let units = self.units(params)?;
+        Ok((units.col(params.len()).to_vec(), Matrix::from_view(units.view().subcols(0, params.len()))))
+    }
+
     fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
         let spread = [vec![0.0; self.between.cols()], self.effects.start(0.5)].concat();
         [self.fixed.start(index, stream), scattered(spread, index, stream)].concat()
