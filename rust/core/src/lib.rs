@@ -14,6 +14,7 @@ pub mod moments;
 pub mod numeric;
 pub mod parallel;
 pub mod params;
+pub mod rasch;
 pub mod regression;
 pub mod rotation;
 pub mod selection;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::item::{Curve, Kind, Scratch, Strip, Terms};
-use super::{Engine, Latent, Rows, Values, Variable};
+use super::{Engine, Latent, Rows, Values, Variable, adaptive, scoring};
 use crate::control::Control;
 use crate::error::{Feasible, Infeasible, Result};
 use crate::family::response::Point;
@@ -27,7 +27,14 @@ enum Question {
     /// For loadings of uncorrelated factors, given by columns: the `turn` that rotates them, and a
     /// column of `conditions` for each that then holds, with its slopes in the loadings and correlations.
     /// The criterion sees the `weighted` ones, and the `standardized` ones set the order and signs.
-    Rotate { rotation: Rotation, weighted: Vec<Vec<f64>>, standardized: Vec<Vec<f64>> },
+    Rotate {
+        rotation: Rotation,
+        weighted: Vec<Vec<f64>>,
+        standardized: Vec<Vec<f64>>,
+    },
+    /// So many from this seed, `draws`: for each row, its latent variables under their posterior.
+    Draws(usize, u64),
+    Scoring(scoring::Question),
 }
 
 impl Model for Latent {
@@ -44,6 +51,10 @@ impl Model for Latent {
                 return rotate(&rotation, &weighted, &standardized, control);
             }
             Question::Simulate(seed) => ("draws", self.simulate(&Rows::new(self, data)?, params, seed)?),
+            Question::Draws(count, seed) => {
+                ("draws", adaptive::draws(self, &Rows::new(self, data)?, params, (count, seed), control)?)
+            }
+            Question::Scoring(question) => return scoring::answer(self, question, data, params, control),
         }]))
     }
 }
@@ -52,12 +63,8 @@ impl Latent {
     fn simulate(&self, data: &Rows, params: &[f64], seed: u64) -> Feasible<Matrix> {
         let prepared = |group| {
             let values = Values::new(group, params)?;
-            let scales = values.system.residual.unit_scales();
-            let (sizes, axes) = values.system.residual.clone().rescaled(&scales).eigen()?;
-            let entry = |i: usize, j: usize| {
-                if scales[i] > 0.0 { axes[(i, j)] * sizes[j].max(0.0).sqrt() / scales[i] } else { 0.0 }
-            };
-            Ok((values, Matrix::from_fn(sizes.len(), sizes.len(), entry)))
+            let root = values.system.residual.root()?;
+            Ok((values, root))
         };
         let groups = self.groups.iter().map(prepared).collect::<Feasible<Vec<_>>>()?;
         let width =

@@ -28,6 +28,7 @@ mod normal;
 mod ridges;
 mod rows;
 mod rule;
+mod scoring;
 mod spec;
 mod sums;
 #[cfg(test)]

@@ -293,6 +293,13 @@ impl Matrix {
         Ok((eigen.S().column_vector().iter().copied().collect(), Self::from_view(eigen.U())))
     }
 
+    /// An `R` with `RRᵀ = self`, for a covariance matrix that may be singular.
+    pub fn root(&self) -> Feasible<Self> {
+        let scales = self.unit_scales();
+        let (sizes, axes) = self.clone().rescaled(&scales).eigen()?;
+        Ok(Self::from_fn(self.rows, self.rows, |i, j| axes[(i, j)] * sizes[j].max(0.0).sqrt() / scales[i]))
+    }
+
     /// `1/√|diagonal|`, which [`Self::rescaled`] turns into a unit diagonal; 1 where that is 0.
     pub fn unit_scales(&self) -> Vec<f64> {
         self.diagonal()

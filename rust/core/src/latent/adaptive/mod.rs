@@ -3,6 +3,7 @@
 //! Up to four dimensions they are a Gauss–Hermite product. Beyond, they are a lattice with a random
 //! shift for each row, so that the rows' errors are independent and a second shift measures them.
 
+mod draws;
 mod integrand;
 mod points;
 mod posterior;
@@ -10,6 +11,7 @@ mod posterior;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub use draws::draws;
 pub use integrand::Frame;
 pub use points::{MOST_EXACT, Points};
 
