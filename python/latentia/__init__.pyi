@@ -4,6 +4,7 @@ from .errors import DataError as DataError
 from .errors import LatentiaError as LatentiaError
 from .errors import LatentiaWarning as LatentiaWarning
 from .errors import ModelError as ModelError
+from .models.dif import dif as dif
 from .models.efa import efa as efa
 from .models.invariance.alignment import alignment as alignment
 from .models.invariance.mimic import mimic as mimic

@@ -15,6 +15,7 @@ from latentia.models.latent.fitting import fit_layout
 from latentia.models.latent.instrument import BINARY, FAMILIES, UNIT_SLOPE, Instrument, factor_names
 from latentia.models.latent.layout import Layout
 from latentia.models.latent.reading import find_measures, read_rows
+from latentia.models.rasch import fit_conditional, refuse_for_conditional
 from latentia.options import FOR_SAMPLER
 from latentia.results.fit import announce
 from latentia.results.latent.irt import IrtFit
@@ -43,6 +44,7 @@ def irt(
     link: str | Mapping[str, str] | None = None,
     guessing: float | Mapping[str, float] | None = None,
     guessing_prior: Sequence[float] | None = None,
+    estimator: str = "MML",
     **common: Unpack[FitOptions],
 ) -> Any:
     """Fit an item response model by marginal maximum likelihood.
@@ -79,6 +81,9 @@ def irt(
         Fix the guessing parameters of the "3PL" items, or of the named ones.
     guessing_prior : pair of float, optional
         The shapes of a beta prior on each free guessing parameter, such as ``(5, 17)``.
+    estimator : {"MML", "CML"}, default "MML"
+        Marginal maximum likelihood or, for "Rasch" and "pcm" items on one factor, conditional maximum
+        likelihood, which assumes nothing of the persons' distribution.
     **common
         ``sampling_weights``, ``frequency``, ``cluster``, ``strata``, ``se``, ``information``,
         ``bootstrap``, ``n_starts``, ``max_iter``, ``seed``, ``na_values``, ``n_jobs``, ``executor``
@@ -87,9 +92,12 @@ def irt(
     Returns
     -------
     IrtFit
-        Or a `Comparison` of them.
+        Or a `Comparison` of them, or a `RaschFit` by conditional maximum likelihood.
     """
     refuse_others(irt, common)
+    is_conditional = options.choice("estimator", estimator, ["MML", "CML"], {"ml": "MML"}) == "CML"
+    if is_conditional:
+        refuse_for_conditional({"model": model, "n_factors": n_factors, "group": group})
     source = Source.of(data, common)
     names = _item_names(source, items, model, group)
     itemtypes, links = _by_item("itemtype", itemtype, names), _by_item("link", link, names)
@@ -127,6 +135,8 @@ def irt(
     _settle_types(instrument, measures, itemtypes)
     instrument.anchors = _anchors(anchors, names, group)
     instrument.guessing, instrument.prior = _guessing(guessing, guessing_prior, instrument)
+    if is_conditional:
+        return announce(fit_conditional(instrument, measures, arrays, source, common))
 
     def fit(own: Instrument, layout: Layout, shared: FitOptions) -> IrtFit:
         return fit_layout(

@@ -37,6 +37,12 @@ lt_compare <- function(...) {
   call_function("compare", base::environment(), base::match.call(), base::list(...), takes_many = TRUE)
 }
 
+lt_dif <- function(data, itemtype = NULL, ..., group, items = NULL, model = NULL,
+  group_label = NULL, anchors = NULL, purify = NULL, parameters = "all",
+  adjust = "holm", alpha = 0.05, n_jobs = NULL, progress = NULL) {
+  call_function("dif", base::environment(), base::match.call(), base::list(...))
+}
+
 lt_disattenuate <- function(data, items, ..., keys = NULL, reliabilities = NULL,
   missing = "fiml", level = 0.95, sampling_weights = NULL, frequency = NULL,
   cluster = NULL, strata = NULL, na_values = NULL, n_jobs = NULL) {
@@ -87,11 +93,12 @@ lt_invariance <- function(model, data = NULL, ..., group = NULL, waves = NULL,
 }
 
 lt_irt <- function(data, itemtype = NULL, ..., items = NULL, model = NULL,
-  n_factors = NULL, group = NULL, group_label = NULL, anchors = NULL, link = NULL,
-  guessing = NULL, guessing_prior = NULL, n_starts = NULL, max_iter = NULL, seed = NULL,
-  na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
-  se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
-  cluster = NULL, strata = NULL) {
+  n_factors = NULL, rotation = NULL, rotation_args = NULL, group = NULL,
+  group_label = NULL, anchors = NULL, link = NULL, guessing = NULL,
+  guessing_prior = NULL, estimator = "MML", n_starts = NULL, max_iter = NULL,
+  seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL,
+  information = NULL, se = NULL, bootstrap = NULL, sampling_weights = NULL,
+  frequency = NULL, cluster = NULL, strata = NULL) {
   call_function("irt", base::environment(), base::match.call(), base::list(...))
 }
 

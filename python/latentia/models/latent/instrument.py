@@ -52,6 +52,8 @@ class Instrument:
     #: Fixed guessing parameters by item, and the shapes of a beta prior on the others.
     guessing: dict[str, float] = field(default_factory=dict)
     prior: tuple[float, float] | None = None
+    #: Thresholds that were estimated beforehand. They are fixed, and set the origin of the factor.
+    calibrated: dict[str, list[float]] = field(default_factory=dict)
     #: If the factors are exploratory: their rotation in words, and whether it is orthogonal.
     rotation: str = ""
     orthogonal: bool = False
@@ -100,6 +102,9 @@ class Instrument:
             if any(modifier.kind in ("plain", "equal") for modifier in term.modifiers)
         }
         added = [_term(item, "|", "guess", value) for item, value in self.guessing.items()]
+        for item, values in self.calibrated.items():
+            added += [_term(item, "|", f"t{number}", value) for number, value in enumerate(values, 1)]
+        added += [_term(factor, "~1", "", None) for factor in self.factors if self.calibrated]
         for term in terms:
             itemtype = self.itemtypes.get(term.rhs) if term.op == "=~" else None
             if itemtype in UNIT_SLOPE:

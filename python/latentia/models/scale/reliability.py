@@ -188,6 +188,7 @@ def _of_fit(findings: Findings, fit: Fit, items: Items, keys: Any, runtime: Runt
     if not isinstance(fit, SemFit) or not (type(fit) in (SemFit, OrdinalFit) or isinstance(fit, EfaFit)):
         raise ModelError(
             "reliability() takes data, or a single-level factor model from cfa(), sem() or efa()."
+            + " An item response model has fit.reliability()." * hasattr(fit, "item_parameters")
         )
     if fit.recipe.method.name == "PCA":
         raise ModelError("principal components include error, so they give no omega. Extract factors.")

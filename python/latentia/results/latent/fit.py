@@ -11,12 +11,14 @@ import pandas as pd
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.frame import Frame
+from latentia.data.rows import Rows
 from latentia.data.withheld import refuse
 from latentia.errors import ModelError, listing, quoted
 from latentia.models.latent.groups import items_of, variables_of
 from latentia.models.latent.layout import ONE, Layout, ends
 from latentia.models.latent.origins import moved_factors
 from latentia.parameters import Parameter
+from latentia.results.latent import scores
 from latentia.results.latent.implied import Given as Given
 from latentia.results.latent.implied import Implied
 from latentia.results.latent.problems import Integration, find_problems
@@ -77,12 +79,15 @@ class LatentFit(LikelihoodFit):
         if not latent:
             raise ModelError("the model has no latent variables to predict.")
         arrays, rows = (None, self.rows) if data is None else self.layout.measures.read(Frame(data))
-        moments = self._ask("moments", arrays)["moments"]
-        if moved_factors(self.layout):
-            groups = (arrays or self.arrays).get("groups", np.zeros((1, 1), dtype=np.intp))[:, 0]
-            moments[:, : len(latent)] += np.array(
-                [self._origins(group) for group in range(len(self.given.sizes))]
-            )[groups]
+        return self._score_frame(self._ask("moments", arrays)["moments"], arrays or self.arrays, rows, se)
+
+    plausible_values = scores.plausible_values
+    _draw_latent = scores.draw_latent
+
+    def _score_frame(self, moments: Floats, arrays: dict[str, Any], rows: Rows, se: bool) -> pd.DataFrame:
+        """`moments` has the core's scores, then their error variances."""
+        latent = self.layout.latent
+        moments[:, : len(latent)] += self._row_origins(arrays)
         if not options.flag("se", se):
             return rows.frame(moments[:, : len(latent)], latent)
         moments[:, len(latent) :] = np.sqrt(np.maximum(moments[:, len(latent) :], 0))
@@ -93,6 +98,11 @@ class LatentFit(LikelihoodFit):
 
     def _facts_vary(self) -> bool:
         return False
+
+    def _row_origins(self, arrays: dict[str, Any]) -> Floats:
+        """`_origins` for each row, or one for all."""
+        origins = np.array([self._origins(group) for group in range(len(self.given.sizes))])
+        return origins[arrays["groups"][:, 0]] if "groups" in arrays and origins.any() else origins[:1]
 
     def _origins(self, group: int) -> list[float]:
         """What the core measures each factor from."""

@@ -1,5 +1,6 @@
 """The result of an item response model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,11 @@ import pandas as pd
 
 from latentia import options
 from latentia.arrays import Floats
+from latentia.diagnosis import items
 from latentia.models.latent.instrument import Instrument
 from latentia.results.intervals import Draws
+from latentia.results.latent import item_fit as fit_of_items
+from latentia.results.latent import margins, scores, writing
 from latentia.results.latent.fit import LatentFit
 
 #: A value with its derivatives in rows of the parameter table.
@@ -23,6 +27,15 @@ class IrtFit(LatentFit):
     """An item response model."""
 
     instrument: Instrument
+
+    predict = scores.predict
+    reliability = scores.reliability
+    item_fit = fit_of_items.item_fit
+    person_fit = fit_of_items.person_fit
+    q3 = fit_of_items.q3
+    m2 = margins.m2
+    _methods = writing.sentences
+    _diagnoses = items.findings
 
     def item_parameters(self, form: str = "both", *, se: bool = False) -> pd.DataFrame:
         """A row for each item, or for each item and group.
@@ -122,6 +135,9 @@ class IrtFit(LatentFit):
         return (
             max(float(gradient[used] @ self.core_covariance[np.ix_(used, used)] @ gradient[used]), 0.0) ** 0.5
         )
+
+    def _plots(self) -> dict[str, Callable[..., Any]]:
+        return writing.item_plots(self) | super()._plots()
 
     def _title(self) -> str:
         return "item response model"

@@ -58,9 +58,7 @@ def test_measures(
     chisq, df, null, null_df = max(test["statistic"], 0.0), test["df"], baseline["statistic"], baseline["df"]
     per_group = count / n_groups
     measures = (
-        _tests(chisq, df, null, null_df)
-        | _incremental(chisq, df, null, null_df)
-        | _rmsea(chisq, df, per_group)
+        _tests(chisq, df, null, null_df) | incremental(chisq, df, null, null_df) | rmsea(chisq, df, per_group)
     )
     measures |= {
         "nnfi": measures["tli"],
@@ -78,9 +76,9 @@ def test_measures(
     factor, null_factor = (
         part["scaling"] * (1 - part["shift"] / part["df"]) if part["df"] else 1.0 for part in (test, baseline)
     )
-    forms = _tests(scaled, df, null_scaled, null_df) | _incremental(scaled, df, null_scaled, null_df)
+    forms = _tests(scaled, df, null_scaled, null_df) | incremental(scaled, df, null_scaled, null_df)
     forms |= (
-        _rmsea(scaled, df, per_group) if kind == "scaled_shifted" else _rmsea(chisq, df * factor, per_group)
+        rmsea(scaled, df, per_group) if kind == "scaled_shifted" else rmsea(chisq, df * factor, per_group)
     )
     measures |= {f"{name}_scaled": value for name, value in forms.items()}
     measures |= {
@@ -90,7 +88,7 @@ def test_measures(
     if kind == "scaled_shifted":
         measures["chisq_shift"] = test["shift"]
     if robust:
-        forms = _incremental(chisq, df, null, null_df, factor, null_factor) | _rmsea(
+        forms = incremental(chisq, df, null, null_df, factor, null_factor) | rmsea(
             scaled, df, _ratio(per_group, test["scaling"] if df else 1.0)
         )
         measures |= {f"{name}_robust": value for name, value in forms.items()}
@@ -104,7 +102,7 @@ def robust_measures(
     factor, null_factor = (
         _ratio(total, count) if count else 1.0 for total, count in ((mean, df), (null_mean, null_df))
     )
-    forms = _incremental(chisq, df, null, null_df, factor, null_factor) | _rmsea(
+    forms = incremental(chisq, df, null, null_df, factor, null_factor) | rmsea(
         _ratio(chisq, factor), df, _ratio(per_group, factor)
     )
     return {f"{name}_robust": value for name, value in forms.items()}
@@ -123,7 +121,7 @@ def _tests(chisq: float, df: float, null: float, null_df: float) -> dict[str, fl
     }
 
 
-def _incremental(
+def incremental(
     chisq: float, df: float, null: float, null_df: float, factor: float = 1, null_factor: float = 1
 ) -> dict[str, float]:
     misfit, null_misfit = chisq - factor * df, null - null_factor * null_df
@@ -133,7 +131,7 @@ def _incremental(
     return {"cfi": cfi, "tli": 1 - misfit * null_df / (null_misfit * df) if df and null_misfit else 1.0}
 
 
-def _rmsea(chisq: float, df: float, count: float) -> dict[str, float]:
+def rmsea(chisq: float, df: float, count: float) -> dict[str, float]:
     """With its 90% interval, and the tests of RMSEA ≤ 0.05 and of RMSEA ≥ 0.08."""
     names = ("rmsea", "rmsea_ci_lower", "rmsea_ci_upper", "rmsea_pvalue", "rmsea_notclose_pvalue")
     if not (df > 0 and math.isfinite(chisq * count)):
