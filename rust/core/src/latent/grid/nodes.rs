@@ -79,7 +79,7 @@ impl Nodes {
                 ((radius(axis) * prior.covariance[(axis, axis)]).sqrt() / spacings[axis]).ceil()
             }));
         let cube: f64 = plan.primary.iter().map(|&axis| 2.0 * halves[axis] + 1.0).product();
-        if !(cube + halves.iter().sum::<f64>() < 10.0 * MOST_PRIMARY as f64) {
+        if !(0.0..10.0 * MOST_PRIMARY as f64).contains(&(cube + halves.iter().sum::<f64>())) {
             return Ok(None);
         }
         let steps = |axis: usize| {

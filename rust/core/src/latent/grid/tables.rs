@@ -15,6 +15,8 @@ use crate::numeric::distributions::LN_2PI;
 use crate::numeric::simd::{self, BLOCK, Lane};
 use crate::parallel;
 
+type Visitor<'a> = dyn FnMut(usize, usize, Range<usize>, Strip, &Terms) + 'a;
+
 /// A block's *sites* are the nodes at which its items differ: the primary ones, the specific ones, or
 /// the primary ones for each specific one in turn.
 pub struct Tables<'a> {
@@ -51,7 +53,7 @@ impl<'a> Tables<'a> {
                 .enumerate()
                 .for_each(|(node, mass)| *mass *= transition[node..].iter().step_by(size).sum::<f64>());
         }
-        if !((masses.iter().sum::<f64>() - 1.0).abs() < 0.01) {
+        if !(0.99..1.01).contains(&masses.iter().sum::<f64>()) {
             return Err(Infeasible::NotFinite);
         }
         let mut logs = std::mem::take(&mut tables.logs);
@@ -77,7 +79,7 @@ impl<'a> Tables<'a> {
     }
 
     /// Calls `each` with an item, a level, a run of sites and their terms: level by level, in order.
-    pub fn visit(&self, order: usize, each: &mut dyn FnMut(usize, usize, Range<usize>, Strip, &Terms)) {
+    pub fn visit(&self, order: usize, each: &mut Visitor) {
         let (mut scratch, mut terms) = (Scratch::default(), Terms::default());
         for block in &self.plan.blocks {
             let runs = Vec::from_iter(parallel::blocks(0..self.n_sites(block), BLOCK));
