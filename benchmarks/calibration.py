@@ -47,7 +47,7 @@ ENGINES: dict[str, Callable[..., Any]] = {
     "moments": partial(lt.cfa, "f =~ a + b + c + d", priors=NORMAL | LOADINGS),
     "two levels": partial(lt.sem, "level: 1\na ~ x\nlevel: 2\na ~~ a", cluster="id", priors=NORMAL | SLOPES),
     "quadrature": partial(
-        lt.irt, itemtype="2PL", items=BINARY, priors=LOADINGS | {"intercepts": "normal(0, 0.7)"}
+        lt.irt, itemtype="2PL", items=BINARY, priors=LOADINGS | {"thresholds": "normal(0, 0.7)"}
     ),
     "classes": partial(
         lt.lca, n_classes=2, items=BINARY, n_starts=4, priors={"probabilities": "dirichlet(2)"}

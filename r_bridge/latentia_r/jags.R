@@ -21,10 +21,10 @@ models <- list(
   irt = "model {
     for (i in 1:n) {
       f[i] ~ dnorm(0, 1)
-      for (j in 1:p) { y[i, j] ~ dbern(ilogit(intercept[j] + loading[j] * f[i])) }
+      for (j in 1:p) { y[i, j] ~ dbern(ilogit(loading[j] * f[i] - threshold[j])) }
     }
     for (j in 1:p) {
-      intercept[j] ~ dnorm(0, 1 / 4)
+      threshold[j] ~ dnorm(0, 1 / 4)
       loading[j] ~ dlnorm(0, 4)
     }
   }",

@@ -40,9 +40,9 @@ def _answers(chances: Floats, random: np.random.Generator) -> pd.DataFrame:
 def _irt() -> Pair:
     random = np.random.default_rng(1)
     logits = np.linspace(-1, 1, 10) + np.linspace(0.8, 1.8, 10) * random.normal(size=(500, 1))
-    priors = {"loadings": "lognormal(0, 0.5)", "intercepts": "normal(0, 2)"}
+    priors = {"loadings": "lognormal(0, 0.5)", "thresholds": "normal(0, 2)"}
     nodes = {f"f1=~y{j}": f"loading[{j + 1}]" for j in range(10)}
-    nodes |= {f"y{j}~1": f"intercept[{j + 1}]" for j in range(10)}
+    nodes |= {f"y{j}|t1": f"threshold[{j + 1}]" for j in range(10)}
     data = _answers(1 / (1 + np.exp(-logits)), random)
     return Pair(data, lambda rows: lt.irt(rows, "2PL", estimator="bayes", priors=priors), nodes)
 
