@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import irt_cases
+import joint_cases
 import mixed_cases
 import growth_cases
 import numpy as np
@@ -141,3 +142,4 @@ CASES |= {name: Case(*parts) for name, parts in selection_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in regression_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in mixed_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in growth_cases.CASES.items()}
+CASES |= {name: Case(*parts) for name, parts in joint_cases.CASES.items()}

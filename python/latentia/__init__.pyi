@@ -10,6 +10,7 @@ from .models.invariance.alignment import alignment as alignment
 from .models.invariance.mimic import mimic as mimic
 from .models.invariance.sequence import invariance as invariance
 from .models.irt import irt as irt
+from .models.joint import joint as joint
 from .models.lca import lca as lca
 from .models.lpa import lpa as lpa
 from .models.mixture import mixture as mixture

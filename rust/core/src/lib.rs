@@ -6,6 +6,7 @@ pub mod error;
 pub mod estimate;
 pub mod family;
 pub mod inference;
+pub mod joint;
 pub mod latent;
 pub mod likelihood;
 pub mod marginal;

@@ -76,7 +76,7 @@ class Measurement(ABC):
         return None
 
     def roots(self) -> list[tuple[list[int], Floats]]:
-        """The parameters that are the lower triangle of an `L`, with the `A` for which rows show ``A L Lᵀ Aᵀ``."""
+        """The parameters in the lower triangle of each `L`, with its `A`: rows show ``A L Lᵀ Aᵀ``."""
         return []
 
     def has_constraints(self) -> bool:

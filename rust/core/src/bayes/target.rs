@@ -70,4 +70,12 @@ impl Target for Marginal<'_> {
     fn report(&self, params: &[f64]) -> Feasible<Vec<f64>> {
         self.problem.values(self.likelihood, params)
     }
+
+    fn memberships(&self, params: &[f64]) -> Option<Matrix> {
+        self.likelihood.memberships(params)
+    }
+
+    fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64> {
+        self.likelihood.reordered(params, order)
+    }
 }

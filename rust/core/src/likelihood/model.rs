@@ -81,6 +81,17 @@ pub trait Likelihood: Send + Sync {
     /// Picks one of the equivalent solutions: the signs of factors, the order of states.
     fn arrange(&self, _params: &mut [f64]) {}
 
+    /// Rows × classes: the posterior probabilities times the rows' weights, if the model has classes or
+    /// states that can be put in any order.
+    fn memberships(&self, _params: &[f64]) -> Option<Matrix> {
+        None
+    }
+
+    /// The parameters with class `order[k]` in place `k`.
+    fn reordered(&self, params: &[f64], _order: &[usize]) -> Vec<f64> {
+        params.to_vec()
+    }
+
     /// Further reported values, smooth in the parameters, such as an average effect. They get
     /// standard errors and draws.
     fn derived(&self, _params: &[f64]) -> Feasible<Vec<f64>> {

@@ -27,6 +27,7 @@ pub struct Spec {
 pub enum Kind {
     Selection(crate::selection::Selection),
     Compliance(crate::selection::compliance::Compliance),
+    Joint(crate::joint::Joint),
     Latent(crate::latent::Latent),
     Rasch(crate::rasch::Rasch),
     Mixed(crate::mixed::Mixed),
@@ -39,6 +40,7 @@ impl Kind {
         match *self {
             Kind::Selection(ref model) => model,
             Kind::Compliance(ref model) => model,
+            Kind::Joint(ref model) => model,
             Kind::Latent(ref model) => model,
             Kind::Rasch(ref model) => model,
             Kind::Mixed(ref model) => model,
