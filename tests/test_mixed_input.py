@@ -116,3 +116,26 @@ def test_rows_without_a_group_or_a_slope_are_counted():
     fit = lt.regression("y ~ x + (week | id)", data)
     assert fit.rows.dropped == {"a missing covariate": 1, "a missing group": 3}
     assert fit.predict()["y"].isna().sum() == 4
+
+
+@pytest.mark.filterwarnings("ignore:singular fit")
+def test_averages_comparisons_and_simulation_use_the_groups_weights():
+    data = DATA.assign(times=1 + 4 * (DATA["id"] % 3 == 0)).sample(frac=1, random_state=0)
+    repeated = data.loc[data.index.repeat(data["times"])]
+    repeated["id"] = 10 * repeated["id"] + repeated.groupby(level=0).cumcount()
+    formulas = ["y ~ x * week + (1 | id)", "y ~ x + (1 | id)"]
+    weighted = [lt.regression(formula, data, frequency="times") for formula in formulas]
+    plain = [lt.regression(formula, repeated) for formula in formulas]
+    pd.testing.assert_frame_equal(weighted[0].marginal_effects(), plain[0].marginal_effects(), rtol=1e-3)
+    np.testing.assert_allclose(lt.compare(*weighted)["chisq_diff"], lt.compare(*plain)["chisq_diff"], 1e-5)
+    assert weighted[0].simulate()["id"].nunique() == repeated["id"].nunique()
+    heavy = weighted[0].simulate(3000)["x"].isin(data.query("times == 5")["x"]).mean()
+    assert heavy == pytest.approx((repeated["times"] == 5).mean(), abs=0.03)
+
+
+def test_a_loaded_fit_says_which_errors_need_its_rows(tmp_path):
+    lt.regression("y ~ x + (1 | id)", DATA).save(tmp_path / "fit")
+    loaded = lt.load(tmp_path / "fit")
+    with pytest.raises(lt.DataError, match="Use random=False"):
+        loaded.predict(DATA, se=True)
+    assert loaded.predict(DATA, se=True, random=False).notna().all(axis=None)

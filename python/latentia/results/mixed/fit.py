@@ -150,6 +150,11 @@ class MixedFit(RegressionFit):
     def _standardized(self) -> dict[str, Any]:
         raise ModelError("a mixed model has no standardized solution. Standardize the columns first.")
 
+    def _row_weights(self) -> Floats | None:
+        """The design has a weight for each outermost group."""
+        weights = self.design.weights()
+        return None if weights is None else np.repeat(weights, np.diff(self.arrays["bounds"][:, 0]))
+
     def _residual_arrays(self) -> dict[str, Any]:
         return self.arrays | predictions.conditional(self, None)[1]
 

@@ -8,7 +8,7 @@ import pandas as pd
 from latentia.arrays import Floats, product
 from latentia.data.frame import Frame
 from latentia.data.rows import Rows
-from latentia.errors import ModelError
+from latentia.errors import DataError, ModelError
 from latentia.results.regression.predictions import Predicted
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ def predict(fit: "MixedFit", predicted: Predicted, data: Any, random: bool) -> p
         raise ModelError(
             "with residual, standard errors are for the linear predictor without random effects. Use "
             "kind='link' and random=False."
+        )
+    if predicted.has_errors and random and not fit.has_rows:
+        raise DataError(
+            "standard errors with random effects need the fitted rows, and the fit was saved without them. "
+            "Use random=False, or save it with fit.save(path, data=True)."
         )
     rows, arrays = _read(fit, data, random, needs_visits)
     if not random:

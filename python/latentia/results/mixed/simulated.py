@@ -51,13 +51,16 @@ def _given(fit: "MixedFit", draw: Draw) -> pd.DataFrame:
             [*groups, fit.residual.subject],
             covariates + [fit.residual.time or ""] * bool(fit.residual.time),
         )
-    if draw.n is not None and (len(fit.unit_columns) > 1 or set(fit.unit_columns) & set(covariates)):
+    can_draw = len(fit.unit_columns) <= 1 and set(fit.unit_columns).isdisjoint(covariates)
+    if draw.n is not None and not can_draw:
         raise ModelError(
             "n needs groups that one column names, and that is no covariate. Pass the rows as data."
         )
     unit, frame = next(iter(fit.unit_columns), None), fit.snapshot.frame
-    given = draw.given(covariates + groups, frame, None if frame is None else fit.rows.used, unit)
-    if draw.n is not None and unit is not None:
+    used = None if frame is None else fit.rows.used
+    weights = fit._row_weights() if frame is not None and draw.data is None and can_draw else None
+    given = draw.given(covariates + groups, frame, used, unit, weights, 0 if weights is None else fit.n_units)
+    if (draw.n is not None or weights is not None) and unit is not None:
         # The inner groups of a group that is drawn twice are new ones each time.
         for name in set(groups) - {unit, *covariates}:
             given[name] = combined([given[unit].to_numpy(), pd.factorize(given[name])[0]]) + 1
