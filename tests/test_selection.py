@@ -246,3 +246,31 @@ def test_the_other_plots(kind):
     figure = MODELS["recursive"](workers()).plot(kind)
     plt.close(figure)
     assert figure.axes[0].has_data()
+
+
+@pytest.mark.parametrize("name", ["binary", "biprobit"])
+def test_a_correlation_just_short_of_its_bound_is_named(name):
+    with pytest.warns(lt.LatentiaWarning, match="can hardly be told from -1"):
+        fit = MODELS[name](workers(rho=-1))
+    assert not fit.held.any()
+
+
+def test_a_treatment_effect_has_the_errors_of_the_plain_likelihood():
+    """Exact, where a count of covering intervals only finds gross faults."""
+    data = workers(1000)
+    found = table(MODELS["treatment"](data)).set_index(["lhs", "rhs"]).sort_index()
+    keys = [("d", ""), ("d", "x"), ("d", "z"), ("y", ""), ("y", "d"), ("y", "x"), ("sigma", ""), ("rho", "")]
+    est, se = found.loc[keys, ["est", "se"]].to_numpy().T
+    x, z, d, y = data[["x", "z", "d", "y"]].to_numpy().T
+
+    def loglik(p):
+        standard = (y - p[3] - p[4] * d - p[5] * x) / p[6]
+        given = (p[0] + p[1] * x + p[2] * z + p[7] * standard) / np.sqrt(1 - p[7] ** 2)
+        return np.sum(stats.norm.logpdf(standard) - np.log(p[6]) + stats.norm.logcdf((2 * d - 1) * given))
+
+    steps = 1e-4 * np.eye(len(est))
+    hessian = [
+        [loglik(est + a + b) - loglik(est + a - b) - loglik(est - a + b) + loglik(est - a - b) for a in steps]
+        for b in steps
+    ]
+    np.testing.assert_allclose(se, np.sqrt(np.diag(np.linalg.inv(np.array(hessian) / -4e-8))), rtol=1e-4)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 #: The bound on the size of the correlation.
 MOST_CORRELATED = 0.9999
+#: A correlation whose interval goes beyond this cannot be told from ±1.
+_NEARLY_BOUND = 0.995
 #: A probit index beyond this leaves a probability under 3e-7.
 _CERTAIN = 5.0
 _EFFECTS = ("ate", "att", "selection_bias")
@@ -199,8 +201,9 @@ class SelectionFit(EquationsFit):
         notes = modelled_levels(self.pair.first_outcome, self.pair.second_outcome)
         notes += dict.fromkeys(self.pair.first.predictors.notes() + self.pair.second.predictors.notes())
         if test := self._exclusion_test():
+            pvalue = "< .001" if test[2] < 0.001 else f"= {test[2]:.3f}"
             notes.append(
-                f"Excluded from the second equation: {test[0]} (Wald χ² = {test[1]:.1f}, p = {test[2]:.3f})."
+                f"Excluded from the second equation: {test[0]} (Wald χ² = {test[1]:.1f}, p {pvalue})."
             )
         return notes + super()._notes()
 
@@ -239,6 +242,13 @@ class SelectionFit(EquationsFit):
                 "error. The other standard errors take it as known, so they are too small. Look at "
                 "fit.plot('profile'), and doubt the model."
             ]
+        if self.converged and not self.two_step:
+            margin = 1.96 * np.nan_to_num(self.se[self._row("rho")]) / (1 - rho**2)
+            if np.tanh(np.arctanh(abs(rho)) + margin) > _NEARLY_BOUND:
+                return [
+                    f"the correlation of the errors, {rho:.3f}, can hardly be told from {np.sign(rho):+.0f}, "
+                    "its bound, so the standard errors and tests are unreliable. Look at fit.plot('profile')."
+                ]
         return []
 
     def _exclusion_test(self) -> tuple[str, float, float] | None:
