@@ -180,3 +180,29 @@ def test_rows_with_gaps_are_counted_and_predicted_where_they_can_be():
     assert fit.residuals()["y"].to_numpy() == pytest.approx(
         (data["y"] - fit.predict()["y"]).to_numpy(), nan_ok=True
     )
+
+
+def sparse_counts(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.choice([40, 80, 150, 400])
+    x, z = rng.normal(size=(2, n))
+    counts = rng.poisson(np.exp(rng.uniform(-0.3, 1) + 0.5 * x) * rng.gamma(2, 0.5, n))
+    return pd.DataFrame({"x": x, "z": z, "y": counts * (rng.logistic(size=n) > rng.uniform(-2, 0) + 0.5 * z)})
+
+
+def inflated(seed, **more):
+    model = {"family": "negative_binomial", "zero_inflation": "x + z"}
+    return lt.regression("y ~ x + z", sparse_counts(seed), **model, **more)
+
+
+def test_zero_inflation_in_a_small_sample_finds_the_maximum_that_three_starts_miss():
+    assert inflated(33).loglik == pytest.approx(inflated(33, n_starts=40).loglik)
+    assert inflated(33).loglik > inflated(33, n_starts=3).loglik + 1
+
+
+def test_a_separated_zero_part_does_not_displace_a_finite_one():
+    with pytest.warns(lt.LatentiaWarning, match="this is a local maximum"):
+        fit = inflated(73)
+    with pytest.warns(lt.LatentiaWarning, match="go to infinity"):
+        assert inflated(73, n_starts=12).loglik > fit.loglik
+    assert np.isfinite(fit.se).all()

@@ -16,6 +16,9 @@ from latentia.results.fit import announce
 from latentia.results.regression.fit import RegressionFit
 from latentia.results.regression.formula_fit import FormulaFit
 
+#: Zero inflation often has several maxima in a sample of up to so many rows, which gets so many starts.
+FEW_ROWS, WIDE_STARTS = 2000, 12
+
 
 def regression(
     formula: str,
@@ -129,8 +132,30 @@ def regression(
 def _fit_fixed(request: Request, source: Source, snapshot: Snapshot, common: FitOptions) -> RegressionFit:
     reading, arrays = Reading.learn(request, *usable(request, source), source)
     errors, table = Errors.of(common, reading.is_glm), compiled(reading)
-    fit = fit_likelihood(
-        RegressionFit, table, arrays, source, errors.shared(common), reading=reading, snapshot=snapshot
-    )
-    fit._finish(errors)
-    return fit
+
+    def fit_from(n_starts: int | None) -> RegressionFit:
+        shared = errors.shared(common)
+        if n_starts is not None:
+            shared["n_starts"] = n_starts
+        fit = fit_likelihood(RegressionFit, table, arrays, source, shared, reading=reading, snapshot=snapshot)
+        fit._finish(errors)
+        return fit
+
+    if request.zeros != "inflated" or common.get("n_starts") is not None or source.rows.n_used > FEW_ROWS:
+        return fit_from(None)
+    wide = fit_from(WIDE_STARTS)
+    return _prefer_finite(wide, fit_from(None)) if wide.diverging.any() else wide
+
+
+def _prefer_finite(separated: RegressionFit, usual: RegressionFit) -> RegressionFit:
+    """A zero part that cuts off a few rows is degenerate, like a class collapsed on a few points."""
+    if usual.diverging.any() or not usual.converged:
+        return separated
+    gain = (separated.loglik or 0.0) - (usual.loglik or 0.0)
+    if gain > 1e-3:
+        usual.warnings.append(
+            f"this is a local maximum: the log-likelihood is {gain:.3g} higher where "
+            f"{separated._named(separated.diverging)} go to infinity, so the zero part is weakly determined. "
+            f"Simplify it, or see that solution with n_starts={WIDE_STARTS}."
+        )
+    return usual
