@@ -138,6 +138,9 @@ def predict_mixture(
 def reorder_mixture(
     spec: str, responses: Responses, design: Design, found: dict[str, Any], order: list[int], runtime: Runtime
 ) -> tuple[dict[str, Any], Floats | None]: ...
+def chain_answer(
+    spec: str, responses: Responses, design: Design, question: str, params: Floats, runtime: Runtime
+) -> Floats: ...
 def accelerate_mixture(
     spec: str, responses: Responses, design: Design, params: Floats, slopes: Floats, runtime: Runtime
 ) -> Floats | None: ...

@@ -24,7 +24,7 @@ from latentia.models.common import Source as Source
 from latentia.results.intervals import count_draws
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.groups import PerGroup
-from latentia.results.mixture.layout import Layout
+from latentia.results.mixture.layout import Layout, continued
 from latentia.results.mixture.measurement import Measurement
 from latentia.syntax.formula import parse_formula
 from latentia.workers import spread
@@ -63,37 +63,36 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
     progress, executor = common.get("progress"), common.get("executor")
     spec = json.dumps(
         {
-            "n_classes": n_classes,
+            "n_classes": layout.n_mixed,
             "model": layout.measurement.spec(),
             "per_group": isinstance(layout.measurement, PerGroup),
             "starts": starts,
             "variance": errors if errors in ("first_order", "sandwich") else "observed",
         }
     )
-    with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
-        found = spread(executor, _core.fit_mixture)(spec, responses, design, tracked)
+
+    def search(spec: str) -> dict[str, Any]:
+        with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
+            return spread(executor, _core.fit_mixture)(spec, responses, design, tracked)
+
+    spec, found = layout.settled(spec, search, responses, design, runtime)
     found["draws"] = None
     while (settled := layout.measurement.settled(found["params"][layout.n_logits :])) is not None:
         layout, spec = (
             Layout(layout.coding, settled),
             json.dumps(json.loads(spec) | {"model": settled.spec()}),
         )
-        found = _continued(found, _core.continue_mixture(spec, responses, design, found, runtime))
+        found = continued(found, _core.continue_mixture(spec, responses, design, found, runtime))
     if n_draws and found["converged"]:
         with runtime.tracked(progress, n_draws, "draw") as tracked:
             found["draws"] = spread(executor, _core.resample_mixture)(
                 spec, responses, design, found["params"], n_draws, tracked
             )
-    fit = MixtureFit.of(found, spec, layout, responses, source.rows, design, errors, runtime)
+    result = layout.measurement.result_type() or MixtureFit
+    fit = result.of(found, spec, layout, responses, source.rows, design, errors, runtime)
     fit.warnings[:0] = source.warnings
     fit.snapshot = Snapshot.of(data, common.get("na_values"))
     return fit
-
-
-def _continued(search: dict[str, Any], refit: dict[str, Any]) -> dict[str, Any]:
-    """The `refit` with the record of the `search`, moved by what finer quadrature changed."""
-    logliks = search["record"]["logliks"] + (refit["loglik"] - search["loglik"])
-    return refit | {"record": search["record"] | {"logliks": logliks}, "draws": None}
 
 
 def _read(
@@ -124,7 +123,8 @@ def _read(
         raise ModelError("measurement='free' has nothing to free: every parameter of the classes is fixed.")
     coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns, group, wanted)
     source.warnings += _check_groups(coding, measurement if is_free else None, responses)
-    layout = Layout(coding, PerGroup(measurement, coding.group_labels) if is_free else measurement)
+    measurement = PerGroup(measurement, coding.group_labels) if is_free else measurement
+    layout = measurement.laid_out(coding) or Layout(coding, measurement)
     design = responses.design(survey.design(), survey.names)
     if design.cluster is None:
         design.groups = responses.groups  # The bootstrap keeps the size of each group.
@@ -161,7 +161,7 @@ def _membership(text: str | None, frame: Frame, codes: MissingCodes) -> Predicto
 
 
 def _check_size(layout: Layout, n_obs: int, se: str | None) -> None:
-    if layout.n_classes > n_obs:
+    if layout.n_mixed > n_obs:
         raise DataError(f"{layout.n_classes} classes cannot be fitted to {n_obs} observations.")
     for count, most, what in [
         (layout.n_logits, MAX_COEFFICIENTS, "membership coefficients"),

@@ -102,3 +102,12 @@ def standard_errors(common: FitOptions, design: Design) -> str:
     if kind != "standard" and information != "observed":
         raise ModelError(f"information={information!r} applies to se='standard' only, not to se={kind!r}.")
     return {"standard": information, "robust": "sandwich"}.get(kind, kind)
+
+
+def refuse_units(source: Source, common: FitOptions, dependence: str) -> None:
+    """Raise for any option that needs independent units. `dependence` says why there are none."""
+    given = list(source.survey.names)
+    given += [f"se={common['se']!r}"] if str(common.get("se")).lower() not in ("none", "standard") else []
+    given += ["information"] if str(common.get("information", "observed")).lower() != "observed" else []
+    for option in given:
+        raise ModelError(f"{option} needs independent units, but {dependence}.")

@@ -62,7 +62,7 @@ def fit_or_compare(
     if not is_list(n_classes) and not isinstance(read, Mapping):
         return fit_classes(data, options.whole("n_classes", n_classes, 1, MAX_CLASSES), read, common)
     readers: dict[Any, Reader] = dict(read) if isinstance(read, Mapping) else {None: read}
-    sizes = _sizes(n_classes)
+    sizes = check_sizes(n_classes)
     n_draws = _count_draws(common, is_list(n_classes), len(readers))
     each = common.copy()
     if str(common.get("se")).lower() != "bootstrap":
@@ -87,11 +87,11 @@ def fit_or_compare(
     )
 
 
-def _sizes(n_classes: Any) -> list[int]:
+def check_sizes(n_classes: Any, option: str = "n_classes") -> list[int]:
     given = list(islice(n_classes, MAX_CLASSES + 1)) if is_list(n_classes) else [n_classes]
-    sizes = sorted(options.whole("n_classes", size, 1, MAX_CLASSES) for size in given)
+    sizes = sorted(options.whole(option, size, 1, MAX_CLASSES) for size in given)
     if not sizes or len(set(sizes)) < len(sizes):
-        raise ModelError(f"n_classes must list different numbers of classes, not {sizes}.")
+        raise ModelError(f"{option} must list different numbers of classes, not {sizes}.")
     return sizes
 
 
@@ -139,7 +139,9 @@ def _pairs(rows: Rows, known: Rows, n_starts: int | None) -> list[Pair]:
 
 def _vuong(pair: Pair) -> None:
     fit = pair.larger
-    if fit.n_params <= _core.MOST_FOR_NEWTON and (
+    # The test rests on the variance of the units' scores, which a few long series do not give.
+    n_units = fit.design.n_obs(len(fit.responses.covariates))
+    if fit.n_params <= min(_core.MOST_FOR_NEWTON, n_units - 1) and (
         test := _core.vuong_test(pair, fit.responses, fit.design, fit.runtime)
     ):
         (pvalue, weights), (original, _) = test

@@ -15,7 +15,7 @@ from latentia import _core, options
 from latentia.arrays import Floats, Labels
 from latentia.data.design import Design
 from latentia.errors import ModelError
-from latentia.models.common import FitOptions, Source, read_starts, standard_errors
+from latentia.models.common import FitOptions, Source, read_starts, refuse_units, standard_errors
 from latentia.parameters import Parameter
 from latentia.results.intervals import count_draws
 from latentia.results.likelihood import LikelihoodFit, Problem
@@ -96,7 +96,7 @@ def fit_likelihood(
     if compiled.n_free > MAX_PARAMETERS:
         raise ModelError(f"the model has {compiled.n_free:,} parameters; the limit is {MAX_PARAMETERS:,}.")
     if dependence:
-        _refuse_units(source, common, dependence)
+        refuse_units(source, common, dependence)
     design = design or source.survey.design().of_units(bounds, source.survey.names)
     errors, starts = standard_errors(common, design), read_starts(common)
     n_draws = count_draws(common.get("bootstrap"), errors == "bootstrap", 2 * len(compiled.parameters))
@@ -137,11 +137,3 @@ def fit_likelihood(
     )
     fit.warnings[:0] = source.warnings
     return fit
-
-
-def _refuse_units(source: Source, common: FitOptions, dependence: str) -> None:
-    given = list(source.survey.names)
-    given += [f"se={common['se']!r}"] if str(common.get("se")).lower() not in ("none", "standard") else []
-    given += ["information"] if str(common.get("information", "observed")).lower() != "observed" else []
-    for option in given:
-        raise ModelError(f"{option} needs independent units, but {dependence}.")

@@ -56,6 +56,7 @@ def three_step(
     adjust: options.Names | None = None,
     method: str | None = None,
     reference: int | str = 1,
+    wave: int | None = None,
     se: str | None = None,
     bootstrap: int | None = None,
     executor: Any = None,
@@ -83,6 +84,8 @@ def three_step(
         By default "ml" for covariates and "bch" for outcomes.
     reference : int or str, default 1
         The class that the others are compared with, by number or name.
+    wave : int, optional
+        After `lta`, the wave whose class is meant, from 1. After `hmm`, the step of each series.
     se : {"robust", "bootstrap"}, optional
         A sandwich over all steps, or draws that repeat all steps. By default "bootstrap" if the fit's was.
     bootstrap : int, optional
@@ -96,6 +99,7 @@ def three_step(
     """
     options.refuse_unknown("three_step", unknown, three_step.__annotations__)
     _check_first_step(fit)
+    fit, unassigned = fit._first_step(wave)
     outcomes = options.names("distal", distal)
     families = _families(family, outcomes)
     reference = class_position(fit.class_names, "reference", reference) + 1
@@ -121,8 +125,11 @@ def three_step(
     columns = columns if fit.responses.bounds is None else by_unit(columns, units)
     frame = Frame(columns)
     codes = MissingCodes(fit.snapshot.na_values if na_values is None else na_values)
-    read = [_read(fit, frame, codes, method or "ml", membership)] if membership else []
-    read += [_read(fit, frame, codes, method or "bch", adjusters, name, families[name]) for name in outcomes]
+    read = [_read(fit, frame, codes, unassigned, method or "ml", membership)] if membership else []
+    read += [
+        _read(fit, frame, codes, unassigned, method or "bch", adjusters, name, families[name])
+        for name in outcomes
+    ]
     regressions, analyses = [pair[0] for pair in read], [pair[1] for pair in read]
     if (count := sum(regression.n_params for regression in regressions)) > MAX_PARAMETERS:
         raise ModelError(
@@ -228,6 +235,7 @@ def _read(
     fit: "MixtureFit",
     frame: Frame,
     codes: MissingCodes,
+    unassigned: Flags | None,
     method: str,
     formula: Formula | None,
     name: str | None = None,
@@ -236,6 +244,8 @@ def _read(
     """The regression of the class on `formula`, or that of outcome `name` on the class and `formula`."""
     rows, values, levels = Rows(frame.index), None, list[Any]()
     predictors = Predictors.of(formula, frame, codes) if formula else None
+    if unassigned is not None:
+        rows.drop(unassigned, "no answer at this wave")
     if name is not None:
         family, values, levels = _outcome(frame, name, family, codes)
         rows.drop(np.isnan(values), f"a missing {name}")

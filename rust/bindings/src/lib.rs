@@ -3,6 +3,7 @@
 mod alignment;
 mod arrays;
 mod bayes;
+mod chain;
 mod distributions;
 mod export;
 mod job;
@@ -26,6 +27,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arrays::matrix_product, module)?)?;
     alignment::register(module)?;
     bayes::register(module)?;
+    chain::register(module)?;
     distributions::register(module)?;
     likelihood::register(module)?;
     mixture::register(module)?;

@@ -66,7 +66,11 @@ def comparison(
     first, *others = fits = [row.fit for row in rows.values() if row.fit]
     if any(fit.n_units != first.n_units for fit in others):
         raise DataError("the models use different rows, so their information criteria cannot be compared.")
-    units = "observations" if first.responses.bounds is None else "subjects"
+    units = (
+        "observations"
+        if first.responses.bounds is None or len(first.responses.covariates) == 1
+        else "subjects"
+    )
     notes = [
         note for name, note in _NOTES.items() if any(name in row.measures for row in rows.values())
     ] + notes

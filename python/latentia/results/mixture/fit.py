@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from latentia import _core, options
-from latentia.arrays import Floats
+from latentia.arrays import Flags, Floats
 from latentia.calls import recorded
 from latentia.data.design import Design
 from latentia.data.frame import Frame
@@ -218,7 +218,7 @@ class MixtureFit(Fit):
 
     def summary(self) -> Summary:
         iterations = f"after {self.iterations} iterations"
-        summary = self._opening(self.measurement.title, iterations, text.facts(self))
+        summary = self._opening(self.measurement.title, iterations, self._facts())
         summary.sections += text.sections(self, self._measures(), self._inference(0.95))
         return summary
 
@@ -237,6 +237,30 @@ class MixtureFit(Fit):
         shares = _core.predict_mixture(self.spec, responses, self.core_params, None, self.runtime)[0]
         classes = Draw(None, random).categories(shares)[:, None] + 1.0
         return rows.frame(responses.per_row(classes), ["latent_class"])
+
+    def _facts(self) -> list[list[str]]:
+        return text.facts(self)
+
+    def _size_rows(self) -> list[str]:
+        """The labels of the summary's rows of class sizes."""
+        return [*(f"Group {label}" for label in self.group_labels), "All" if self.group_labels else "Share"]
+
+    def _n_classified(self) -> int:
+        """How many observations the classes share."""
+        return self.n_units
+
+    def _first_step(self, wave: int | None) -> tuple["MixtureFit", Flags | None]:
+        """The fit as a three-step analysis takes it, and the units that it cannot assign."""
+        if wave is not None:
+            raise ModelError("wave is for the classes of lta() and hmm().")
+        return self, None
+
+    def _is_within(self, larger: "MixtureFit") -> bool:
+        """Whether its classes are those of `larger`, but for any parameters that groups share here."""
+        return (self.n_classes, self.measurement.identity()) == (
+            larger.n_classes,
+            larger.measurement.identity(),
+        )
 
     def _columns(self, se: bool) -> list[str]:
         return self.class_names + [f"{name}_se" for name in self.class_names if se]
@@ -326,8 +350,7 @@ class MixtureFit(Fit):
         if not (
             isinstance(restricted, MixtureFit)
             and (isinstance(self.measurement, PerGroup) or not isinstance(restricted.measurement, PerGroup))
-            and (self.n_classes, self.measurement.identity())
-            == (restricted.n_classes, restricted.measurement.identity())
+            and restricted._is_within(self)
             and set(restricted.layout.coding.covariates) <= set(self.layout.coding.covariates)
             and self._grouping() == restricted._grouping()
         ):

@@ -9,7 +9,6 @@ from latentia import _core, options
 from latentia.errors import ModelError, listing
 from latentia.results.class_names import class_position
 from latentia.results.mixture import text
-from latentia.results.mixture.layout import Layout
 
 if TYPE_CHECKING:
     from latentia.results.mixture.fit import MixtureFit
@@ -50,7 +49,7 @@ def reorder(fit: "MixtureFit", order: Sequence[int | str]) -> "MixtureFit":
     positions = [class_position(fit.class_names, "order", which) for which in options.several(order)]
     if sorted(positions) != list(range(fit.n_classes)):
         raise ModelError(f"order must name each of the {fit.n_classes} classes once.")
-    layout = Layout(fit.layout.coding, fit.measurement.reordered(positions))
+    layout = replace(fit.layout, measurement=fit.measurement.reordered(positions))
     spec = json.dumps(json.loads(fit.spec) | {"model": layout.measurement.spec()})
     found, draws = _core.reorder_mixture(spec, fit.responses, fit.design, fit.found, positions, fit.runtime)
     found |= {"record": fit.found["record"], "draws": draws}

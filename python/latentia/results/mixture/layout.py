@@ -5,13 +5,16 @@ classes. The table has the coefficients in the user's units, the rows of the mea
 the class sizes of any groups, and then those overall.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from latentia.arrays import Flags, Floats, product
-from latentia.data.responses import Coding
+from latentia.data.design import Design
+from latentia.data.responses import Coding, Responses
+from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.mixture.measurement import Measurement
 
@@ -38,6 +41,8 @@ class Layout:
 
     def __post_init__(self) -> None:
         self.n_classes, self.n_groups = self.measurement.n_classes, len(self.coding.group_labels)
+        #: The number of classes that the core sums over.
+        self.n_mixed = self.n_classes
         #: The number of a class's coefficients in one group, and in all.
         self.width = len(self.coding.covariates) + 1
         self.n_terms = max(self.n_groups, 1) * self.width
@@ -72,6 +77,17 @@ class Layout:
             for k in classes
         ]
         return logits + within + sizes
+
+    def settled(
+        self,
+        spec: str,
+        search: Callable[[str], dict[str, Any]],
+        responses: Responses,
+        design: Design,
+        runtime: Runtime,
+    ) -> tuple[str, dict[str, Any]]:
+        """The compiled model and the maximum that `search` finds, after any refinement of a quadrature."""
+        return spec, search(spec)
 
     def values(self, core: Floats) -> Floats:
         """The table's rows, for each column of the core's parameters with the class sizes below."""
@@ -135,3 +151,9 @@ class Layout:
         blocks = logits.reshape(self.n_logits // self.width, self.width, logits.shape[1])
         converted: Floats = np.einsum("ab,kbj->kaj", self._inverse, blocks).reshape(logits.shape)
         return converted
+
+
+def continued(search: dict[str, Any], refit: dict[str, Any]) -> dict[str, Any]:
+    """The `refit` with the record of the `search`, moved by what finer quadrature changed."""
+    logliks = search["record"]["logliks"] + (refit["loglik"] - search["loglik"])
+    return refit | {"record": search["record"] | {"logliks": logliks}, "draws": None}

@@ -16,7 +16,7 @@ import pandas as pd
 from latentia.arrays import Flags, Floats
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.responses import Responses
+from latentia.data.responses import Coding, Responses
 from latentia.data.rows import Rows
 from latentia.errors import ModelError
 from latentia.options import Runtime
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from latentia.results.mixture.fit import MixtureFit
+    from latentia.results.mixture.layout import Layout
 
 
 class Scores(NamedTuple):
@@ -171,6 +172,14 @@ class Measurement(ABC):
     @abstractmethod
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         """The plots by kind, the default first."""
+
+    def laid_out(self, coding: Coding) -> "Layout | None":
+        """The layout, if it is not the usual one."""
+        return None
+
+    def result_type(self) -> "type[MixtureFit] | None":
+        """The class of its fit, if it has one of its own."""
+        return None
 
     def continuous(self) -> list[str]:
         """The outcomes that have a density rather than probabilities."""

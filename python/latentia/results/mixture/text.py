@@ -85,7 +85,7 @@ def warnings(fit: "MixtureFit") -> list[str]:
             "the classes. Those draws are kept, so some membership coefficients have inflated standard "
             "errors, and an interval that reaches them has no real limit on that side."
         )
-    counts = (fit.est[fit.layout.sizes] * fit.n_units).tolist()
+    counts = (fit.est[fit.layout.sizes] * fit._n_classified()).tolist()
     if small := [k for k, count in enumerate(counts, 1) if count < SMALL_CLASS]:
         found.append(
             f"fewer than {SMALL_CLASS} observations are in class {listing(small)}. Consider fewer classes."
@@ -128,14 +128,12 @@ def facts(fit: "MixtureFit") -> list[list[str]]:
 def sections(fit: "MixtureFit", measures: dict[str, float], tests: dict[str, Any]) -> list[Table | Notes]:
     shown = [[label, number(measures.get(name))] for name, label in _MEASURES.items()]
     shown.append(["Degrees of freedom", number(measures.get("df"), 0)])
-    classes, groups = fit.class_labels, [f"Group {label}" for label in fit.group_labels]
+    classes = fit.class_labels
     within = {name: values[fit.layout.within] for name, values in tests.items()}
     sizes = np.arange(len(fit.est))[fit.layout.within.stop :].reshape(-1, fit.n_classes)
     return [
         Table("Fit", [row for row in shown if row[1]]),
-        class_table(
-            "Class sizes", [""], pd.Index([*groups, "All" if groups else "Share"]), sizes, tests, classes
-        ),
+        class_table("Class sizes", [""], pd.Index(fit._size_rows()), sizes, tests, classes),
         *fit.measurement.sections(within, classes),
         Table(
             "Class membership (log odds)",

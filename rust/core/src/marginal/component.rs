@@ -62,6 +62,17 @@ pub trait Component: Send + Sync {
         false
     }
 
+    /// Whether `add_curvature` may be called. If not, the information comes from differences of the gradient.
+    fn has_curvature(&self) -> bool {
+        true
+    }
+
+    /// Picks one of the equivalent solutions that differ within a class, as in the order of a chain's
+    /// states: the one to report, or the one nearest to `like`. Only for a component that is not exchangeable.
+    fn arranged(&self, params: &[f64], _like: Option<&[f64]>) -> Vec<f64> {
+        params.to_vec()
+    }
+
     /// Whether a run that ends here must not win, as when a class has collapsed on a few points.
     /// `totals` has the weight of each class.
     fn is_degenerate(&self, _params: &[f64], _totals: &[f64]) -> bool {

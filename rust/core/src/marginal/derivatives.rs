@@ -58,6 +58,13 @@ impl<'a, C: Component> Point<'a, C> {
 
     pub fn information(&self) -> Information {
         let (first_order, n_units) = (self.first_order(), self.n_units());
+        if !self.mixture.component.has_curvature() {
+            return Information {
+                at: self.chart.free(self.params),
+                first_order,
+                observed: self.differenced(),
+            };
+        }
         let add = |a: (Matrix, Matrix), b: (Matrix, Matrix)| (a.0.plus(1.0, &b.0), a.1.plus(1.0, &b.1));
         let task = |units: Range<usize>| (self.membership_rows(units.clone()), self.component_block(units));
         let (rows, block) = parallel::reduce(0..n_units, self.at_once((n_units / 8).max(2500)), &task, &add);
@@ -74,6 +81,32 @@ impl<'a, C: Component> Point<'a, C> {
     /// How many units to take at once.
     fn at_once(&self, streamed: usize) -> usize {
         if self.mixture.component.is_streamed() { streamed } else { self.n_units().max(1) }
+    }
+
+    /// `−∂²ℓ` by differences of the gradient: central, but for a parameter that is next to its bound.
+    /// A small parameter may be a probability or a variance, so its step is small too.
+    fn differenced(&self) -> Matrix {
+        let (free, lower) = (self.chart.free(self.params), self.chart.constraints().lower);
+        let steps = Vec::from_iter(free.iter().map(|value| (1e-3 * value.abs()).clamp(1e-8, 1e-5)));
+        let gradient = |free: &[f64]| -> Feasible<Vec<f64>> {
+            Ok(self.chart.reduce(&self.mixture.gradient(&self.chart.params(free)?)?.1))
+        };
+        let centre = gradient(&free).expect("the point has been evaluated");
+        let columns = parallel::map(free.len(), |j| {
+            let bound = lower.iter().find(|bound| bound.0 == j).map_or(f64::NEG_INFINITY, |bound| bound.1);
+            let [above, below] = [steps[j], -steps[j]].map(|step| {
+                let mut moved = free.clone();
+                moved[j] += step;
+                let found = (moved[j] > bound).then(|| gradient(&moved).ok()).flatten();
+                found.map_or_else(|| (free[j], centre.clone()), |found| (moved[j], found))
+            });
+            Vec::from_iter(above.1.iter().zip(&below.1).map(|(high, low)| (low - high) / (above.0 - below.0)))
+        });
+        // Of an entry's two estimates, the one from the longer step has less rounding error.
+        Matrix::from_fn(free.len(), free.len(), |i, j| {
+            let (a, b) = (steps[j].powi(2), steps[i].powi(2));
+            (a * columns[j][i] + b * columns[i][j]) / (a + b)
+        })
     }
 
     /// `Σᵢₖ wᵢ τᵢₖ ∂²fₖ / fₖ`.
@@ -176,7 +209,8 @@ impl<C: Component> Charted<'_, C> {
     /// Where it is costly, that of a point within 0.003 standard errors, with the same
     /// probabilities at 0, serves again.
     pub fn information<'w>(&self, free: &[f64], known: &'w mut Option<Information>) -> &'w Information {
-        let costly = self.mixture.weights.len() as f64 * (free.len() as f64).powi(2) > 1e9;
+        let costly = self.mixture.weights.len() as f64 * (free.len() as f64).powi(2) > 1e9
+            || !self.mixture.component.has_curvature();
         known.take_if(|known| {
             let pairs = || known.at.iter().zip(free);
             let distance: f64 = pairs()

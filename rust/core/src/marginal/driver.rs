@@ -143,7 +143,8 @@ impl Job for Reorder<'_> {
         {
             let (params, sizes) = draw[..height - 1].split_at_mut(mixture.n_params());
             params.copy_from_slice(&mixture.reordered(params, order));
-            for sizes in sizes.chunks_mut(order.len()) {
+            // A chain's order is that of its states, and its one size stays.
+            for sizes in sizes.chunks_exact_mut(order.len()) {
                 sizes.copy_from_slice(&Vec::from_iter(order.iter().map(|&class| sizes[class])));
             }
         }

@@ -140,6 +140,8 @@ macro_rules! forward {
             is_exchangeable() -> bool;
             is_streamed() -> bool;
             is_rough() -> bool;
+            has_curvature() -> bool;
+            arranged(params: &[f64], like: Option<&[f64]>) -> Vec<f64>;
             is_degenerate(params: &[f64], totals: &[f64]) -> bool;
             start(stream: &mut Stream) -> Vec<f64>;
             scores(params: &[f64], units: Range<usize>, weights: &Matrix) -> Matrix;

@@ -70,8 +70,10 @@ impl<C: Component> Multistart for Mixture<'_, C> {
             if self.is_degenerate(params) {
                 break;
             }
-            let in_order = !self.component.is_exchangeable()
-                || self.class_totals(params).is_sorted_by(|a, b| a * (1.0 + 1e-12) >= *b);
+            let in_order = match self.component.is_exchangeable() {
+                true => self.class_totals(params).is_sorted_by(|a, b| a * (1.0 + 1e-12) >= *b),
+                false => self.arranged(params, None) == *params,
+            };
             if (*converged && in_order) || round == NEWTON_ROUNDS || *iterations >= max_iter {
                 return Ok(Some(solution));
             }
@@ -96,7 +98,7 @@ impl<C: Component> Mixture<'_, C> {
     /// The parameters with the largest class first.
     fn sorted(&self, params: &[f64]) -> Vec<f64> {
         if !self.component.is_exchangeable() {
-            return params.to_vec();
+            return self.arranged(params, None);
         }
         let (totals, mut order) = (self.class_totals(params), Vec::from_iter(0..self.n_classes()));
         order.sort_by(|&a, &b| totals[b].total_cmp(&totals[a]));

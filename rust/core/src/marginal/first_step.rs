@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::chain::Wave;
 use super::driver::Resample;
-use super::{Chart, Component, Data, Job, Mixture, Model, Point, Spec, Units};
+use super::{Chart, Component, Data, Job, Kind, Mixture, Model, Point, Spec, Units};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::inference::vuong::Maximum;
@@ -27,8 +28,18 @@ impl Estimated {
         control: &Control,
         task: &dyn Fn(&dyn FirstStep) -> Result<T>,
     ) -> Result<T> {
+        let wave = wave(&self.spec, data);
+        let task = &|whole: &dyn FirstStep| match &wave {
+            Some(wave) => task(&wave.first_step(whole, &self.params)),
+            None => task(whole),
+        };
         self.spec.run(Lend { data, design, params: &self.params, control, task })
     }
+}
+
+/// In a chain, the classes are the states at one wave.
+fn wave<'a>(spec: &'a Spec, data: Data<'a>) -> Option<Wave<'a>> {
+    if let Kind::Chain(chain) = &spec.model { Wave::of(chain, data) } else { None }
 }
 
 /// One column per bootstrap draw of all steps: see [`stepwise::refit`].
@@ -46,6 +57,7 @@ impl Job for ResampleSteps<'_> {
         let Self { first, analyses, width } = self;
         let units = Units::new(model, spec.n_classes, first.data, &first.design);
         let (mixture, n_params, control) = (units.mixture(), first.params.len(), first.control);
+        let wave = wave(spec, first.data);
         first.each(spec, model, width, &|weights, refit| {
             let params = &refit[..n_params];
             // A unit that was not drawn can be impossible in every class.
@@ -56,7 +68,10 @@ impl Job for ResampleSteps<'_> {
                     |i, k| if weights[i] > 0.0 { all[(i, k)] } else { 0.0 },
                 )
             };
-            let (posterior, densities) = (mixture.posterior(params)?, mixture.class_log_densities(params)?);
+            let (posterior, densities) = match &wave {
+                Some(wave) => (wave.posterior(params)?, wave.log_densities(params)?),
+                None => (mixture.posterior(params)?, mixture.class_log_densities(params)?),
+            };
             stepwise::refit(drawn(posterior), drawn(densities), weights, analyses, control)
         })
     }

@@ -258,6 +258,12 @@ impl<'a, C: Component> Mixture<'a, C> {
         Ok((1.0 + total / (self.weights.iter().sum::<f64>() * (self.n_classes() as f64).ln()), logliks))
     }
 
+    /// See [`Component::arranged`].
+    pub(super) fn arranged(&self, params: &[f64], like: Option<&[f64]>) -> Vec<f64> {
+        let (logits, within) = self.split(params);
+        [logits, &self.component.arranged(within, like.map(|like| self.split(like).1))].concat()
+    }
+
     /// The parameters with class `order[k]` in place `k`.
     pub fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64> {
         let (logits, within) = self.split(params);

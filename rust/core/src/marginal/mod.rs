@@ -20,6 +20,7 @@
 //! `inverse_information`. [`Membership::simulate`] draws new data.
 //! A [`Point`] gives each unit's scores and both kinds of information.
 
+pub mod chain;
 mod chart;
 #[cfg(test)]
 mod checks;

@@ -39,7 +39,11 @@ impl<C: Component> Mixture<'_, C> {
         let model = Mixture::new(self.membership, self.component, weights);
         let summit = model.climb_from(params, max_iter, control)?.filter(|summit| summit.converged);
         let found = summit.ok_or_else(|| Error::Model("the refit did not converge".into()))?.params;
-        let aligned = if self.component.is_exchangeable() { model.aligned(original, found)? } else { found };
+        let aligned = if self.component.is_exchangeable() {
+            model.aligned(original, found)?
+        } else {
+            model.arranged(&found, Some(params))
+        };
         let by_group = self.membership.group_sizes(self.split(&aligned).0, weights).0;
         let (sizes, is_separated) = (model.class_sizes(&aligned), model.is_separated(&aligned)?);
         Ok([aligned, by_group, sizes, vec![f64::from(is_separated)]].concat())

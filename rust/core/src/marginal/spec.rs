@@ -26,6 +26,7 @@ pub struct Spec {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    Chain(Box<super::chain::Chain>),
     Categorical(super::latent_class::LatentClass),
     Indicators(super::indicators::Indicators),
     Profiles(super::profiles::Profiles),
@@ -57,6 +58,7 @@ impl Kind {
     #[inline(never)]
     fn model(&self) -> &dyn AnyModel {
         match self {
+            Kind::Chain(model) => &**model,
             Kind::Categorical(model) => model,
             Kind::Indicators(model) => model,
             Kind::Profiles(model) => model,

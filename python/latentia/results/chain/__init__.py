@@ -1,0 +1,1 @@
+"""The results of hidden Markov and latent transition models."""
