@@ -8,6 +8,7 @@ import joint_cases
 import mixed_cases
 import growth_cases
 import numpy as np
+import over_time_cases
 import pandas as pd
 import regression_cases
 import selection_cases
@@ -143,3 +144,4 @@ CASES |= {name: Case(*parts) for name, parts in regression_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in mixed_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in growth_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in joint_cases.CASES.items()}
+CASES |= {name: Case(*parts) for name, parts in over_time_cases.CASES.items()}

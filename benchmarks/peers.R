@@ -87,6 +87,19 @@ parallel_analysis <- function(data, draws) {
   }
 }
 
+# depmixS4 gives no standard errors here.
+hmm <- function(data, n_states, subject, n_starts) {
+  loadNamespace("depmixS4")
+  function() {
+    model <- depmixS4::depmix(list(y1 ~ 1, y2 ~ 1), data, nstates = n_states,
+                              family = list(gaussian(), gaussian()), ntimes = rle(data[[subject]])$lengths)
+    max(replicate(n_starts, {
+      utils::capture.output(fit <- depmixS4::fit(model, verbose = FALSE))
+      depmixS4::logLik(fit)
+    }))
+  }
+}
+
 # VGAM takes one right-hand side for both outcomes.
 biprobit <- function(data, first, second) {
   loadNamespace("VGAM")

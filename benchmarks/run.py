@@ -13,10 +13,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 from cases import CASES
+from over_time_cases import dynamic_factor
 
 import latentia as lt
 
 PEERS = Path(__file__).with_name("peers.R")
+#: These stand in the columns for R.
+PYTHON_PEERS = {"dynamic_factor": dynamic_factor}
 #: A fit is repeated for this many seconds.
 BUDGET = 1.0
 
@@ -59,6 +62,8 @@ def in_latentia(function: str, data: pd.DataFrame, arguments: dict[str, Any]) ->
 
 
 def in_r(function: str, data: pd.DataFrame, arguments: dict[str, Any]) -> Measurement:
+    if function in PYTHON_PEERS:
+        return _measure(PYTHON_PEERS[function](data, **arguments))
     from latentia_r import session
 
     session.call(PEERS, "prepare", name=function, data=data, **arguments)

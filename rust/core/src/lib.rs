@@ -20,6 +20,7 @@ pub mod regression;
 pub mod rotation;
 pub mod selection;
 pub mod sharing;
+pub mod state_space;
 pub mod stepwise;
 
 #[cfg(test)]

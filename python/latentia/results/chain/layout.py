@@ -69,7 +69,8 @@ class ChainLayout(Layout):
         runtime: options.Runtime,
     ) -> tuple[str, dict[str, Any]]:
         """Adds nodes for as long as the next rule changes the log-likelihood at the estimate."""
-        chain, found, change = self.measurement, search(spec) | {"draws": None}, 0.0
+        chain, change = self.measurement, 0.0
+        found: dict[str, Any] = search(spec) | {"draws": None}
         most = MAX_DENSITIES / (len(responses.codes) * (chain.n_waves or 1) * self.n_classes)
         for count in [count for count in NODES if chain.adds_nodes and chain.n_nodes < count <= most]:
             finer = json.dumps(json.loads(spec) | {"model": replace(chain, n_nodes=count).spec()})

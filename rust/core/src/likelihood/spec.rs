@@ -25,6 +25,7 @@ pub struct Spec {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    DynamicFactor(crate::state_space::DynamicFactor),
     Selection(crate::selection::Selection),
     Compliance(crate::selection::compliance::Compliance),
     Joint(crate::joint::Joint),
@@ -38,6 +39,7 @@ pub enum Kind {
 impl Kind {
     pub fn model(&self) -> &dyn Model {
         match *self {
+            Kind::DynamicFactor(ref model) => model,
             Kind::Selection(ref model) => model,
             Kind::Compliance(ref model) => model,
             Kind::Joint(ref model) => model,
