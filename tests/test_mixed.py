@@ -153,6 +153,16 @@ def test_a_location_scale_model():
     assert fit.loglik == pytest.approx(integrated(fit, log_density), abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:singular fit")
+def test_few_nodes_do_not_lead_to_a_false_maximum():
+    smaller, larger = (
+        lt.regression(f"scaled ~ x + ({terms} | id)", visits(200), dispersion="(1 | id)", n_quad=3)
+        for terms in "1x"
+    )
+    assert larger.converged
+    assert 0 < larger.loglik - smaller.loglik < 5
+
+
 def test_a_nominal_outcome():
     fit = lt.regression("choice ~ x + (1 | id)", DATA, family="nominal")
     est = values(fit)

@@ -92,7 +92,7 @@ def test_a_variance_of_zero_is_held_and_named(family):
     data = pd.DataFrame({"y": np.tile([0, 1, 1, 0, 1], 20), "id": np.repeat(np.arange(20), 5)})
     with pytest.warns(lt.LatentiaWarning, match=r"singular fit: the variance of 'id.\(Intercept\)' is 0"):
         fit = lt.regression("y ~ (1 | id)", data, family=family)
-    assert fit.converged
+    assert (fit.converged, len(fit.warnings)) == (True, 1)
     assert fit.loglik == pytest.approx(lt.regression("y ~ 1", data, family=family).loglik)
     assert (fit.est[-1], np.isnan(fit.se[-1]), fit.icc()["est"][0]) == (0, True, 0)
     assert lt.compare(fit, lt.regression("y ~ 1", data, family=family))["pvalue"].iloc[1] == pytest.approx(
@@ -109,6 +109,21 @@ def test_a_category_without_events_is_named():
         abs=1e-3,
     )
     assert np.isnan(fit.se).tolist() == [False] * 5 + [True, False]
+
+
+def test_zero_inflation_that_vanishes_leaves_the_other_errors():
+    data = DATA.assign(count=np.random.default_rng(0).binomial(6, 0.2 + 0.1 * (DATA["id"] % 5)))
+    with pytest.warns(lt.LatentiaWarning, match="zero-inflation probability of 0"):
+        fit = lt.regression("count ~ x + (1 | id)", data, family="poisson", zero_inflation="1", n_quad=5)
+    plain = lt.regression("count ~ x + (1 | id)", data, family="poisson", n_quad=5)
+    assert len(fit.warnings) == 1
+    np.testing.assert_allclose(fit.se[[0, 1, 3]], plain.se, rtol=1e-4)
+
+
+def test_terms_that_explain_nearly_everything():
+    fit = lt.regression("y ~ x + (week | id)", DATA)
+    close = lt.regression("y ~ x + (week | id)", DATA.assign(y=DATA["y"] + 1e6 * DATA["x"]))
+    np.testing.assert_allclose(close.se, fit.se, rtol=1e-5)
 
 
 def test_rows_without_a_group_or_a_slope_are_counted():

@@ -58,9 +58,8 @@ class RegressionFit(FormulaFit, StudentFit):
 
     def _finish(self, errors: Errors) -> None:
         """Turn the shared layer's results into a regression's."""
-        unknown = self._unknown()
+        unknown, shared, covariance = self._unknown(), self._problems(), self.core_covariance
         self.errors, self.diverging = errors, leans_on(self.jacobian[:, : len(unknown)], unknown) & ~self.held
-        shared, covariance = super()._problems(), self.core_covariance
         own = [note for note in self.warnings if note not in shared]
         self._refuse_complete_separation()
         if covariance is not None and self.bread is not None and self.draws is None:

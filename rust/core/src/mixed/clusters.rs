@@ -228,9 +228,9 @@ impl Block<'_> {
         let (rows, (factor, spread)) = (&data[1..], scratch.split_at_mut(q * q));
         let mut determinant = Lane::from_fn(|_| 1.0);
         for a in 0..q {
-            for b in 0..q {
+            for (b, spread) in spread.iter_mut().enumerate() {
                 let column = covariance.col(b);
-                spread[b] = sum!(k in a..q, i => rows[a * width + k][i] * column[k]);
+                *spread = sum!(k in a..q, i => rows[a * width + k][i] * column[k]);
             }
             // The diagonal of `factor` holds reciprocals.
             for b in 0..=a {

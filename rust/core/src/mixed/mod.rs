@@ -89,6 +89,7 @@ impl Model for Mixed {
         Ok(Box::new(profile::Normal {
             effects,
             n_fixed: rows.fixed.cols(),
+            origin: rows.origin.clone(),
             n_units: grouping.n_units,
             total_weight: (0..grouping.n_units).map(|unit| grouping.weight(unit)).sum(),
             reml: spec.reml,

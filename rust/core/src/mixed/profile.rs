@@ -82,6 +82,8 @@ pub struct Normal<'a> {
     pub covariance: Box<dyn Covariance + 'a>,
     pub effects: &'a Effects,
     pub n_fixed: usize,
+    /// The covariance has the outcome less this fit, and coefficients that are counted from it.
+    pub origin: Vec<f64>,
     pub n_units: usize,
     pub total_weight: f64,
     /// For REML, what the units of `X` and `y` add to the restriction.
@@ -96,9 +98,13 @@ impl Normal<'_> {
         Request { spread, coefficients, reml: self.reml.is_some(), wants_curvature: false }
     }
 
+    fn moved(&self, coefficients: &[f64], sign: f64) -> Vec<f64> {
+        coefficients.iter().zip(&self.origin).map(|(value, origin)| value + sign * origin).collect()
+    }
+
     fn at(&self, params: &[f64]) -> Feasible<Solution> {
         let (coefficients, spread) = params.split_at(self.n_fixed);
-        self.covariance.solve(self.request(spread, Some(coefficients)))
+        self.covariance.solve(self.request(spread, Some(&self.moved(coefficients, -1.0))))
     }
 
     fn restriction(&self, solution: &Solution) -> f64 {
@@ -129,7 +135,7 @@ impl Normal<'_> {
             Ok([&totals[..spread.len()], regression.precision.as_slice()].concat())
         };
         let base = profile(spread)?;
-        let mut slopes = differences::forward(spread, &base, &profile)?.into_vec();
+        let mut slopes = differences::of_gradient(spread, &base, &profile)?.into_vec();
         slopes.extend(&base);
         let slopes = Matrix::from_vec(base.len(), spread.len() + 1, slopes);
         *self.slopes.lock().unwrap() = Some((spread.to_vec(), slopes.clone()));
@@ -169,7 +175,7 @@ impl Likelihood for Normal<'_> {
     }
 
     fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
-        [vec![0.0; self.n_fixed], super::scattered(self.covariance.start(), index, stream)].concat()
+        [self.origin.clone(), super::scattered(self.covariance.start(), index, stream)].concat()
     }
 
     /// `Λ` needs no bounds, and with them a column whose sign is wrong would be stuck at 0.
@@ -182,7 +188,7 @@ impl Likelihood for Normal<'_> {
         self.effects.tidy(&mut best.params, -best.value, &loglik);
         best.value = -profile.evaluate(&best.params, &mut best.gradient)?;
         let coefficients = profile.last.into_inner().unwrap().map(|last| last.1.regression.coefficients);
-        best.params.splice(0..0, coefficients.unwrap_or_default());
+        best.params.splice(0..0, self.moved(&coefficients.unwrap_or_default(), 1.0));
         best.gradient =
             vec![0.0; self.n_fixed].into_iter().chain(best.gradient.iter().map(|slope| -slope)).collect();
         Ok(best)
@@ -190,7 +196,8 @@ impl Likelihood for Normal<'_> {
 
     fn facts(&self, params: &[f64]) -> Result<Answer> {
         let (coefficients, spread) = params.split_at(self.n_fixed);
-        let mut facts = Answer::from([("effects", self.covariance.effects(spread, coefficients)?)]);
+        let mut facts =
+            Answer::from([("effects", self.covariance.effects(spread, &self.moved(coefficients, -1.0))?)]);
         if let Some(Ok(slopes)) = self.wants_slopes.then(|| self.slopes(spread)) {
             let entry = |entry: usize, j: usize| slopes[(spread.len() + entry, j)];
             facts.insert("precision_slopes", Matrix::from_fn(self.n_fixed.pow(2), spread.len(), entry));

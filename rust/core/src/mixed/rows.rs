@@ -5,14 +5,16 @@ use std::ops::Range;
 use crate::error::Result;
 use crate::family::response::Distribution;
 use crate::likelihood::Arrays;
-use crate::numeric::{Columns, Matrix};
+use crate::numeric::{Columns, Matrix, add_scaled, dot};
 use crate::regression::{Regression, optional};
 
 pub struct NormalRows<'a> {
     pub fixed: Columns<'a>,
     pub random: Columns<'a>,
     outcome: &'a [f64],
-    offset: Option<&'a [f64]>,
+    /// The least squares coefficients, and their residuals. Cross-products of those lose no digits.
+    pub origin: Vec<f64>,
+    residuals: Vec<f64>,
     is_logged: bool,
     log_scale: f64,
     /// What divides each row's residual standard deviation; empty for 1.
@@ -23,12 +25,26 @@ pub struct NormalRows<'a> {
 
 impl<'a> NormalRows<'a> {
     pub fn new(model: &Regression, unit: f64, data: &Arrays<'a>) -> Result<Self> {
+        let (fixed, outcome) = (data.floats("mean")?, data.floats("outcome")?.col(0));
+        let is_logged = model.response.family == Distribution::Lognormal;
+        let mut residuals =
+            Vec::from_iter(outcome.iter().map(|&value| if is_logged { value.ln() } else { value }));
+        if let Some(offset) = optional(data, "mean_offset") {
+            add_scaled(&mut residuals, -1.0, offset);
+        }
+        // The columns are orthogonal.
+        let origin = Vec::from_iter((0..fixed.cols()).map(|j| fixed.col(j)).map(|column| {
+            let coefficient = dot(column, &residuals) / dot(column, column);
+            add_scaled(&mut residuals, -coefficient, column);
+            coefficient
+        }));
         Ok(Self {
-            fixed: data.floats("mean")?,
+            fixed,
             random: data.floats("random")?,
-            outcome: data.floats("outcome")?.col(0),
-            offset: optional(data, "mean_offset"),
-            is_logged: model.response.family == Distribution::Lognormal,
+            outcome,
+            origin,
+            residuals,
+            is_logged,
             log_scale: model.scale.ln(),
             roots: optional(data, "dispersion_offset")
                 .unwrap_or_default()
@@ -43,15 +59,14 @@ impl<'a> NormalRows<'a> {
         self.roots.get(row).copied().unwrap_or(1.0)
     }
 
-    /// `[Z X y]`, where `y` is normal and less its offset, with each row times the root of its weight.
+    /// `[Z X y]`, where `y` has the residuals, with each row times the root of its weight.
     pub fn table(&self, rows: Range<usize>) -> Matrix {
         let (width, mut values) = (self.random.cols() + self.fixed.cols() + 1, Vec::new());
         values.reserve(width * rows.len());
         for design in [self.random, self.fixed] {
             (0..design.cols()).for_each(|j| values.extend_from_slice(&design.col(j)[rows.clone()]));
         }
-        let normal = |row: usize| if self.is_logged { self.outcome[row].ln() } else { self.outcome[row] };
-        values.extend(rows.clone().map(|row| normal(row) - self.offset.map_or(0.0, |offset| offset[row])));
+        values.extend_from_slice(&self.residuals[rows.clone()]);
         if let Some(roots) = self.roots.get(rows.clone()) {
             values.iter_mut().zip(roots.iter().cycle()).for_each(|(value, root)| *value *= root);
         }

@@ -29,8 +29,21 @@ pub fn jacobian(at: &[f64], function: &(dyn Fn(&[f64]) -> Feasible<Vec<f64>> + S
     Ok(Matrix::from_columns(columns.first().map_or(0, Vec::len), &columns))
 }
 
-/// The same at half the cost and to about seven digits, given the value `base` at `at`.
-pub fn forward(
+/// The same for a `function` whose values begin with a gradient, and are `base` at `at`. Forward
+/// differences cost half as much, and serve unless the Hessian's asymmetry shows that rounding spoils them.
+pub fn of_gradient(
+    at: &[f64],
+    base: &[f64],
+    function: &(dyn Fn(&[f64]) -> Feasible<Vec<f64>> + Sync),
+) -> Feasible<Matrix> {
+    let is_symmetric = |slopes: &Matrix| {
+        let limit = |i: usize, j: usize| 1e-5 * (slopes[(i, i)] * slopes[(j, j)]).abs().sqrt();
+        (0..at.len()).all(|i| (0..=i).all(|j| (slopes[(i, j)] - slopes[(j, i)]).abs() <= limit(i, j)))
+    };
+    forward(at, base, function).ok().filter(is_symmetric).map_or_else(|| jacobian(at, function), Ok)
+}
+
+fn forward(
     at: &[f64],
     base: &[f64],
     function: &(dyn Fn(&[f64]) -> Feasible<Vec<f64>> + Sync),

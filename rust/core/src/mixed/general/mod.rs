@@ -24,7 +24,7 @@ use crate::estimate::Minimum;
 use crate::likelihood::{Answer, Arrays, Likelihood, Search, UnitScores, climb};
 use crate::numeric::random::Stream;
 use crate::numeric::simd::WIDTH;
-use crate::numeric::{Columns, Matrix, differences};
+use crate::numeric::{Cholesky, Columns, Matrix, differences};
 use crate::parallel;
 use crate::regression::{diverging, optional};
 use density::Density;
@@ -216,6 +216,14 @@ impl<'a> General<'a> {
         Ok(summed(self.at_modes(params, starts, |piece, mode| piece.scoring(mode))?).mirrored())
     }
 
+    /// The directions in which the regression's parameters go to infinity.
+    fn diverging(&self, params: &[f64]) -> Matrix {
+        let (fixed, rough) =
+            (Vec::from_iter(0..self.fixed.n_params()), self.rough_information(params, &self.modes));
+        let flat = rough.and_then(|rough| diverging(self, params, rough.select(&fixed, &fixed)));
+        flat.unwrap_or_else(|_| Matrix::zeros(fixed.len(), 0))
+    }
+
     /// The conditional modes, with the variances that their curvature implies.
     pub fn predicted(&self, params: &[f64]) -> Feasible<Matrix> {
         let (root, mut table) = (self.effects.root(params), self.grouping.table(self.effects));
@@ -258,10 +266,21 @@ impl Likelihood for General<'_> {
 
     /// Only where it has been settled, since the modes and the gradient are known there.
     fn information(&self, params: &[f64]) -> Option<Matrix> {
-        let gradient = |params: &[f64]| Ok(self.totals(params, &self.modes, &self.grid, TOLERANCE)?.0);
+        let gradient = |params: &[f64]| {
+            Ok(self.totals(params, &self.modes, &self.grid, TOLERANCE)?.0[..params.len()].to_vec())
+        };
         let base = (self.settled.0 == params).then(|| &self.settled.1[..params.len()])?;
-        let slopes = differences::forward(params, base, &gradient).ok().filter(Matrix::is_finite)?;
-        Some(slopes.transpose().plus(1.0, &slopes).scaled(-0.5))
+        let slopes = differences::of_gradient(params, base, &gradient).ok()?;
+        let (information, identity) =
+            (slopes.transpose().plus(1.0, &slopes).scaled(-0.5), Matrix::identity(params.len()));
+        if Cholesky::new(information.clone().plus(-1e-4, &identity)).is_ok() {
+            return Some(information);
+        }
+        // On the way to infinity the differences are noise, which would spoil every standard error.
+        let flat = self.diverging(params);
+        let flat = Matrix::stack_rows(&[&flat, &Matrix::zeros(params.len() - flat.rows(), flat.cols())]);
+        let along = flat.dot_t(&flat);
+        Some(identity.plus(-1.0, &along).sandwich(&information).plus(1.0, &along))
     }
 
     fn per_unit(&self, params: &[f64]) -> Feasible<(Vec<f64>, Matrix)> {
@@ -305,15 +324,10 @@ impl Likelihood for General<'_> {
 
     fn facts(&self, params: &[f64]) -> Result<Answer> {
         let quadrature = Matrix::from_vec(2, 1, vec![self.grid.count as f64, self.error]);
-        let fixed = Vec::from_iter(0..self.fixed.n_params());
-        let flat = self
-            .rough_information(params, &self.modes)
-            .and_then(|all| diverging(self, params, all.select(&fixed, &fixed)));
-        let flat = flat.unwrap_or_else(|_| Matrix::zeros(fixed.len(), 0));
         Ok(Answer::from([
             ("effects", self.predicted(params)?),
             ("quadrature", quadrature),
-            ("diverging", flat),
+            ("diverging", self.diverging(params)),
         ]))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::General;
-use crate::error::Feasible;
+use crate::error::{Feasible, Infeasible};
 use crate::likelihood::{Likelihood, UnitScores, positive};
 use crate::numeric::Matrix;
 use crate::numeric::random::Stream;
@@ -14,13 +14,17 @@ pub struct Trail<'a> {
 }
 
 struct Best {
+    params: Vec<f64>,
     modes: Vec<Vec<f64>>,
     totals: Vec<f64>,
 }
 
 impl<'a> Trail<'a> {
     pub fn new(model: &'a General<'a>) -> Self {
-        Self { model, best: Mutex::new(Best { modes: model.modes.clone(), totals: Vec::new() }) }
+        Self {
+            model,
+            best: Mutex::new(Best { params: Vec::new(), modes: model.modes.clone(), totals: Vec::new() }),
+        }
     }
 }
 
@@ -31,13 +35,18 @@ impl Likelihood for Trail<'_> {
 
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
         let mut best = self.best.lock().unwrap();
+        // Far away the approximation can have false maxima, so `Λ` may at most double in a step.
+        let mut moves = params.iter().zip(&best.params).skip(self.model.first_effect());
+        if moves.any(|(new, old)| (new - old).abs() > old.abs().max(1.0)) {
+            return Err(Infeasible::NotFinite);
+        }
         // Quadrature hardly depends on where its nodes are centred.
         let tolerance = if self.model.grid.count < 5 { 1e-9 } else { 1e-6 };
         let (totals, modes) = self.model.totals(params, &best.modes, &self.model.grid, tolerance)?;
         let loglik = totals[params.len()];
         gradient.copy_from_slice(&totals[..params.len()]);
         if best.totals.last().is_none_or(|&highest| loglik > highest - 1e-6) {
-            *best = Best { modes, totals };
+            *best = Best { params: params.to_vec(), modes, totals };
         }
         Ok(loglik)
     }
