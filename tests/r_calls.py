@@ -10,8 +10,8 @@ import latentia as lt
 from latentia.errors import quietly
 from latentia.for_r import results
 
-#: These are slow, and their results are converted like any other.
-SKIPPED = {"diagnose", "plot", "summary"}
+#: These are slow or need an optional package, and their results are converted like any other.
+SKIPPED = {"diagnose", "plot", "summary", "to_arviz"}
 
 
 def spied(case):
