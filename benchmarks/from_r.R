@@ -1,9 +1,11 @@
-# The median time of each function from R, beside the same call from Python. Run by `make bench-r`.
+# The mean time of each function from R, beside the same call from Python. Run by `make bench-r`.
 library(latentia)
 
 python <- reticulate::import_from_path("r_calls", "tests")
 calls <- latentia:::from_python(python$for_r())
+calls <- calls[order(vapply(calls, function(call) call$name != call$fun, NA))]
 calls <- calls[!duplicated(vapply(calls, `[[`, "", "fun"))]
+# The column "data" is the part of the difference that converts the data.
 # With the argument "cpu", processor time stands in for the clock, as a busy machine needs.
 clock <- reticulate::import("time")[[if ("cpu" %in% commandArgs(TRUE)) "process_time" else "perf_counter"]]
 
@@ -18,9 +20,10 @@ timed <- function(run) {
 report <- function(name, from_r, from_python, data) {
   convert <- function() read(latentia:::to_python(data))
   # Alternating the two makes any drift of the machine fall on both.
-  n <- max(5, min(50, round(0.3 / timed(from_r))))
+  n <- max(20, min(50, round(0.3 / timed(from_r))))
+  # The mean counts R's garbage collection, which a median would leave out.
   times <- replicate(n, c(from_python(), timed(from_r), timed(convert)))
-  times <- 1000 * apply(times, 1, median)
+  times <- 1000 * rowMeans(times)
   cat(sprintf("%-20s%12.2f%12.2f%12.2f%12.2f\n", name, times[1], times[2], times[2] - times[1], times[3]))
 }
 
@@ -28,7 +31,7 @@ cat(sprintf("%-20s%12s%12s%12s%12s\n", "ms", "Python", "R", "difference", "data"
 for (call in calls) {
   from_r <- function() suppressWarnings(do.call(paste0("lt_", call$fun), call$arguments))
   arguments <- reticulate::import("r_calls", convert = FALSE)$distinct()[call$name][1L]
-  report(call$fun, from_r, function() python$timed(call$fun, arguments, clock), call$arguments[["data"]])
+  report(call$name, from_r, function() python$timed(call$fun, arguments, clock), Filter(is.data.frame, call$arguments))
 }
 
 # A large table shows what converting the data costs.

@@ -23,7 +23,9 @@ def run(target: Any, name: str, positional: list[Any], keywords: Any) -> dict[st
             owner = {"function": latentia, "methods": methods}[target] if isinstance(target, str) else target
             given = arguments.read(positional)
             value = getattr(owner, name)(*given, **arguments.read(keywords))
-            answer["value"] = results.write(value, given[1] if name == "member" else name, is_whole=True)
+            answer["value"] = results.write(
+                value, str(given[1]) if name in ("member", "item") else name, is_whole=True
+            )
         except arguments.CallbackError as error:
             answer["condition"] = error.condition
         except Exception as error:

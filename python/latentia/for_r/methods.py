@@ -2,13 +2,15 @@
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from latentia import datasets, options
-from latentia.errors import ModelError, quoted, suggestion
+from latentia.errors import LatentiaError, ModelError, quoted, suggestion
+from latentia.results.comparison import Comparison
 from latentia.results.fit import Fit
 from latentia.saving import archive
 
@@ -25,9 +27,9 @@ def member(result: Any, name: str) -> Any:
 
 def item(result: Any, key: Any) -> Any:
     """``result[[key]]``: a row of a comparison, or else a member."""
-    if isinstance(key, str) and not (hasattr(result, "fits") and hasattr(result, "keys") and key in result):
+    if isinstance(key, str) and not (isinstance(result, Comparison) and key in result):
         return member(result, key)
-    if not hasattr(result, "fits") or not hasattr(result, "keys"):
+    if not isinstance(result, Comparison):
         raise ModelError(f"this result has no rows to pick by {quoted(key)}. names() lists its members.")
     return result[key]
 
@@ -44,6 +46,15 @@ def table(result: Any) -> pd.DataFrame:
         if isinstance(value, pd.DataFrame | pd.Series):
             return pd.DataFrame(value)
     raise ModelError("this result has no main table. names() lists its members.")
+
+
+def numbers(result: Any) -> dict[str, float]:
+    """The members that are single numbers."""
+    found = {}
+    for name in members(result):
+        with suppress(LatentiaError):
+            found[name] = getattr(result, name)
+    return {name: value for name, value in found.items() if isinstance(value, int | float)}
 
 
 def coefficients(fit: Fit, level: float = 0.95) -> list[Any]:

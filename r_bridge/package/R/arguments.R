@@ -88,6 +88,17 @@ without_declared_missing <- function(x) {
   x
 }
 
+# spdep's list of each row's neighbours, where 0 stands for none, as pairs of row names.
+as_pairs <- function(neighbors, data) {
+  if (inherits(neighbors, "listw")) refuse("give neighbors as an nb list, or weights by spdep::listw2mat().")
+  if (length(neighbors) != NROW(data)) {
+    refuse("neighbors lists ", length(neighbors), " areas, but data has ", NROW(data), " rows.")
+  }
+  labels <- attr(as.data.frame(data), "row.names")
+  to <- unlist(neighbors, use.names = FALSE)
+  data.frame(from = rep(labels, lengths(neighbors))[to > 0], to = labels[to[to > 0]])
+}
+
 # An error travels through Python inside an environment, which reticulate leaves as it is.
 as_callback <- function(f) {
   force(f)

@@ -54,7 +54,7 @@ call_function <- function(name, frame, call, dots, takes_many = FALSE) {
   defaults <- formals(get(paste0("lt_", name), topenv()))
   own <- setdiff(names(defaults), "...")
   is_missing <- vapply(own, function(name) eval(as.call(list(missing, as.name(name))), frame), NA)
-  given <- lapply(stats::setNames(nm = own[!is_missing]), get, envir = frame)
+  given <- lapply(stats::setNames(nm = own[!is_missing]), value_of, frame)
   given <- given[!(vapply(given, is.null, NA) & vapply(defaults[names(given)], is.null, NA))]
   if (!takes_many && !all(nzchar(names_of(dots)))) {
     refuse("lt_", name, "() takes its options by name, and one has none.")
@@ -63,6 +63,25 @@ call_function <- function(name, frame, call, dots, takes_many = FALSE) {
   value <- withVisible(invoke("function", name, arguments))
   if (inherits(value$value, "latentia")) assign("call", call, envir = value$value)
   if (value$visible) value$value else invisible(value$value)
+}
+
+column_options <- c(
+  "assigned", "cluster", "frequency", "group", "received", "sampling_weights", "size", "strata", "subject", "time",
+  "weights"
+)
+
+# An argument of the function that runs in `frame`, with the habits that depend on the data.
+value_of <- function(name, frame) {
+  if (name %in% column_options && is.name(written <- eval(call("substitute", as.name(name), frame)))) {
+    # As in lm(), weights = w is the column w, unless w is a variable that holds a column's name.
+    if (as.character(written) %in% colnames(frame$data)) {
+      value <- tryCatch(frame[[name]], error = function(error) NA)
+      return(if (is.null(value) || (is.character(value) && length(value) == 1)) value else as.character(written))
+    }
+  }
+  value <- frame[[name]]
+  if (name == "data" && is.matrix(value)) return(as.data.frame(unclass(value)))
+  if (name == "neighbors" && inherits(value, "nb")) as_pairs(value, frame$data) else value
 }
 
 call_method <- function(result, name, arguments) {

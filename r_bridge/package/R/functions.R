@@ -139,12 +139,14 @@ lt_mimic <- function(model, data, ..., covariates, adjust = "holm", alpha = 0.05
   call_function("mimic", base::environment(), base::match.call(), base::list(...))
 }
 
-lt_mixture <- function(formula, data, n_classes, ..., family = "gaussian",
-  subject = NULL, common = NULL, class_varying = NULL, class_equal = NULL,
-  n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL,
-  executor = NULL, progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
-  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
-  membership = NULL, group = NULL, group_label = NULL, measurement = NULL) {
+lt_mixture <- function(formula, data, n_classes, ..., family = "gaussian", link = NULL,
+  subject = NULL, random = NULL, common = NULL, class_varying = NULL,
+  class_equal = NULL, zero_inflation = NULL, hurdle = NULL, censored = NULL,
+  n_quad = NULL, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
+  n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
+  bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
+  strata = NULL, membership = NULL, group = NULL, group_label = NULL,
+  measurement = NULL) {
   call_function("mixture", base::environment(), base::match.call(), base::list(...))
 }
 

@@ -91,6 +91,7 @@ anova.latentia_fit <- function(object, ...) {
 predict.latentia_fit <- function(object, newdata = NULL, ...) {
   arguments <- list(...)
   names(arguments)[names_of(arguments) == "se.fit"] <- "se"
+  names(arguments)[names_of(arguments) == "type"] <- "kind"
   call_method(object, "predict", c(if (!is.null(newdata)) list(data = newdata), arguments))
 }
 
@@ -118,6 +119,8 @@ tidy.latentia_fit <- function(x, conf.int = TRUE, conf.level = 0.95, ...) {
   if (!conf.int) table[c("conf.low", "conf.high")] <- NULL
   cbind(term = trimws(paste(table$lhs, table$op, table$rhs)), table)
 }
+
+glance.latentia <- function(x, ...) data.frame(helper("numbers", x))
 
 glance.latentia_comparison <- function(x, ...) x$to_frame()
 

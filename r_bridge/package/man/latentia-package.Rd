@@ -13,7 +13,7 @@ name the Python that has the library in \env{RETICULATE_PYTHON} or with
 \item{Option names}{lavaan's dotted names work too: \code{std.lv} is \code{std_lv}.}
 \item{Formulas}{Two-sided, or one-sided for a right-hand side: \code{membership = ~ age + sex}. Their
 variables must be columns of the data.}
-\item{Columns}{An option such as \code{weights} or \code{cluster} takes a column's name as a string.}
+\item{Columns}{An option such as \code{weights} or \code{cluster} takes a column's name, bare or quoted.}
 \item{Families}{\code{binomial}, \code{binomial("probit")}, \code{poisson()}, \code{Gamma("log")}, a name,
 or a named list of them. A link that the model lacks is an error.}
 \item{Named vectors and lists}{They set an option by name: \code{na_values = c(age = -99)}.}
@@ -22,7 +22,7 @@ or a named list of them. A link that the model lacks is an error.}
 }
 }
 \section{Data}{
-A data frame, a tibble or a matrix with column names. Factors keep the order of their levels, and ordered
+A data frame, a tibble or a matrix. Factors keep the order of their levels, and ordered
 factors are ordinal. \code{NA} of every type is missing, and so are haven's tagged and user-defined missing
 values. A labelled column is read as its codes: use \code{haven::as_factor()} to make it a factor.
 }

@@ -7,23 +7,31 @@
 Fit a regression whose coefficients differ between latent classes.
 }
 \usage{
-lt_mixture(formula, data, n_classes, ..., family = "gaussian", subject = NULL,
-  common = NULL, class_varying = NULL, class_equal = NULL, n_starts = NULL,
-  max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
-  progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
-  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
-  membership = NULL, group = NULL, group_label = NULL, measurement = NULL)
+lt_mixture(formula, data, n_classes, ..., family = "gaussian", link = NULL,
+  subject = NULL, random = NULL, common = NULL, class_varying = NULL,
+  class_equal = NULL, zero_inflation = NULL, hurdle = NULL, censored = NULL,
+  n_quad = NULL, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
+  n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
+  bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
+  strata = NULL, membership = NULL, group = NULL, group_label = NULL,
+  measurement = NULL)
 }
 \arguments{
 \item{formula}{(string) An R formula, such as \verb{"y ~ poly(time, 2) + offset(log(days))"}. Its terms vary by class. A binomial outcome is a column with two values, \verb{status == 'dead'} or \verb{cbind(successes, failures)}.}
 \item{data}{(data frame) One row per observation.}
 \item{n_classes}{(integer or numeric vector) The number of classes. A list or range fits each, and returns a comparison.}
 \item{...}{\verb{membership}, \verb{group}, and the options for starts, standard errors and the sampling design, as in \code{\link{lt_lca}}. With \verb{subject}, their columns have one value per subject. Options may also be written with dots for underscores, as in lavaan.}
-\item{family}{(one of "gaussian", "binomial", "poisson", "negative_binomial") The distribution of the outcome, with an identity, logit or log link.}
+\item{family}{(string, default "gaussian") The distribution of the outcome: "gaussian", "binomial", "ordinal", "nominal", "poisson", "negative_binomial", "gamma", "lognormal" or "beta".}
+\item{link}{(one of "logit", "probit", "cloglog", optional) For a binomial, ordinal or beta outcome. The others have the identity or the log.}
 \item{subject}{(string, optional) The column that joins repeated measures: all rows of a subject are in one class.}
+\item{random}{(string, optional) The terms whose coefficients vary between the subjects of a class, as a right-hand side: \verb{"1 + time"}. They are normal, and correlated.}
 \item{common}{(string, optional) Further terms, whose coefficients all classes share, as a right-hand side: \verb{"age + sex"}.}
-\item{class_varying}{(character vector, optional) Any of "intercepts", "regressions" (the formula's slopes) and "residuals" (the residual variance or the dispersion). Each varies by class unless \verb{class_equal} names it.}
-\item{class_equal}{(character vector, optional) Any of "intercepts", "regressions" (the formula's slopes) and "residuals" (the residual variance or the dispersion). Each varies by class unless \verb{class_equal} names it.}
+\item{class_varying}{(character vector, optional) Any of "intercepts", "regressions" (the formula's slopes), "zeros", "residuals" (the residual variance or the dispersion), "random" (the covariance matrix of the random effects) and "thresholds". By default the first three vary by class, and so do "residuals" without \verb{random}.}
+\item{class_equal}{(character vector, optional) Any of "intercepts", "regressions" (the formula's slopes), "zeros", "residuals" (the residual variance or the dispersion), "random" (the covariance matrix of the random effects) and "thresholds". By default the first three vary by class, and so do "residuals" without \verb{random}.}
+\item{zero_inflation}{(string, optional) Terms for the logit of a structural zero, or of a positive value, as a right-hand side. A hurdle on a gamma, lognormal or beta outcome is the two-part model.}
+\item{hurdle}{(string, optional) Terms for the logit of a structural zero, or of a positive value, as a right-hand side. A hurdle on a gamma, lognormal or beta outcome is the two-part model.}
+\item{censored}{(pair of number, optional) The floor and the ceiling of a Gaussian or lognormal outcome, as in \code{\link{lt_regression}}.}
+\item{n_quad}{(integer, optional) Quadrature nodes for each random effect of an outcome that is not plainly Gaussian. By default nodes are added until the likelihood settles.}
 \item{n_starts}{(integer, optional) The exact number of random starts. By default 50, and up to 1,000 if they disagree.}
 \item{max_iter}{(integer, default 5000) The most iterations of one start, EM and Newton steps together.}
 \item{seed}{(integer, default 0) The seed of the starts and of the bootstrap.}

@@ -79,3 +79,19 @@ test_that("errors and warnings are conditions without a traceback", {
   expect_error(lt_cfa(two, transform(pupils, x1 = replace(x1, 2, Inf))), "holds inf", class = "latentia_data_error")
   for (again in 1:2) expect_warning(lt_cfa("f =~ x1 + x2", pupils), "identif", class = "latentia_warning")
 })
+
+test_that("a column may be named bare, as in lm()", {
+  fit <- lt_regression(mpg ~ wt, mtcars, weights = cyl)
+  theirs <- lm(mpg ~ wt, mtcars, weights = cyl)
+  expect_equal(predict(fit, mtcars, type = "link")[[1]], unname(predict(theirs)), tolerance = 1e-6)
+  cyl <- "gear"
+  expect_equal(AIC(lt_regression(mpg ~ wt, mtcars, weights = cyl)), AIC(lm(mpg ~ wt, mtcars, weights = gear)))
+  expect_error(lt_regression(mpg ~ wt, mtcars, weights = absent), "absent")
+})
+
+test_that("spdep's neighbours become pairs of row names", {
+  neighbors <- structure(list(3L, 0L, 1L), class = "nb")
+  expected <- data.frame(from = rownames(mtcars)[c(1, 3)], to = rownames(mtcars)[c(3, 1)])
+  expect_identical(as_pairs(neighbors, mtcars[1:3, ]), expected)
+  expect_error(as_pairs(neighbors, mtcars), "3 areas")
+})

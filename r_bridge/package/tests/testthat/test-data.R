@@ -67,6 +67,7 @@ test_that("matrices keep their names", {
   fit <- lt_cfa(two, pupils)
   expect_same_fit(lt_cfa(two, sample.cov = cov(pupils[items]), sample.nobs = 301), fit)
   expect_same_fit(lt_cfa(two, as.matrix(pupils[items])), fit)
+  expect_same_fit(lt_cfa(gsub("x(\\d)", "V\\1", two), unname(as.matrix(pupils[rev(items)]))), fit)
   expect_identical(dimnames(fit$loadings), list(rev(items), c("visual", "textual")))
   schools <- split(pupils[items], pupils$school)
   expect_same_fit(

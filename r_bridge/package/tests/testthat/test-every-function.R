@@ -14,6 +14,7 @@ for (call in calls) {
     expect_identical(format(reloaded(result)), format(result))
     expect_identical(format(summary(result)), format(result))
     expect_true(is_ordinary(summary(result)))
+    expect_s3_class(glance(result), "data.frame")
     if (inherits(result, "latentia_fit")) {
       table <- tidy(result)
       expect_identical(dimnames(vcov(result)), rep(list(names(coef(result))), 2))
