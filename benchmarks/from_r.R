@@ -3,7 +3,7 @@ library(latentia)
 
 python <- reticulate::import_from_path("r_calls", "tests")
 calls <- latentia:::from_python(python$for_r())
-calls <- calls[order(vapply(calls, function(call) call$name != call$fun, NA))]
+calls <- calls[order(vapply(calls, function(call) (call$name != call$fun) + !startsWith(call$name, call$fun), 0))]
 calls <- calls[!duplicated(vapply(calls, `[[`, "", "fun"))]
 # The column "data" is the part of the difference that converts the data.
 # With the argument "cpu", processor time stands in for the clock, as a busy machine needs.
