@@ -17,7 +17,7 @@ test_that("formulas and families give what glm() gives", {
 })
 
 test_that("a link is never dropped", {
-  expect_error(lt_mixture(vs ~ mpg, mtcars, 2, family = binomial("probit")), "logit link", class = "latentia_error")
+  expect_error(lt_lca(slides, 2, family = binomial("probit")), "logit link", class = "latentia_error")
   expect_error(lt_heckman(am ~ wt, vs ~ mpg, mtcars, family = binomial()), "probit link")
   expect_error(lt_regression(vs ~ mpg, mtcars, family = binomial("probit"), link = "logit"), "twice")
   expect_error(lt_regression(vs ~ mpg, mtcars, family = quasibinomial), "quasibinomial")
