@@ -109,6 +109,15 @@ lt_iv <- function(formula, data, ..., method = NULL, estimator = NULL, weights =
   call_function("iv", base::environment(), base::match.call(), base::list(...))
 }
 
+lt_joint <- function(longitudinal, event, data, ..., time = NULL, baseline = "weibull",
+  knots = NULL, association = NULL, n_classes = NULL, common = NULL, membership = NULL,
+  class_varying = NULL, class_equal = NULL, n_starts = NULL, max_iter = NULL,
+  seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL,
+  information = NULL, se = NULL, bootstrap = NULL, sampling_weights = NULL,
+  frequency = NULL, cluster = NULL, strata = NULL) {
+  call_function("joint", base::environment(), base::match.call(), base::list(...))
+}
+
 lt_kappa <- function(data, ..., items = NULL, weights = NULL, method = NULL,
   level = 0.95, na_values = NULL) {
   call_function("kappa", base::environment(), base::match.call(), base::list(...))
