@@ -206,3 +206,29 @@ def test_a_separated_zero_part_does_not_displace_a_finite_one():
     with pytest.warns(lt.LatentiaWarning, match="go to infinity"):
         assert inflated(73, n_starts=12).loglik > fit.loglik
     assert np.isfinite(fit.se).all()
+
+
+@pytest.mark.parametrize(
+    ("smaller", "larger", "family", "df"),
+    [
+        ("y ~ x", "y ~ ns(x, 3)", "gaussian", 2),
+        ("y ~ poly(x, 2)", "y ~ poly(x, 3)", "poisson", 1),
+        ("y ~ week", "y ~ 0 + factor(week) + (1 | id)", "gaussian", 3),
+        ("level ~ week", "level ~ factor(week)", "ordinal", 2),
+        ("level ~ week", "level ~ factor(week)", "nominal", 4),
+        ("y ~ week", "y ~ poly(x, 3)", "gaussian", None),
+    ],
+)
+def test_nesting_goes_by_the_span_of_the_columns(smaller, larger, family, df):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=200), "week": rng.integers(4, size=200)})
+    data = data.assign(id=rng.integers(20, size=200), level=rng.integers(3, size=200))
+    data["y"] = rng.poisson(1 + data["id"] % 5)
+    fits = [lt.regression(formula, data, family=family) for formula in (smaller, larger)]
+    if df is None:
+        with pytest.warns(lt.LatentiaWarning, match="not nested"):
+            lt.compare(*fits)
+    else:
+        test = lt.compare(*fits).iloc[1]
+        assert test["df_diff"] == df
+        assert test["chisq_diff"] == pytest.approx(2 * (fits[1].loglik - fits[0].loglik))

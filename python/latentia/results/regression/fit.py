@@ -21,6 +21,7 @@ from latentia.results.regression import text
 from latentia.results.regression.averages import leans_on
 from latentia.results.regression.covariance import adjusted_covariance
 from latentia.results.regression.formula_fit import FormulaFit
+from latentia.results.regression.spans import without_spanned
 from latentia.results.regression.student import StudentFit
 
 
@@ -179,6 +180,7 @@ class RegressionFit(FormulaFit, StudentFit):
             return "they differ in family, link or the model for zeros, so the likelihood ratio is not χ²"
         if own.weights != other.weights or _offsets(self) != _offsets(restricted):
             return "they differ in their weights or offsets"
+        restricted = without_spanned(self, restricted)
         is_covered = own.models_dispersion and self.reading.parts["dispersion"].has_intercept
         if is_covered and not other.models_dispersion:
             names = {row.name for row in self.parameters}
