@@ -190,3 +190,18 @@ def test_the_plot_has_a_line_for_each_parameter():
 def test_a_study_that_cannot_run_is_refused(options, message):
     with pytest.raises(lt.LatentiaError, match=message):
         lt.power(TWO, **{"n": 100} | options)
+
+
+def test_coefficients_of_a_basis_from_the_sample_have_no_true_value():
+    data = lt.simulate("y ~ 0.5*x + 0.3*z + 0.3*w", 100)
+    fit = lt.regression("y ~ poly(x, 2) + z + poly(w, 2, raw = TRUE)", data)
+    with pytest.warns(lt.LatentiaWarning, match="from each sample"):
+        table = lt.power(fit, 400, replications=5).to_frame()
+    assert table["coverage"].isna().tolist() == [True] * 3 + [False] * 4
+    assert table["power"].notna().all()
+
+
+def test_a_study_says_that_it_ignores_the_clusters_of_a_fit():
+    data = lt.simulate("y ~ 0.5*x", 200).assign(school=np.arange(200) // 4)
+    with pytest.warns(lt.LatentiaWarning, match="simple random samples"):
+        lt.power(lt.regression("y ~ x", data, cluster="school"), 100, replications=5)

@@ -239,6 +239,20 @@ def _of_fit(population: Fit, analyse: Any, study: Study, is_same: bool) -> Power
     data = population.simulate(max(study.sizes[-1], min(units, PILOT_ROWS)), study.seed)
     pilot = _pilot(analyse, data)
     truth, warnings = refits.values_in(population, pilot, is_same)
+    if (is_moving := refits.of_sample_bases(pilot)).any():
+        truth[is_moving] = np.nan
+        warnings.append(
+            "poly(), ns() and scale() take their columns from each sample, so their coefficients and the "
+            "intercept have no bias or coverage. Write the terms out, as with I(x^2)."
+        )
+    if any(
+        getattr(population.design, part) is not None and getattr(pilot.design, part) is None
+        for part in ("sampling", "cluster", "strata")
+    ):
+        warnings.append(
+            "the replications are simple random samples, without the fit's sampling weights, clusters or "
+            "strata. The power of such a design is usually lower."
+        )
     outcomes = study.refit(refits.Sampler.of(population, list(data.columns)), analyse, pilot, population)
     shown = np.array([not (row.exogenous or row.auxiliary) for row in pilot.parameters]) & (pilot.se != 0)
     result = Power.of(

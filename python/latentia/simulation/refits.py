@@ -3,6 +3,7 @@
 import copy
 import inspect
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import latentia
-from latentia.arrays import Floats
+from latentia.arrays import Flags, Floats
 from latentia.calls import Call, Input
 from latentia.data.frame import Frame
 from latentia.data.snapshot import Snapshot
@@ -34,6 +35,8 @@ _OF_REAL_DATA = (
     "frequency",
     "strata",
 )
+#: A term whose columns depend on the sample.
+_BASIS = re.compile(r"\b(ns|scale|poly(?![^:]*raw = T))\(")
 _REMEDY = "Pass the analysis as a function: model=lambda data: ..."
 
 
@@ -153,6 +156,17 @@ def values_in(population: Fit, analysis: Fit, is_same: bool) -> tuple[Floats, li
         "scales its factors differently from the population" if is_alike else "has other groups or classes"
     )
     return values * np.nan, [f"the analysis {reason}, so there is no bias or coverage."]
+
+
+def of_sample_bases(analysis: Fit) -> Flags:
+    """The rows whose true value changes with each sample's polynomials, knots or scales."""
+    rows = analysis.parameters
+    is_based = [bool(_BASIS.search(row.lhs) or _BASIS.search(row.rhs)) for row in rows]
+    slopes = [row for row, flag in zip(rows, is_based, strict=True) if flag and row.op == "~"]
+    # The basis moves its equation's origin, and with it the main effects of what it interacts with.
+    moved, crossed = {row.lhs for row in slopes}, {row.lhs for row in slopes if ":" in row.rhs}
+    follows = [row.lhs in (crossed if row.op == "~" else moved) and row.op != "~~" for row in rows]
+    return np.asarray(np.logical_or(is_based, follows))
 
 
 @dataclass
