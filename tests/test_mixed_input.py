@@ -154,3 +154,21 @@ def test_a_loaded_fit_says_which_errors_need_its_rows(tmp_path):
     with pytest.raises(lt.DataError, match="Use random=False"):
         loaded.predict(DATA, se=True)
     assert loaded.predict(DATA, se=True, random=False).notna().all(axis=None)
+
+
+def test_a_code_for_a_missing_group_is_named():
+    data = DATA.assign(id=DATA["id"].mask(DATA["row"] % 20 == 0, -999))
+    for na_values in (None, [-999]):
+        with pytest.warns(lt.LatentiaWarning, match="'id' is -999 count as one group"):
+            lt.regression("y ~ x + (1 | id)", data, na_values=na_values)
+    assert lt.regression("y ~ x + (1 | id)", data, na_values={"id": [-999]}).n_obs == (data["id"] >= 0).sum()
+    assert lt.regression("y ~ x + (1 | id)", data, na_values={"id": []}).n_obs == len(data)
+
+
+@pytest.mark.parametrize("is_spread", [False, True])
+def test_overdispersion_within_groups_is_diagnosed(is_spread):
+    rng, groups = np.random.default_rng(0), np.arange(400) // 8
+    means = np.exp(1.5 + rng.normal(size=50)[groups]) * (rng.gamma(2, 0.5, 400) if is_spread else 1)
+    data = pd.DataFrame({"count": rng.poisson(means), "id": groups})
+    found = lt.regression("count ~ (1 | id)", data, family="poisson").diagnose()
+    assert ("overdispersion" in [finding.kind for finding in found]) == is_spread

@@ -62,7 +62,7 @@ def fit_mixed(
     arrays["levels"] = (
         np.array(groups[: len(effects.factors)], dtype=np.uint32).reshape(-1, source.rows.n_used).T
     )
-    source.warnings += check_groups(reading, effects, arrays)
+    source.warnings += check_groups(reading, effects, arrays, source.codes)
     bounds = None if outermost is None else bounds_of(groups[outermost])
     arrays |= {} if bounds is None else {"bounds": bounds[:, None]}
     nodes = _nodes(n_quad, reading, effects)

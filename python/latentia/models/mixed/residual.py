@@ -108,7 +108,7 @@ class Residual:
                 f"{quoted(self.subject)} has one row per level, so there are no repeated measures."
             )
         for row in order[later[gaps == 0]][:1]:
-            visit = self.visits[int(times[row])] if self.visits else times[row]
+            visit = self.visits[int(times[row])] if self.visits else float(times[row])
             raise DataError(
                 f"{quoted(self.subject)} {quoted(labels[subjects[row]])} has two rows at {quoted(self.time)} "
                 f"{quoted(visit)}. Each subject may have one row for each visit."

@@ -165,8 +165,8 @@ class RegressionFit(FormulaFit, StudentFit):
     def _diagnoses(self) -> list[Finding | Skipped]:
         from latentia.diagnosis.regression import variance_findings
 
-        # With random effects, the residuals of the fixed part are meant to vary more.
-        return variance_findings(self) if type(self) is RegressionFit else []
+        # Given predicted effects, Pearson's test of counts errs on the safe side. Koenker's does not apply.
+        return variance_findings(self) if type(self) is RegressionFit or not self.reading.is_linear else []
 
     def _not_nested(self, restricted: LikelihoodFit) -> str:
         if not isinstance(restricted, RegressionFit):
