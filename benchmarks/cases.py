@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import growth_cases
 import irt_cases
 import joint_cases
 import mixed_cases
-import growth_cases
 import numpy as np
 import over_time_cases
 import pandas as pd

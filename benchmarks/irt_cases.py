@@ -30,6 +30,12 @@ CASES: dict[str, tuple[str, Callable[[], pd.DataFrame], dict[str, Any], bool]] =
     "irt_2pl": _case(10_000, 1, 40, 2, True),
     "irt_graded": _case(5_000, 1, 20, 5, True),
     "irt_million": _case(1_000_000, 1, 100, 2, False),
+    "irt_conditional": (
+        "irt",
+        lambda: answers(10_000, 1, 100, 2),
+        {"itemtype": "Rasch", "estimator": "CML"},
+        False,
+    ),
     "irt_five_factors": _case(3_000, 5, 5, 5, False),
     "irt_ten_factors": _case(1_000, 10, 5, 5, False),
 }

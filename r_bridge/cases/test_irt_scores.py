@@ -21,7 +21,7 @@ NAMES = {"m2": "M2", "df": "df", "rmsea": "RMSEA", "rmsea_ci_upper": "RMSEA_95",
 
 def check_m2(ours, theirs, is_exact=True):
     """mirt's derivatives of a 3PL item's curve, and in a partial credit item's slope, differ from finite
-    differences of its own probabilities. Its statistic then departs from the definition, and also does slightly
+    differences of its own probabilities. Its statistic then departs from the definition, and slightly so
     with free latent variances. tests/test_irt_fit_statistics.py checks those by a sum over all patterns."""
     names = list(NAMES) if is_exact else ["df", "srmsr"]
     assert_allclose(ours[names], theirs[[NAMES[name] for name in names]], rtol=1e-3, atol=1e-4)
@@ -57,19 +57,20 @@ def test_one_factor(itemtype, n_levels, kinds):
         theirs["marginal"][0], abs=1e-4
     )
     items = fit.item_fit(method="Jeffreys", min_expected=0)
-    assert_allclose(
-        items[["outfit", "outfit_z", "infit", "infit_z"]],
-        theirs["squares"].iloc[:, 1:].astype(float),
-        atol=3e-3,
-    )
+    squares = theirs["squares"].iloc[:, 1:].set_axis(["outfit", "outfit_z", "infit", "infit_z"], axis=1)
+    # These data have answers whose squared variance is below 1e-5, which mirt's z value raises to that.
+    squares = squares.drop(columns=["outfit_z"] * ("nominal" in itemtype))
+    assert_allclose(items[list(squares)], squares.astype(float), atol=3e-3)
     assert_allclose(fit.q3(method="Jeffreys"), theirs["q3"], atol=1e-4)
     is_exact = itemtype in ("2PL", "graded", "nominal")
     for kind in kinds:
         check_m2(fit.m2(kind), theirs["m2"][kind], is_exact)
         if is_exact and kind != "M2*":
             assert_allclose(fit.m2(kind)[["cfi", "tli"]], theirs["m2"][kind][["CFI", "TLI"]], atol=1e-4)
-    assert_allclose(items[["s_x2", "df"]], theirs["s_x2"][["S_X2", "df.S_X2"]], rtol=1e-3)
-    assert_allclose(fit.item_fit()[["s_x2", "df"]], theirs["merged"][["S_X2", "df.S_X2"]], rtol=1e-3)
+    for ours, name in ((items, "s_x2"), (fit.item_fit(), "merged")):
+        assert_allclose(ours["s_x2"], theirs[name]["S_X2"], rtol=1e-3)
+        # mirt gives a Rasch item one less, though its table does not depend on the latent variance.
+        assert_allclose(ours["df"], theirs[name]["df.S_X2"] + (itemtype == "Rasch"))
 
 
 @full

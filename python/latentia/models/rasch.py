@@ -65,6 +65,11 @@ def fit_conditional(
     fit.marginal = fit_layout(
         IrtFit, fixed.layout(measures), arrays, source, own, design=fit.design, instrument=fixed
     )
+    if fit.converged and not fit.marginal.converged:
+        fit.warnings.append(
+            "the normal population did not converge, so use only WLE scores: EAP, MAP, plausible values and "
+            "simulated rows depend on it. The items' estimates do not."
+        )
     return fit
 
 

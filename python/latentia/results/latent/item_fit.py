@@ -30,6 +30,7 @@ def item_fit(
 
     S-X² compares the answers with the model at each sum score, in the rows that answer every item, and is
     summed over the groups. Where it is undefined, a warning says why and its columns are left out.
+    On a short test the mean squares of sound items are below 1, so compare them with one another.
 
     Parameters
     ----------
