@@ -80,6 +80,7 @@ as_column <- function(x) {
 
 # The plain values of a column. haven keeps SPSS's user-defined missing values in two attributes.
 without_declared_missing <- function(x) {
+  if (is.null(attributes(x))) return(x)
   codes <- attr(x, "na_values", exact = TRUE)
   range <- attr(x, "na_range", exact = TRUE)
   attributes(x) <- NULL
