@@ -49,6 +49,14 @@ lt_disattenuate <- function(data, items, ..., keys = NULL, reliabilities = NULL,
   call_function("disattenuate", base::environment(), base::match.call(), base::list(...))
 }
 
+lt_dynamic_factor <- function(data, n_factors, ..., items = NULL, time = NULL,
+  order = 1, intercepts = TRUE, markers = NULL, local_level = FALSE, n_starts = NULL,
+  max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
+  progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL) {
+  call_function("dynamic_factor", base::environment(), base::match.call(), base::list(...))
+}
+
 lt_efa <- function(data = NULL, n_factors = 1, ..., items = NULL, rotation = "geomin",
   rotation_args = NULL, n_starts = NULL, estimator = NULL, ordered = NULL,
   missing = NULL, sample_cov = NULL, sample_nobs = NULL) {
@@ -80,6 +88,14 @@ lt_heckman <- function(selection, outcome, data, ..., method = "ml",
   bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
   strata = NULL) {
   call_function("heckman", base::environment(), base::match.call(), base::list(...))
+}
+
+lt_hmm <- function(data, n_states, ..., items = NULL, subject = NULL, time = NULL,
+  family = NULL, membership = NULL, transition = NULL, class_equal = NULL,
+  n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL,
+  executor = NULL, progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL) {
+  call_function("hmm", base::environment(), base::match.call(), base::list(...))
 }
 
 lt_icc <- function(data, ..., items = NULL, level = 0.95, na_values = NULL) {
@@ -142,6 +158,15 @@ lt_lpa <- function(data, n_classes, ..., items = NULL, covariance = "EEI",
   sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
   membership = NULL, group = NULL, group_label = NULL, measurement = NULL) {
   call_function("lpa", base::environment(), base::match.call(), base::list(...))
+}
+
+lt_lta <- function(data, n_classes, ..., waves, family = NULL, measurement = "equal",
+  stationary = FALSE, membership = NULL, transition = NULL, random_intercept = FALSE,
+  n_quad = NULL, class_equal = NULL, n_starts = NULL, max_iter = NULL, seed = NULL,
+  na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
+  se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
+  cluster = NULL, strata = NULL) {
+  call_function("lta", base::environment(), base::match.call(), base::list(...))
 }
 
 lt_mimic <- function(model, data, ..., covariates, adjust = "holm", alpha = 0.05) {

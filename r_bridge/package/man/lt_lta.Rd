@@ -1,0 +1,50 @@
+% Written by r_bridge/generate.py. Do not edit.
+\encoding{UTF-8}
+\name{lt_lta}
+\alias{lt_lta}
+\title{Fit a latent transition model to the same items at two or more waves}
+\description{
+Fit a latent transition model to the same items at two or more waves.
+}
+\usage{
+lt_lta(data, n_classes, ..., waves, family = NULL, measurement = "equal",
+  stationary = FALSE, membership = NULL, transition = NULL, random_intercept = FALSE,
+  n_quad = NULL, class_equal = NULL, n_starts = NULL, max_iter = NULL, seed = NULL,
+  na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
+  se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
+  cluster = NULL, strata = NULL)
+}
+\arguments{
+\item{data}{(data frame) One row per subject. Missing answers and missed waves are taken to be missing at random.}
+\item{n_classes}{(integer or numeric vector) The number of classes at each wave. A list or range fits each, and returns a comparison.}
+\item{...}{The options of \code{\link{lt_lca}} for starts, standard errors and the sampling design: \verb{n_starts}, \verb{max_iter}, \verb{seed}, \verb{na_values}, \verb{n_jobs}, \verb{executor}, \verb{progress}, \verb{information}, \verb{se}, \verb{bootstrap}, \verb{sampling_weights}, \verb{frequency}, \verb{cluster} and \verb{strata}. Options may also be written with dots for underscores, as in lavaan.}
+\item{waves}{(list of lists of string) Each wave's columns, with the items in the same order: \verb{list(c("a1", "b1"), c("a2", "b2"))}.}
+\item{family}{(string or named list, optional) For all items, or by an item's column at any wave, as in \code{\link{lt_lca}}. By default "nominal".}
+\item{measurement}{(one of "equal", "free") Whether the waves share the parameters of the items.}
+\item{stationary}{(logical, default FALSE) Whether all pairs of waves share their transitions.}
+\item{membership}{(string, optional) Covariates of the first wave's class, as the right-hand side of an R formula: \verb{"age + sex"}.}
+\item{transition}{(string or character vector, optional) Covariates of the transitions, likewise: one formula, or one for each wave after the first.}
+\item{random_intercept}{(logical, default FALSE) Adds a standard normal trait that is the same at every wave, and loads on every item (RI-LTA).}
+\item{n_quad}{(integer, optional) The number of nodes for the random intercept. By default they are added until the likelihood settles.}
+\item{class_equal}{(any of "residuals", optional) Makes the variances and dispersions of numeric items equal in all classes.}
+\item{n_starts}{(integer, optional) The exact number of starts.}
+\item{max_iter}{(integer, optional) The most iterations of one start.}
+\item{seed}{(integer, default 0) The seed of the starts and of the bootstrap.}
+\item{na_values}{(list or named list, optional) The codes of missing values, for all columns or by column.}
+\item{n_jobs}{(integer, optional) The number of threads; by default one per core. It never changes the result.}
+\item{executor}{(Executor or Client, optional) A \verb{concurrent.futures.Executor} or a Dask client, whose workers run the starts and all draws.}
+\item{progress}{(logical, optional) Whether to show a progress bar; by default once a fit has taken 2 s.}
+\item{information}{(string, optional) The information matrix, such as \verb{"observed"}.}
+\item{se}{(one of "standard", "robust", "bootstrap", "none", optional) By default \verb{"robust"}, the sandwich, with sampling weights, clusters or strata.}
+\item{bootstrap}{(integer, default 1000) The number of draws for \verb{se = "bootstrap"}.}
+\item{sampling_weights}{(string, optional) The columns that describe the sampling design.}
+\item{frequency}{(string, optional) The columns that describe the sampling design.}
+\item{cluster}{(string, optional) The columns that describe the sampling design.}
+\item{strata}{(string, optional) The columns that describe the sampling design.}
+}
+\value{
+ChainFit or Comparison. The fit, with classes in order from largest to smallest, on average over the waves.
+}
+\seealso{
+\link{latentia-package} for arguments, and \link{latentia-methods} for results.
+}
