@@ -12,6 +12,7 @@ from latentia.models.sem.request import Request
 from latentia.results.efa.comparison import FactorComparison, compare_sizes
 from latentia.results.efa.fit import as_exploratory
 from latentia.results.fit import announce
+from latentia.syntax.factors import factor_names, triangular
 from latentia.syntax.rotation import MAX_FACTORS, MAX_STARTS, Rotation
 from latentia.syntax.tokens import written
 
@@ -116,8 +117,8 @@ def efa(
 
     def fit(size: int) -> Any:
         if options.FOR_SAMPLER.get():
-            triangular = shared | {"rotation": None, "std_lv": True, "orthogonal": True}
-            return sem._call("cfa", _triangular(frame, names, size), data, triangular)
+            model = triangular(factor_names(size, frame), names)
+            return sem._call("cfa", model, data, shared | {"rotation": None, "std_lv": True})
         request = Request.of("efa", _syntax(frame, names, size), shared)
         return as_exploratory(sem._fit(request, data), name if name in _EXTRACTIONS else None)
 
@@ -180,19 +181,6 @@ def _check_descriptive(
         )
 
 
-def _factors(frame: Frame, size: int) -> list[str]:
-    """f1, f2, ..., with more f's where the data have such columns."""
-    prefix = "f"
-    while any(f"{prefix}{number + 1}" in frame for number in range(size)):
-        prefix += "f"
-    return [f"{prefix}{number + 1}" for number in range(size)]
-
-
 def _syntax(frame: Frame, items: list[str], size: int) -> str:
-    factors = " + ".join(f'efa("efa")*{factor}' for factor in _factors(frame, size))
+    factors = " + ".join(f'efa("efa")*{factor}' for factor in factor_names(size, frame))
     return f"{factors} =~ {' + '.join(map(written, items))}"
-
-
-def _triangular(frame: Frame, items: list[str], size: int) -> str:
-    factors = enumerate(_factors(frame, size))
-    return "\n".join(f"{factor} =~ {' + '.join(map(written, items[k:]))}" for k, factor in factors)

@@ -12,13 +12,14 @@ from latentia.models.common import FitOptions, Source, refuse_others
 from latentia.models.latent.chart import MOST_GUESSING
 from latentia.models.latent.exploratory import compare_sizes, fit_rotated
 from latentia.models.latent.fitting import fit_layout
-from latentia.models.latent.instrument import BINARY, FAMILIES, UNIT_SLOPE, Instrument, factor_names
+from latentia.models.latent.instrument import BINARY, FAMILIES, UNIT_SLOPE, Instrument
 from latentia.models.latent.layout import Layout
 from latentia.models.latent.reading import find_measures, read_rows
 from latentia.models.rasch import fit_conditional, refuse_for_conditional
 from latentia.options import FOR_SAMPLER
 from latentia.results.fit import announce
 from latentia.results.latent.irt import IrtFit
+from latentia.syntax.factors import factor_names, triangular
 from latentia.syntax.rotation import Rotation
 from latentia.syntax.statements import parse
 
@@ -107,6 +108,12 @@ def irt(
     if model is not None and n_factors is not None:
         raise ModelError("give either model or n_factors, not both.")
     sizes = _sizes(n_factors, len(names))
+    if FOR_SAMPLER.get() and max(sizes) > 1:
+        if sizes[1:] or rotation not in (None, "none") or rotation_args is not None:
+            raise ModelError(
+                "estimator='bayes' fits one number of factors at a time, and does not rotate them."
+            )
+        model, sizes, rotation = triangular(factor_names(sizes[0], names), names), [1], None
     instrument = Instrument(
         {name: itemtypes.get(name, "graded") for name in names}, model, factor_names(1, names)
     )
@@ -240,7 +247,7 @@ def _check_exploratory(instrument: Instrument, group: object, common: FitOptions
         raise ModelError(f"exploratory factors need free slopes, which {listing(tied)} items do not have.")
     if group is not None:
         raise ModelError("exploratory factors do not support group. Write the factors out with model=.")
-    if str(common.get("se")).lower() == "bootstrap" or FOR_SAMPLER.get():
+    if str(common.get("se")).lower() == "bootstrap":
         raise ModelError(
             "exploratory factors cannot be resampled. Use se='robust', or write them out with model=."
         )

@@ -1,12 +1,12 @@
 """An item response model as the user described it, and its parameter table."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from latentia.data.measures import Measures
 from latentia.errors import ModelError, listing, quoted
 from latentia.models.latent.layout import Layout
 from latentia.syntax.automatic import Conventions
+from latentia.syntax.factors import factor_names
 from latentia.syntax.modifiers import Modifier
 from latentia.syntax.statements import Section, Syntax, Term, parse
 from latentia.syntax.tokens import Source, Token
@@ -26,14 +26,6 @@ BINARY = ("1PL", "2PL", "3PL")
 UNIT_SLOPE = ("Rasch", "pcm")
 
 _TOKEN = Token("name", "", 0)
-
-
-def factor_names(count: int, taken: Collection[str] = ()) -> list[str]:
-    """f1, f2, ..., with more f's if those are `taken`."""
-    prefix = "f"
-    while any(f"{prefix}{number + 1}" in taken for number in range(count)):
-        prefix += "f"
-    return [f"{prefix}{number + 1}" for number in range(count)]
 
 
 @dataclass
