@@ -13,6 +13,7 @@ endif
 R_PACKAGES_NO_DEPS = r-polca
 
 VENV = $(CURDIR)/.venv
+PYTEST = OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -q -n auto --dist loadfile
 EXTENSION = python/latentia/_core.abi3.so
 export VIRTUAL_ENV = $(VENV)
 export PATH := $(VENV)/bin:$(PATH)
@@ -33,7 +34,7 @@ demo: build
 
 test: build lint
 	cargo test --locked -q -p latentia-core
-	.venv/bin/pytest -q
+	$(PYTEST)
 
 lint: build
 	cargo fmt --check
@@ -43,11 +44,11 @@ lint: build
 	.venv/bin/mypy
 
 validate: build .venv/bridge
-	$(WITH_R) pytest -q -m "not full" r_bridge/cases
+	$(WITH_R) $(PYTEST) -m "not full" r_bridge/cases
 
 # FAMILY=sem runs one family.
 validate-full: build .venv/bridge
-	$(WITH_R) pytest -q r_bridge/cases/test_$(FAMILY)*.py
+	$(WITH_R) $(PYTEST) r_bridge/cases/test_$(FAMILY)*.py
 
 # CASES="cfa million" runs the cases with either word in their name; CASES=--no-r leaves out R.
 bench: build .venv/bridge

@@ -38,6 +38,7 @@ N_THINNED = 200
 #: The model's own members that only arrange or transform its parameters. They use the posterior means.
 AT_THE_MEAN = (
     *("factor_correlations", "r_squared", "to_dot", "item_parameters", "icc", "n_clusters", "n_units"),
+    *("transitions", "initial_probabilities", "wave_sizes", "viterbi", "autoregression"),
     *("n_classes", "class_names", "class_sizes", "group_class_sizes", "profiles"),
 )
 

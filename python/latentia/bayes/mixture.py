@@ -24,12 +24,14 @@ class MixtureEngine(Engine[MixtureFit]):
     def slots(self) -> Slots:
         fit, slots = self.fit, Slots.of(self.fit.core_params)
         refuse_constraints({"equal": fit.measurement.has_constraints()})
-        simplices, bounds = _core.mixture_supports(fit.spec, fit.responses, self.runtime)
-        self._link_membership(slots)
+        simplices, (lower, upper) = _core.mixture_supports(fit.spec, fit.responses, self.runtime)
+        if fit.layout.n_logits:
+            self._link_membership(slots)
         for start, stop in simplices:
             slots.add_simplex(list(range(start, stop)), False, "probabilities")
-        self._link_rows(slots, {position for position, _ in bounds})
-        slots.bound("lower", bounds)
+        self._link_rows(slots, {position for position, _ in lower + upper})
+        slots.bound("lower", lower)
+        slots.bound("upper", upper)
         slots.classify(fit.parameters, fit.est)
         return slots
 
@@ -40,7 +42,7 @@ class MixtureEngine(Engine[MixtureFit]):
         places = np.arange(layout.n_logits).reshape(
             layout.n_classes - 1, max(layout.n_groups, 1), layout.width
         )
-        for group in places.transpose(1, 0, 2) if layout.n_logits else []:
+        for group in places.transpose(1, 0, 2):
             slots.links.append((group[:, 0].tolist(), {"simplex": {"size": len(group)}}))
             slots.add_simplex(group[:, 0].tolist(), True, "class_sizes")
             slots.contrasts += group[:, 1:].T.tolist()
@@ -113,7 +115,13 @@ class MixtureEngine(Engine[MixtureFit]):
         return text.warnings(self.fit)
 
     def table(self, values: Floats) -> Floats:
-        return self.fit.layout.values(values)
+        fit = self.fit
+        if fit.layout.n_mixed < fit.n_classes:
+            # To the core a chain is one class, whose size takes the place of those of the states.
+            params = np.asfortranarray(values[: fit.layout.n_core])
+            sizes = _core.chain_answer(fit.spec, fit.responses, fit.design, "sizes", params, self.runtime)
+            values = np.vstack([params, sizes])
+        return fit.layout.values(values)
 
     def at(self, params: Floats, est: Floats, facts: Any) -> MixtureFit:
         return replace(self.fit, est=est, core_params=params, entropy=math.nan)

@@ -1,6 +1,7 @@
 """From each value's prior to the blocks of the core's joint prior, and the signs that may flip."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -62,7 +63,8 @@ class Joint:
         rest = [position for position in range(len(self.slots.all)) if position not in self.stated]
         self.blocks += [{"scalar": (position, self._scalar(position))} for position in rest]
         later.sort(key=lambda block: "correlations" in block)
-        return {"n_values": len(self.slots.all), "blocks": self.blocks + later, "definite": self.definite}
+        limits = {"definite": self.definite, "is_limited": any(map(_lagged, self.parameters))}
+        return {"n_values": len(self.slots.all), "blocks": self.blocks + later} | limits
 
     def _state(self, position: int, text: object, is_default: bool) -> None:
         slot = self.slots.all[position]
@@ -74,6 +76,8 @@ class Joint:
         slot = self.slots.all[position]
         if not slot.rows or (row := self.parameters[slot.rows[0]]).lhs == "class":
             return default(slot, [])
+        if _lagged(row):
+            return Law("normal", (0, 1 if row.rhs == f"{row.lhs}.lag1" else 0.5))
         copies = self._copies[row.lhs, row.op, row.rhs, row.group, row.level]
         known = [j for j in copies if self.se[j] > 0]
         # An intercept far from the covariates is as uncertain as their slopes make it.
@@ -184,6 +188,12 @@ class Joint:
         return [positions for positions in items.values() if len(positions) > 1]
 
 
+def _lagged(row: Parameter) -> str:
+    """The factor whose past is the predictor of this row, if any."""
+    name, mark, lag = row.rhs.rpartition(".lag")
+    return name if row.op == "~" and mark and lag.isdigit() and re.fullmatch(r"f+\d+", name) else ""
+
+
 def _entry(entry: int | float) -> dict[str, int | float]:
     return {"value" if isinstance(entry, int) else "fixed": entry}
 
@@ -205,7 +215,7 @@ def reflections(slots: Slots, parameters: Sequence[Parameter], est: Floats) -> l
         turned = [
             number
             for number, row in enumerate(parameters)
-            if (factor(row.lhs, row) in members) != (factor(row.rhs, row) in members)
+            if (factor(row.lhs, row) in members) != (factor(_lagged(row) or row.rhs, row) in members)
         ]
         if not any(parameters[number].value for number in turned):
             own = [j for j in loadings if positions.get(j) in members]

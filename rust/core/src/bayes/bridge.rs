@@ -56,8 +56,12 @@ pub fn log_marginal(
     let (log, variance) = bridge(&own, &proposed.into_iter().collect::<Result<Vec<_>>>()?, length / 2);
     let attempts = if prior.is_cut() { PRIOR_DRAWS } else { 1 };
     let allowed = parallel::map(attempts, |draw| {
-        posterior.control.check().is_ok()
-            && prior.allows(&prior.attempt(&mut random::stream(seed, n_chains + count + draw)))
+        posterior.control.check().is_ok() && {
+            let values = prior.attempt(&mut random::stream(seed, n_chains + count + draw));
+            let is_defined =
+                || prior.coordinates(&values).is_ok_and(|at| posterior.heights(&at)[0].is_finite());
+            prior.allows(&values) && (!prior.is_limited || is_defined())
+        }
     });
     let left = allowed.iter().filter(|&&is_allowed| is_allowed).count() as f64 / attempts as f64;
     Ok([log - left.ln(), (variance + (1.0 - left) / (left * attempts as f64)).sqrt()])

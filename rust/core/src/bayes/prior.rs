@@ -38,6 +38,9 @@ pub struct Prior {
     pub blocks: Vec<Block>,
     /// Lower triangles, column by column, that the blocks alone do not keep positive definite.
     pub definite: Vec<Vec<Entry>>,
+    /// Whether the model itself refuses some values, as those of an autoregression that is not stationary.
+    #[serde(default)]
+    pub is_limited: bool,
 }
 
 fn shares(logits: &[f64]) -> Vec<f64> {
@@ -299,7 +302,7 @@ impl Prior {
     /// Whether some draws of the blocks are not allowed.
     pub fn is_cut(&self) -> bool {
         let is_cut = |block: &Block| matches!(block, Block::Ordered(_)) && !block.is_sorted();
-        !self.definite.is_empty() || self.blocks.iter().any(is_cut)
+        self.is_limited || !self.definite.is_empty() || self.blocks.iter().any(is_cut)
     }
 
     /// Values from the blocks, which may not be allowed.

@@ -67,6 +67,12 @@ pub trait Component: Send + Sync {
         true
     }
 
+    /// If there are states within the one class: steps × states, the smoothed probabilities times the weights.
+    /// `reordered` then takes an order of the states.
+    fn states(&self, _params: &[f64]) -> Option<Matrix> {
+        None
+    }
+
     /// Picks one of the equivalent solutions that differ within a class, as in the order of a chain's
     /// states: the one to report, or the one nearest to `like`. Only for a component that is not exchangeable.
     fn arranged(&self, params: &[f64], _like: Option<&[f64]>) -> Vec<f64> {

@@ -141,6 +141,7 @@ macro_rules! forward {
             is_streamed() -> bool;
             is_rough() -> bool;
             has_curvature() -> bool;
+            states(params: &[f64]) -> Option<Matrix>;
             arranged(params: &[f64], like: Option<&[f64]>) -> Vec<f64>;
             is_degenerate(params: &[f64], totals: &[f64]) -> bool;
             start(stream: &mut Stream) -> Vec<f64>;

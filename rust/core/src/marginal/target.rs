@@ -1,6 +1,6 @@
 //! A class model as the sampler sees it.
 
-use super::{Chart, Component, Data, Job, Mixture, Model, Point, Spec, Units};
+use super::{Component, Data, Job, Mixture, Model, Point, Spec, Units};
 use crate::bayes::{self, Target};
 use crate::error::{Feasible, Result};
 use crate::inference::Design;
@@ -24,16 +24,19 @@ impl Job for Sample<'_> {
     }
 }
 
-/// The runs of parameters that are probabilities, and the lower bounds of others.
+/// The runs of parameters that are probabilities, and the lower and the upper bounds of others.
 pub struct Supports<'a>(pub Data<'a>);
 
 impl Job for Supports<'_> {
-    type Output = (Vec<(usize, usize)>, Vec<(usize, f64)>);
+    type Output = (Vec<(usize, usize)>, Vec<Vec<(usize, f64)>>);
 
     fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
         let units = Units::new(model, spec.n_classes, self.0, &Design::default());
         let mixture = units.mixture();
-        (mixture.simplices.iter().map(|run| (run.start, run.end)).collect(), mixture.lower)
+        (
+            mixture.simplices.iter().map(|run| (run.start, run.end)).collect(),
+            vec![mixture.lower, mixture.others.upper],
+        )
     }
 }
 
@@ -45,7 +48,12 @@ impl<C: Component> Target for Mixture<'_, C> {
     }
 
     fn information(&self, params: &[f64]) -> Feasible<Matrix> {
-        Ok(Point::new(self, &Chart::around(params, &[]), params)?.information().observed)
+        // The shares that the chart leaves out follow from the others, so they need no entries.
+        let chart = self.chart(params);
+        let (mut whole, free) =
+            (Matrix::zeros(params.len(), params.len()), Vec::from_iter(chart.axes.iter().map(|axis| axis.0)));
+        whole.add_at(&free, &free, &Point::new(self, &chart, params)?.information().observed);
+        Ok(whole)
     }
 
     fn counts(&self) -> Vec<f64> {
@@ -63,10 +71,15 @@ impl<C: Component> Target for Mixture<'_, C> {
     }
 
     fn memberships(&self, params: &[f64]) -> Option<Matrix> {
-        self.component.is_exchangeable().then(|| self.weighted_posterior(params).ok()).flatten()
+        let classes = || self.component.is_exchangeable().then(|| self.weighted_posterior(params).ok())?;
+        self.component.states(params).or_else(classes)
     }
 
     fn reordered(&self, params: &[f64], order: &[usize]) -> Vec<f64> {
-        Mixture::reordered(self, params, order)
+        if self.n_classes() == 1 {
+            self.component.reordered(params, order)
+        } else {
+            Mixture::reordered(self, params, order)
+        }
     }
 }

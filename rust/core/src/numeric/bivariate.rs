@@ -121,7 +121,11 @@ impl Bivariate {
         let (rho, rest, root) = (self.rho, self.rest, self.rest.sqrt());
         let (given_h, given_k) = ((k - rho * h) / root, (h - rho * k) / root);
         let distance = h * h + given_h * given_h;
-        let [cdf, density, _] = self.terms(Limit::new(h), Limit::new(k));
+        let limits = (Limit::new(h), Limit::new(k));
+        let [cdf, density, _] = simd::dispatch(
+            #[inline(always)]
+            move || self.terms(limits.0, limits.1),
+        );
         let (value, slopes) = if cdf > SMALL {
             let slope = |at: f64, given: f64| normal_pdf(at) * normal_cdf(given) / cdf;
             (cdf.ln(), [slope(h, given_h), slope(k, given_k), density / cdf])

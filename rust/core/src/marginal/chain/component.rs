@@ -218,6 +218,15 @@ impl Component for Paths<'_> {
         if order.len() == 1 { params.to_vec() } else { self.relabelled(params, &[order.to_vec()]) }
     }
 
+    fn states(&self, params: &[f64]) -> Option<Matrix> {
+        let (smoothed, size) = (self.run(params, Wanted::Smoothed).ok()?.smoothed, self.model.n_states);
+        let repeated = |(unit, weight): (usize, f64)| self.steps(unit).map(move |_| weight);
+        let weights = Vec::from_iter(self.unit_weights().into_iter().enumerate().flat_map(repeated));
+        Some(Matrix::from_fn(weights.len(), size, |step, state| {
+            weights[step] * smoothed[step * size + state]
+        }))
+    }
+
     fn arranged(&self, params: &[f64], like: Option<&[f64]>) -> Vec<f64> {
         self.in_order(params, like)
     }
