@@ -26,7 +26,7 @@ pub struct Mixture<'a, C> {
     pub weights: &'a [f64],
     pub(super) simplices: Vec<Range<usize>>,
     pub(super) lower: Vec<(usize, f64)>,
-    others: Constraints,
+    pub(super) others: Constraints,
 }
 
 /// A block of units after the E-step. Lanes are padded with units of weight 0.
