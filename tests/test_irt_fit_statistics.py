@@ -70,7 +70,7 @@ def test_m2_equals_its_definition(case):
 
 @pytest.mark.parametrize(
     ("itemtype", "n_levels", "kind"),
-    [("3PL", 2, "M2"), ("gpcm", 3, "M2*"), ("Rasch", 3, "M2*"), ("graded", 3, "C2")],
+    [("3PL", 2, "M2"), ("gpcm", 3, "M2*"), ("Rasch", 3, "M2*"), ("nominal", 3, "C2")],
 )
 def test_m2_of_linked_groups_equals_its_definition(itemtype, n_levels, kind):
     data = two_groups(800, n_levels)

@@ -4,9 +4,9 @@ from .errors import DataError as DataError
 from .errors import LatentiaError as LatentiaError
 from .errors import LatentiaWarning as LatentiaWarning
 from .errors import ModelError as ModelError
-from .models.dif import dif as dif
 from .models.chain import hmm as hmm
 from .models.chain import lta as lta
+from .models.dif import dif as dif
 from .models.dynamic_factor import dynamic_factor as dynamic_factor
 from .models.efa import efa as efa
 from .models.invariance.alignment import alignment as alignment

@@ -21,9 +21,12 @@ NAMES = {"m2": "M2", "df": "df", "rmsea": "RMSEA", "rmsea_ci_upper": "RMSEA_95",
 
 def check_m2(ours, theirs, is_exact=True):
     """mirt's derivatives of a 3PL item's curve, and in a partial credit item's slope, differ from finite
-    differences of its own probabilities. Its statistic then departs from the definition, and slightly so
-    with free latent variances. tests/test_irt_fit_statistics.py checks those by a sum over all patterns."""
+    differences of its own probabilities. Its statistic then departs from the definition, as it does for
+    nominal items and, slightly, with free latent variances. tests/test_irt_fit_statistics.py checks all
+    those by a sum over all patterns."""
     names = list(NAMES) if is_exact else ["df", "srmsr"]
+    if "SRMSR" not in theirs:  # mirt gives none with nominal items.
+        names.remove("srmsr")
     assert_allclose(ours[names], theirs[[NAMES[name] for name in names]], rtol=1e-3, atol=1e-4)
 
 
@@ -62,7 +65,7 @@ def test_one_factor(itemtype, n_levels, kinds):
     squares = squares.drop(columns=["outfit_z"] * ("nominal" in itemtype))
     assert_allclose(items[list(squares)], squares.astype(float), atol=3e-3)
     assert_allclose(fit.q3(method="Jeffreys"), theirs["q3"], atol=1e-4)
-    is_exact = itemtype in ("2PL", "graded", "nominal")
+    is_exact = itemtype in ("2PL", "graded")
     for kind in kinds:
         check_m2(fit.m2(kind), theirs["m2"][kind], is_exact)
         if is_exact and kind != "M2*":
