@@ -137,14 +137,11 @@ class Slots:
         continuous = {
             name for name, m in self.layout.measures.by_name.items() if m.family != "negative_binomial"
         }
+        latent = {"groups": [GroupWriter(cast(Chart, self), 0).write()], "start": guess, "seed": seed}
+        # An even grid grows without limit as factors become collinear, which they often do within a class.
+        latent |= {"is_adaptive": any(len(root["units"]) > 1 for root in self.roots)}
         return {
-            "within": {
-                "latent": {
-                    "groups": [GroupWriter(cast(Chart, self), 0).write()],
-                    "start": guess,
-                    "seed": seed,
-                }
-            },
+            "within": {"latent": latent},
             "places": places,
             "guess": guess,
             "spreads": spreads,
