@@ -31,9 +31,6 @@ fit_classes <- function(data, table, sizes, start, optimize) {
     mxMatrix("Full", 1, k, free = 1:k > 1, values = log(sizes / sizes[1]), name = "weights"),
     mxExpectationMixture(paste0("class", 1:k), scale = "softmax"), mxFitFunctionML()
   )
-  # With the default step, rounding costs the standard errors their third digit.
-  steps <- list(mxComputeGradientDescent(), mxComputeNumericDeriv(stepSize = 0.003, iterations = 2), mxComputeStandardError())
-  if (optimize) model <- mxModel(model, mxComputeSequence(c(steps, mxComputeReportDeriv())))
   fit <- suppressWarnings(mxRun(mxOption(model, "mvnRelEps", 1e-6), silent = TRUE, useOptimizer = optimize))
   if (!optimize) return(list(loglik = -fit$output$fit / 2))
   names <- table$name[table$name != ""]
