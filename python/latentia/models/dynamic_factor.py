@@ -75,8 +75,9 @@ def dynamic_factor(
 
     Examples
     --------
-    >>> fit = dynamic_factor(economy, 1, time="quarter", order=2)  # doctest: +SKIP
-    >>> fit.forecast(4)  # doctest: +SKIP
+    >>> changes = 100 * datasets.us_economy()[["realcons", "realinv", "realdpi"]].pct_change().dropna()
+    >>> fit = dynamic_factor(changes, 1)
+    >>> ahead = fit.forecast(4)
     """
     refuse_others(dynamic_factor, common)
     sizes, order = check_sizes(n_factors, "n_factors"), options.whole("order", order, 0, MAX_STATE)

@@ -66,8 +66,8 @@ def hmm(
 
     Examples
     --------
-    >>> fit = hmm(diary, 2, items=["mood", "sleep"], subject="id", time="day")  # doctest: +SKIP
-    >>> fit.transitions()  # doctest: +SKIP
+    >>> fit = hmm(datasets.nile(), 2, items="volume", time="year", family="gaussian")
+    >>> moves = fit.transitions()
     """
     _refuse_others(hmm, common)
     sizes = check_sizes(n_states, "n_states")
