@@ -11,7 +11,7 @@ use super::measures::{Normal, Vector, sum, vector};
 use crate::numeric::quadrature::Rule;
 use crate::numeric::{add_scaled, dot};
 
-/// Keeps a product of one factor for each dimension finite.
+/// Up to this, a product of one factor for each dimension is finite.
 const MOST_EXPONENT: f64 = 100.0;
 
 /// A product rule; the last dimension varies fastest.
@@ -113,6 +113,7 @@ impl Subjects<'_> {
         let History { shares: logs, points, values, .. } = history;
         logs.clone_from(log_weights);
         values.resize(points.len() * logs.len(), 0.0);
+        let widest = rule.nodes.iter().fold(0.0_f64, |most, node| most.max(node.abs()));
         for (t, (point, values)) in points.iter().zip(values.chunks_mut(logs.len())).enumerate() {
             let centre = point.log + sum(q, |j| point.loadings[j] * effects.mean[j]);
             let slopes = vector(nodes.len(), |d| sum(q, |j| point.loadings[j] * effects.factor[j][d]));
@@ -123,11 +124,21 @@ impl Subjects<'_> {
                 logs.iter_mut().filter(|_| ended).for_each(|log| *log += centre);
                 continue;
             }
-            values[0] = centre.min(MOST_EXPONENT).exp();
+            // A cap on one factor would understate the hazard, and so reward an ever steeper one.
+            if centre > MOST_EXPONENT || slopes.iter().any(|slope| slope.abs() * widest > MOST_EXPONENT) {
+                values.fill(centre);
+                for (d, nodes) in nodes.iter().enumerate() {
+                    add_scaled(values, slopes[d], nodes);
+                }
+                values.iter_mut().for_each(|value| *value = value.min(5.0 * MOST_EXPONENT).exp());
+                add_scaled(logs, -1.0, values);
+                continue;
+            }
+            values[0] = centre.exp();
             let mut filled = 1;
             for slope in slopes[..nodes.len()].iter().rev() {
                 for (k, node) in rule.nodes.iter().enumerate().rev() {
-                    let factor = (slope * node).min(MOST_EXPONENT).exp();
+                    let factor = (slope * node).exp();
                     values.copy_within(..filled, k * filled);
                     values[k * filled..][..filled].iter_mut().for_each(|value| *value *= factor);
                 }
