@@ -1,17 +1,21 @@
 //! `A = LLᵀ` for a sparse `A`, and the entries of `A⁻¹` wherever `L` has one.
 //!
 //! The [`Pattern`] is found once, and then any number of matrices are factored. From the first
-//! column that has filled in, the rest is one dense block.
+//! column that has filled in, the rest is one dense block. Before it, a run of columns with the same
+//! rows (a supernode) is worked on densely and meets the other columns once.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::{Cholesky, Matrix, add_scaled};
+use super::{Cholesky, Matrix, add_scaled, dot};
 use crate::error::{Error, Feasible, Infeasible, Result};
 
 /// The most entries of a factor: a dense block of about 11,000 columns.
 const MOST_ENTRIES: usize = 60_000_000;
+
+/// Shorter columns gain nothing from a supernode.
+const LEAST_SHARED: usize = 8;
 
 /// Dense algebra is some 16 times as fast for each entry, and a column costs its length squared.
 fn is_dense(length: usize, remaining: usize) -> bool {
@@ -130,8 +134,18 @@ impl Pattern {
         }
     }
 
+    /// Whether column `j` is column `j − 1` less its diagonal, and so continues its supernode.
+    #[inline]
+    fn continues(&self, j: usize) -> bool {
+        (1..self.head).contains(&j) && {
+            let (before, length) = (self.below(j - 1), self.starts[j + 1] - self.starts[j]);
+            length >= LEAST_SHARED && before.len() == length && self.rows[before.start] as usize == j
+        }
+    }
+
     /// Factors the matrix with these `values`, one for each place.
     pub fn factor(&self, mut values: Vec<f64>) -> Feasible<Factor<'_>> {
+        let (mut first_column, mut update) = (0, Vec::new());
         for j in 0..self.head {
             let (pivot, below) = (values[self.starts[j]], self.below(j));
             if !(pivot > 0.0 && pivot.is_finite()) {
@@ -139,14 +153,43 @@ impl Pattern {
             }
             let inverse = pivot.recip();
             values[self.starts[j]] = inverse;
-            for first in below.clone() {
-                let ratio = values[first] * inverse;
-                self.pair_off(first..below.end, |from, to| values[to] -= ratio * values[from]);
-                values[first] = ratio;
+            let goes_on = self.continues(j + 1);
+            if first_column == j && !goes_on {
+                for first in below.clone() {
+                    let ratio = values[first] * inverse;
+                    self.pair_off(first..below.end, |from, to| values[to] -= ratio * values[from]);
+                    values[first] = ratio;
+                }
+            } else {
+                values[below.clone()].iter_mut().for_each(|value| *value *= inverse);
+                // Within a supernode only its next column is brought up to date; at its end, all others.
+                for first in below.clone().take(if goes_on { 1 } else { below.len() }) {
+                    self.combine(first_column..j + 1, below.end - first, &values, &mut update);
+                    self.pair_off(first..below.end, |from, to| values[to] -= update[from - first]);
+                }
             }
+            first_column = if goes_on { first_column } else { j + 1 };
         }
         let tail = Cholesky::new(self.tail(&values))?;
         Ok(Factor { pattern: self, values, tail })
+    }
+
+    /// `Σⱼ uⱼ Dⱼ uⱼ[0]`, where `uⱼ` is the last `length` entries of each of a supernode's `columns`.
+    fn combine(&self, columns: Range<usize>, length: usize, values: &[f64], sum: &mut Vec<f64>) {
+        let term = |j: usize| {
+            let entries = &values[self.starts[j + 1] - length..][..length];
+            (entries[0] / values[self.starts[j]], entries)
+        };
+        sum.clear();
+        sum.resize(length, 0.0);
+        let (sum, rest) = (&mut sum[..length], columns.end - columns.len() % 4);
+        for j in (columns.start..rest).step_by(4) {
+            let (a, b, c, d) = (term(j), term(j + 1), term(j + 2), term(j + 3));
+            for (i, sum) in sum.iter_mut().enumerate() {
+                *sum += (a.0 * a.1[i] + b.0 * b.1[i]) + (c.0 * c.1[i] + d.0 * d.1[i]);
+            }
+        }
+        (rest..columns.end).map(term).for_each(|(factor, entries)| add_scaled(sum, factor, entries));
     }
 }
 
@@ -189,13 +232,31 @@ impl Factor<'_> {
         }
     }
 
+    /// `L⁻ᵀ noise`, whose covariance is `A⁻¹` if that of `noise` is `I`.
+    pub fn colored(&self, mut noise: Vec<f64>) -> Vec<f64> {
+        let Self { pattern, values, tail } = self;
+        let last = tail.finish_solve(noise.split_off(pattern.head));
+        noise.extend(last);
+        for j in (0..pattern.head).rev() {
+            let later: f64 = pattern.below(j).map(|at| values[at] * noise[pattern.rows[at] as usize]).sum();
+            noise[j] = noise[j] * values[pattern.starts[j]].sqrt() - later;
+        }
+        noise
+    }
+
     /// The entries of `Z = A⁻¹` at the places of the pattern, by Takahashi's recurrence: with `s` the
     /// rows under the diagonal of column `j`, `Zₛⱼ = −Zₛₛ Uₛⱼ` and `Zⱼⱼ = 1/Dⱼ − Uₛⱼᵀ Zₛⱼ`.
     pub fn selected_inverse(&self) -> Vec<f64> {
         let Self { pattern, values, tail } = self;
         let mut inverse = vec![0.0; values.len()];
         pattern.set_tail(&mut inverse, &tail.lower_inverse());
-        for j in (0..pattern.head).rev() {
+        let (mut end, mut block) = (pattern.head, Vec::new());
+        for j in (0..pattern.head).rev().filter(|&j| !pattern.continues(j)) {
+            let columns = j..std::mem::replace(&mut end, j);
+            if columns.len() > 1 {
+                self.invert_supernode(columns, &mut inverse, &mut block);
+                continue;
+            }
             let (below, mut diagonal) = (pattern.below(j), values[pattern.starts[j]]);
             for first in below.clone() {
                 let mut sum = 0.0;
@@ -210,6 +271,29 @@ impl Factor<'_> {
             inverse[pattern.starts[j]] = diagonal;
         }
         inverse
+    }
+
+    /// The same recurrence in `block`, a dense copy of `Z` at the supernode's rows.
+    fn invert_supernode(&self, columns: Range<usize>, inverse: &mut [f64], block: &mut Vec<f64>) {
+        let Self { pattern, values, .. } = self;
+        let (size, outer) = (pattern.below(columns.start).len() + 1, pattern.below(columns.end - 1));
+        block.resize(size * size, 0.0);
+        for first in outer.clone() {
+            pattern.pair_off(first..outer.end, |from, to| {
+                let (row, col) = (size - (outer.end - from), size - (outer.end - first));
+                (block[col * size + row], block[row * size + col]) = (inverse[to], inverse[to]);
+            });
+        }
+        for (col, j) in columns.enumerate().rev() {
+            let (below, diagonal) = (pattern.below(j), pattern.starts[j]);
+            let column = &values[below.clone()];
+            for (row, place) in (col + 1..size).zip(below.clone()) {
+                let entry = -dot(&block[row * size + col + 1..(row + 1) * size], column);
+                (inverse[place], block[col * size + row], block[row * size + col]) = (entry, entry, entry);
+            }
+            inverse[diagonal] = values[diagonal] - dot(column, &inverse[below]);
+            block[col * size + col] = inverse[diagonal];
+        }
     }
 }
 
