@@ -21,6 +21,7 @@ pub mod rotation;
 pub mod selection;
 pub mod sharing;
 pub mod state_space;
+pub mod spatial;
 pub mod stepwise;
 
 #[cfg(test)]
