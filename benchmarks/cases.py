@@ -13,6 +13,7 @@ import pandas as pd
 import regression_cases
 import selection_cases
 import simulated
+import spatial_cases
 
 MILLION = 1_000_000
 
@@ -140,6 +141,7 @@ CASES = {
 }
 CASES |= {name: Case(*parts) for name, parts in irt_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in selection_cases.CASES.items()}
+CASES |= {name: Case(*parts) for name, parts in spatial_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in regression_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in mixed_cases.CASES.items()}
 CASES |= {name: Case(*parts) for name, parts in growth_cases.CASES.items()}

@@ -154,3 +154,19 @@ prepare <- function(name, ...) {
 }
 
 fit <- function() prepared$fit()
+
+# spatialreg's fastest methods: Chebyshev's approximation of the determinant, and for CAR a sparse factor.
+spatial <- function(data, formula, neighbors, kind) {
+  loadNamespace("spatialreg")
+  lists <- split(as.integer(c(neighbors$b, neighbors$a)) + 1L, c(neighbors$a, neighbors$b))
+  lists <- structure(lapply(unname(lists), sort), class = "nb", region.id = as.character(seq_along(lists)))
+  weights <- spdep::nb2listw(lists, style = if (kind == "car") "B" else "W")
+  formula <- as.formula(formula)
+  function() {
+    as.numeric(logLik(switch(kind,
+      lag = spatialreg::lagsarlm(formula, data, weights, method = "Chebyshev"),
+      error = spatialreg::errorsarlm(formula, data, weights, method = "Chebyshev"),
+      car = spatialreg::spautolm(formula, data, weights, family = "CAR", method = "Matrix_J", interval = c(-1, 1) / 4)
+    )))
+  }
+}

@@ -34,6 +34,8 @@ from .models.sem import cfa as cfa
 from .models.sem import growth as growth
 from .models.sem import sem as sem
 from .models.sem.sam import sam as sam
+from .models.spatial import spatial as spatial
+from .models.spatial.factor import spatial_factor as spatial_factor
 from .reports.write import report as report
 from .results.compare import compare as compare
 from .results.sem.pooled import pool as pool

@@ -11,6 +11,7 @@ from latentia import options
 from latentia.plots.canvas import COLORS, canvas, class_legend, plain
 
 if TYPE_CHECKING:
+    from latentia.results.fit import Fit
     from latentia.results.selection.compliance import ComplianceFit
     from latentia.results.selection.fit import SelectionFit
 
@@ -18,12 +19,12 @@ if TYPE_CHECKING:
 _DROP = 1.9207
 
 
-def plot_coefficients(fit: "SelectionFit", *, ax: Axes | None = None, **unknown: object) -> Figure:
-    """The slopes, the correlation and the average effects."""
+def plot_coefficients(fit: "Fit", *, ax: Axes | None = None, **unknown: object) -> Figure:
+    """The slopes or loadings, and the named values such as a correlation or an average effect."""
     options.refuse_unknown("plot", unknown, ["ax"])
-    table = fit.estimates().query("op == '~' or (op == ':=' and lhs != 'sigma')")
-    labels = table["lhs"].where(table["op"] == ":=", table["lhs"] + " ~ " + table["rhs"])
-    return _intervals(table, labels, table["lhs"].where(table["op"] == "~", ""), "Estimate", ax)
+    table = fit.estimates().query("op in ('~', '=~') or (op == ':=' and lhs != 'sigma')")
+    labels = table["lhs"].where(table["op"] == ":=", table["lhs"] + " " + table["op"] + " " + table["rhs"])
+    return _intervals(table, labels, table["lhs"].where(table["op"] != ":=", ""), "Estimate", ax)
 
 
 def plot_effects(

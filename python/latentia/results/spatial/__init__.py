@@ -1,0 +1,1 @@
+"""The results of models on a map, and of points."""
