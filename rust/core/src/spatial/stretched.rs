@@ -10,7 +10,7 @@ use crate::numeric::Matrix;
 use crate::numeric::random::Stream;
 
 /// The part of [`Likelihood`] that the models on a map differ in.
-pub trait Areal: Sync {
+pub trait Areal: Send + Sync {
     /// Without the model's `constant`.
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64>;
 
