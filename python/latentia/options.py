@@ -67,7 +67,9 @@ def several(value: object) -> list[Any]:
         return []
     if isinstance(value, np.ndarray):
         return list(value.ravel().tolist())
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [item.item() if isinstance(item, np.number) else item for item in value]
+    return [value]
 
 
 def names(name: str, value: object) -> list[str]:
