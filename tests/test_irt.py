@@ -71,6 +71,8 @@ def test_anchors_link_the_groups():
     data = answers(900).assign(g=np.arange(900) % 2)
     apart = sum(lt.irt(part.drop(columns="g")).loglik for _, part in data.groupby("g"))
     assert lt.irt(data, group="g", anchors=[]).loglik == pytest.approx(apart, abs=1e-3)
+    rasch, equal = (lt.irt(data, itemtype, group="g", anchors=[]) for itemtype in ("Rasch", "1PL"))
+    assert (equal.n_params, equal.loglik) == (rasch.n_params, pytest.approx(rasch.loglik, abs=1e-3))
 
 
 def test_threads_row_order_codes_and_counts_change_nothing():

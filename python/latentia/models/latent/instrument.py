@@ -53,9 +53,9 @@ class Instrument:
     def layout(self, measures: Measures, is_ambiguous: bool = False) -> Layout:
         """`measures` must know the items' levels."""
         syntax = self.syntax()
-        for section in syntax.sections:
-            section.terms = self._completed(section.terms)
         is_linked = bool(measures.group_labels and self.anchors)
+        for section in syntax.sections:
+            section.terms = self._completed(section.terms, 1 if is_linked else len(measures.group_labels))
         others = [
             measure
             for name, measure in measures.by_name.items()
@@ -86,8 +86,8 @@ class Instrument:
         terms = [_term(factor, "=~", item) for factor in self.factors for item in self.itemtypes]
         return Syntax(Source("the items"), [Section(terms=terms)])
 
-    def _completed(self, terms: list[Term]) -> list[Term]:
-        """What the item types say, wherever the user has said nothing."""
+    def _completed(self, terms: list[Term], n_scales: int) -> list[Term]:
+        """What the item types say, wherever the user has said nothing. Unlinked groups are `n_scales`."""
         decided = {
             (term.lhs, term.op, term.rhs)
             for term in terms
@@ -102,7 +102,8 @@ class Instrument:
             if itemtype in UNIT_SLOPE:
                 added += [_term(term.lhs, "=~", term.rhs, 1.0), _term(term.lhs, "~~", term.lhs, None)]
             elif itemtype == "1PL":
-                added.append(_term(term.lhs, "=~", term.rhs, f"{term.lhs}.slope"))
+                later = [f"{term.lhs}.slope.g{group}" for group in range(2, n_scales + 1)]
+                added.append(_term(term.lhs, "=~", term.rhs, f"{term.lhs}.slope", *later))
         return terms + [term for term in added if (term.lhs, term.op, term.rhs) not in decided]
 
     def _check_anchors(self, loadings: set[tuple[str, str]]) -> None:
