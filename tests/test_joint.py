@@ -184,3 +184,30 @@ def test_a_level_without_events_is_named(data):
             data.assign(safe=(data["id"] % 2) * (1 - data["dead"])),
             time="time",
         )
+
+
+def test_default_knots_count_frequencies_as_subjects(data):
+    counted = data.assign(count=1 + data["id"] % 2)
+    repeated = pd.concat([data, data[data["id"] % 2 == 1].assign(id=lambda rows: -rows["id"])])
+    first, second = (
+        lt.joint(MODEL, EVENT, rows, baseline="piecewise", association="none", frequency=frequency)
+        for rows, frequency in [(counted, "count"), (repeated, None)]
+    )
+    assert first.loglik == pytest.approx(second.loglik, abs=1e-4)
+
+
+def test_a_jump_between_points_of_time_is_named_until_it_has_a_knot(data):
+    model, rows = "y ~ time + I(time > 2) + (1 | id)", data.assign(y=data["y"] + 2 * (data["time"] > 2))
+    with pytest.warns(lt.LatentiaWarning, match="a knot at each jump"):
+        lt.joint(model, EVENT, rows, time="time")
+    assert not lt.joint(model, EVENT, rows, time="time", baseline="piecewise", knots=[np.int64(2)]).warnings
+
+
+def test_two_units_of_time_and_lost_rows_are_named(data, fit):
+    with pytest.warns(lt.LatentiaWarning, match="both in one unit"):
+        lt.joint("y ~ time + (1 | id)", EVENT, data.assign(end=12 * data["end"]), time="time")
+    with pytest.raises(lt.DataError, match="repeat a subject's event"):
+        lt.joint(MODEL, EVENT, data.assign(end=data["end"].mask(data["time"] > 0)), time="time")
+    rows = data[data["id"] < 3].assign(x=lambda rows: rows["x"].mask(rows["id"] == 2))
+    with pytest.warns(lt.LatentiaWarning, match="1 subject.* no prediction"):
+        assert fit.predict_survival(rows, [6], level=None)["subject"].tolist() == [1]

@@ -38,15 +38,17 @@ class Timeline:
     spline: Spline | None = None
 
     @classmethod
-    def of(cls, baseline: str, knots: Any, ends: Floats, happened: Floats, variable: Variable) -> "Timeline":
-        """`happened` has the times of the events."""
+    def of(
+        cls, baseline: str, knots: Any, ends: Floats, happened: Floats, frequency: Floats, variable: Variable
+    ) -> "Timeline":
+        """`happened` has the times of the events, each with its `frequency`."""
         if baseline == "weibull":
             if knots is not None:
                 raise ModelError("knots are for baseline='piecewise' or 'spline'.")
             return cls(baseline, float(ends.mean()), np.empty(0))
         if knots is None:
-            count = min(max(len(happened) // EVENTS_PER_PIECE, 1), 7 if baseline == "piecewise" else 4)
-            cuts = np.unique(np.quantile(happened, np.arange(1, count) / count))
+            count = min(max(int(frequency.sum()) // EVENTS_PER_PIECE, 1), 7 if baseline == "piecewise" else 4)
+            cuts = np.unique(_quantiles(happened, frequency, np.arange(1, count) / count))
             cuts = cuts[(cuts < happened.max()) & ((cuts > happened.min()) | (baseline == "piecewise"))]
         else:
             given = options.several(knots)
@@ -81,10 +83,10 @@ class Timeline:
             [np.ones(len(times)), *(self.spline.column(times, j) for j in range(1, self.n_columns))]
         )
 
-    def points(self, ends: Floats, is_moving: bool) -> Points:
+    def points(self, ends: Floats, is_moving: bool, fineness: int = 1) -> Points:
         """For spans from 0 to `ends`. Unless the rest of the hazard `is_moving`, one point may be exact."""
         count = 1 if not (is_moving or self.spline) else N_WHOLE if self.baseline == "weibull" else N_PIECE
-        nodes, weights = leggauss(count)
+        nodes, weights = leggauss(count * fineness)
         nodes, weights = (nodes + 1) / 2, weights / 2
         if self.baseline == "weibull":
             # In the root of time, a hazard that is infinite at 0 is much smoother.
@@ -104,3 +106,12 @@ class Timeline:
         kept = sizes > 0
         bounds = np.append(0, kept.sum(axis=1).cumsum()).astype(np.uint32)
         return Points(np.nonzero(kept)[0], times[kept], sizes[kept], bounds)
+
+
+def _quantiles(values: Floats, frequency: Floats, shares: Floats) -> Floats:
+    """Those of the values, each repeated as often as its frequency says."""
+    order = np.argsort(values)
+    totals = frequency[order].cumsum()
+    ranks = shares * (totals[-1] - 1)
+    low, high = (values[order][np.searchsorted(totals, rank(ranks), "right")] for rank in (np.floor, np.ceil))
+    return np.asarray(low + ranks % 1 * (high - low))

@@ -1,5 +1,6 @@
 """Joint models of repeated measures and a time to an event."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -7,17 +8,20 @@ from typing import Any, Unpack
 import numpy as np
 
 from latentia import options
+from latentia.data.cohort import People
 from latentia.data.snapshot import Snapshot
-from latentia.errors import ModelError, listing
+from latentia.errors import ModelError, listing, quoted
 from latentia.models.common import FitOptions, Source, refuse_others
 from latentia.models.joint.reading import describe, learn
 from latentia.models.joint.table import Table
 from latentia.models.likelihood import fit_likelihood
 from latentia.results.comparison import Candidate, Column, Comparison
 from latentia.results.fit import announce
-from latentia.results.joint.fit import JointFit
+from latentia.results.joint.fit import MOST_ERROR, JointFit
 
 MAX_CLASSES = 20
+#: The most subjects on whom the integral over time is checked.
+N_CHECKED = 1000
 _PARTS = ["intercepts", "regressions", "residuals", "random", "baseline", "shape", "event", "association"]
 _VARYING = {"intercepts", "regressions", "baseline", "shape"}
 _LINKS = {"current_value": "value", "current": "value", "random": "shared", "effects": "shared"}
@@ -134,11 +138,37 @@ def joint(
             spread[table.positions(k)] = np.array(start)[single.positions(0)]
         if size > 1 and table.positions(0) == table.positions(1):
             raise ModelError("nothing differs between the classes. Shorten class_equal.")
-        return fit(table, spread.tolist(), others)
+        found = fit(table, spread.tolist(), others)
+        found.warnings += _check_points(found, people)
+        return found
 
     if options.several(asked)[0] is asked:
         return announce(with_classes(sizes[0]))
     return announce(_compare({size: with_classes(size) for size in sizes}))
+
+
+def _check_points(fit: JointFit, people: People) -> list[str]:
+    """The points of time are fixed, so try a finer rule on some of the subjects."""
+    cohort, n_subjects = fit.cohort, len(people.bounds) - 1
+    if not (cohort.trends and fit.converged):
+        return []
+    chosen = np.arange(0, n_subjects, math.ceil(n_subjects / N_CHECKED))
+    spans = np.column_stack(cohort.spans(people)[::-1])[chosen].ravel()
+    events = cohort.status.read(people.frame, people.firsts, cohort.codes)[0][chosen]
+    usual, finer = (
+        fit._ask(
+            {"densities": 5},
+            cohort.arrays(people, chosen, events, cohort.timeline.points(spans, True, fineness))
+            | {"draws": fit.core_params[:, None]},
+        )["logs"].ravel()
+        for fineness in (1, 3)
+    )
+    error = max(abs((usual - finer).sum()), float(np.linalg.norm(usual - finer)))
+    return [
+        "the trajectory changes so abruptly that the hazard's integral over time puts an error of "
+        f"{error:.2g} or more in the log-likelihood. Use smoother terms of {quoted(cohort.time)}, or "
+        "baseline='piecewise' with a knot at each jump."
+    ] * bool(error > MOST_ERROR)
 
 
 def _varying(class_varying: object, class_equal: object, baseline: str) -> set[str]:

@@ -15,6 +15,8 @@ from latentia.syntax.survival import parse_event
 
 #: The most random effects, and the most when the event is integrated over them.
 MAX_EFFECTS, MAX_INTEGRATED = 6, 4
+#: A usual follow-up that is this many times as long as all measures suggests two units of time.
+MOST_REACH = 4
 
 
 def describe(
@@ -80,8 +82,10 @@ def learn(
     people = cohort.people(frame, source.rows, True)
     measured, firsts = people.some(people.is_measured), people.firsts
     if not firsts.n_used >= 2 or np.diff(people.bounds).max() < 2:
+        lost = "; ".join(f"{count:,} with {reason}" for reason, count in source.rows.dropped.items())
         raise DataError(
             f"{quoted(cohort.subject)} must name several subjects, some with more than one measure."
+            + f" Rows were left out ({lost}): repeat a subject's event and covariates on each." * bool(lost)
         )
     cohort.outcome.learn(frame, measured, codes)
     for terms, rows in [
@@ -100,7 +104,9 @@ def learn(
         raise ModelError(f"longitudinal needs a fixed term, and from 1 to {most} random effects.")
     _learn_scale(cohort, people)
     events, (entries, ends) = _learn_events(cohort, people), cohort.spans(people)
-    cohort.timeline = Timeline.of(baseline, knots, ends, ends[events], cohort.event.end)
+    counts = source.survey.design().of_units(people.bounds, source.survey.names).frequency
+    counts = np.ones(len(ends)) if counts is None else counts
+    cohort.timeline = Timeline.of(baseline, knots, ends, ends[events], counts[events], cohort.event.end)
     if cohort.time is not None:
         source.warnings += _check_times(cohort, people, entries, ends)
     columns = [*cohort.outcome.columns, *cohort.fixed.predictors.columns, *cohort.random.predictors.columns]
@@ -158,7 +164,11 @@ def _check_times(cohort: Cohort, people: People, entries: Any, ends: Any) -> lis
         )
     late = np.flatnonzero(times > ends[subjects] + 1e-6 * cohort.timeline.unit)
     if not len(late):
-        return []
+        last, usual = np.nanmax(times), np.median(ends)
+        return [
+            f"{quoted(cohort.time)} ends at {last:g}, but the median of {quoted(cohort.event.end.label)} is "
+            f"{usual:g}, so the hazard follows the trajectory far past its measures. Are both in one unit?"
+        ] * bool(cohort.trends and last < usual / MOST_REACH)
     message = (
         f"{len(late):,} measure(s) come after the event or censoring: subject "
         f"{cohort.name_of(people.frame, people.rows, late[0])} has {quoted(cohort.time)} = "

@@ -10,7 +10,7 @@ from latentia.arrays import Floats, Positions
 from latentia.data.cohort import People
 from latentia.data.frame import Frame
 from latentia.data.withheld import refuse
-from latentia.errors import ModelError, quoted
+from latentia.errors import ModelError, quoted, warn
 from latentia.results.fit import flat_frame
 from latentia.results.selection.base import written
 from latentia.simulation.draw import Draw
@@ -87,6 +87,8 @@ def predict_survival(
     """
     cohort, times = fit.cohort, _times("times", times, MAX_PREDICTIONS)
     people = fit._people(Frame(data), False)
+    if lost := people.frame.column(cohort.subject).nunique() - (len(people.bounds) - 1):
+        warn(f"{lost:,} subject(s) have no prediction, since they lack a covariate.")
     starts = landmarks(fit, people, at)
     if at is not None and cohort.time is not None and cohort.has_clock:
         people = people._replace(is_measured=people.is_measured & ~(cohort.times(people) > starts[0]))
