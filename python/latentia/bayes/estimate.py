@@ -100,6 +100,7 @@ def _sample(
         "prior": joint.build(),
         "links": slots.links,
         "reflections": plan.reflections(slots, fit.parameters, fit.est),
+        "relabels": plan.relabels(slots, fit.parameters, given),
         "estimate": slots.estimate.tolist(),
     }
     while True:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -196,6 +196,19 @@ def _lagged(row: Parameter) -> str:
 
 def _entry(entry: int | float) -> dict[str, int | float]:
     return {"value" if isinstance(entry, int) else "fixed": entry}
+
+
+def relabels(slots: Slots, parameters: Sequence[Parameter], given: Iterable[int]) -> bool:
+    """Whether the user's priors are all on what the classes share, so that none can name a class.
+
+    Intercepts and thresholds do not count as shared, since they may be those of the first class.
+    """
+    shown = ([parameters[number] for number in slots.all[position].rows] for position in given)
+    classes = {row.latent_class for row in parameters} - {None}
+    return all(
+        {row.latent_class for row in rows} == classes and all(row.op not in ("~1", "|") for row in rows)
+        for rows in shown
+    )
 
 
 def reflections(slots: Slots, parameters: Sequence[Parameter], est: Floats) -> list[dict[str, Any]]:

@@ -32,6 +32,8 @@ pub struct Alignment<'a> {
     reflections: Vec<&'a Reflection>,
     /// Rows × classes: the logarithms of the mean memberships, if the classes are exchangeable.
     reference: Option<Matrix>,
+    /// Whether the prior gives the orders of those classes unequal masses.
+    is_uneven: bool,
 }
 
 fn logs(totals: &Matrix) -> Matrix {
@@ -40,23 +42,39 @@ fn logs(totals: &Matrix) -> Matrix {
 
 impl<'a> Alignment<'a> {
     /// The symmetries are tried at `params`, which should be nowhere special, such as a draw.
-    pub fn new(posterior: &'a Posterior<'a>, reflections: &'a [Reflection], params: &[f64]) -> Self {
+    /// With `relabels`, classes that the likelihood does not tell apart are aligned whatever the prior.
+    pub fn new(
+        posterior: &'a Posterior<'a>,
+        reflections: &'a [Reflection],
+        params: &[f64],
+        relabels: bool,
+    ) -> Self {
         let (target, values) = (posterior.target, posterior.values(params));
         let heights = |values: &[f64]| posterior.prior.coordinates(values).map(|at| posterior.heights(&at));
-        let is_symmetry = |moved: &[f64]| match (heights(&values), heights(moved)) {
-            (Ok(own), Ok(other)) => (own[0] - other[0]).abs() < 0.05 && (own[1] - other[1]).abs() < 1e-6,
+        let is_symmetry = |moved: &[f64], any_prior: bool| match (heights(&values), heights(moved)) {
+            (Ok(own), Ok(other)) => {
+                (own[0] - other[0]).abs() < 0.05 && (any_prior || (own[1] - other[1]).abs() < 1e-6)
+            }
             _ => false,
         };
-        let reflections = reflections.iter().filter(|one| is_symmetry(&reflected(one, values.clone())));
-        let reference = target.memberships(params).filter(|shares| {
+        let reflections =
+            reflections.iter().filter(|one| is_symmetry(&reflected(one, values.clone()), false));
+        let is_exchangeable = |shares: &Matrix, any_prior: bool| {
             let exchanged = |k: usize| {
                 let mut order = Vec::from_iter(0..shares.cols());
                 order.swap(0, k);
                 posterior.values(&target.reordered(params, &order))
             };
-            shares.cols() > 1 && (1..shares.cols()).all(|k| is_symmetry(&exchanged(k)))
-        });
-        Self { posterior, reflections: reflections.collect(), reference: reference.as_ref().map(logs) }
+            shares.cols() > 1 && (1..shares.cols()).all(|k| is_symmetry(&exchanged(k), any_prior))
+        };
+        let shares = target.memberships(params).filter(|shares| is_exchangeable(shares, relabels));
+        let is_uneven = shares.as_ref().is_some_and(|shares| !is_exchangeable(shares, false));
+        Self {
+            posterior,
+            reflections: reflections.collect(),
+            reference: shares.as_ref().map(logs),
+            is_uneven,
+        }
     }
 
     /// The logarithm of the mass of all modes over that of the one where the `draws` are.
@@ -84,9 +102,11 @@ impl<'a> Alignment<'a> {
                 log += mass(&|draw| reflected(one, posterior.values(draw))).ln_1p();
             }
         }
-        if let (None, Some(shares)) = (&self.reference, target.memberships(&draws[0])) {
-            let first = Self { posterior, reflections: Vec::new(), reference: Some(logs(&shares)) };
-            if some.iter().all(|draw| first.holds(draw)) {
+        let is_weighed = self.reference.is_none() || self.is_uneven;
+        if let (true, Some(shares)) = (is_weighed, target.memberships(&draws[0])) {
+            let reference = Some(logs(&shares));
+            let first = Self { posterior, reflections: Vec::new(), reference, is_uneven: false };
+            if self.is_uneven || some.iter().all(|draw| first.holds(draw)) {
                 // Orders are sampled where there are too many.
                 let (count, mut stream) =
                     ((1..=shares.cols()).map(|k| k as f64).product::<f64>(), random::stream(0, 0));
@@ -108,7 +128,7 @@ impl<'a> Alignment<'a> {
     }
 
     fn log_equal_modes(&self) -> f64 {
-        let n_classes = self.reference.as_ref().map_or(1, Matrix::cols);
+        let n_classes = self.reference.as_ref().filter(|_| !self.is_uneven).map_or(1, Matrix::cols);
         self.reflections.len() as f64 * 2.0_f64.ln() + libm::lgamma(n_classes as f64 + 1.0)
     }
 

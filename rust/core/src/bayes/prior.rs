@@ -14,7 +14,7 @@ use crate::params::Transform;
 use crate::params::transform::triangle;
 
 /// A prior that allows fewer than one draw in this many is refused.
-const MOST_TRIES: usize = 10_000;
+pub const MOST_TRIES: usize = 10_000;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "snake_case")]

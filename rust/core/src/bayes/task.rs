@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::align::{Alignment, Reflection};
 use super::nuts::{self, Sampling};
 use super::posterior::Link;
+use super::prior::MOST_TRIES;
 use super::{Posterior, Prior, Target, bridge, pointwise};
 use crate::control::Control;
 use crate::error::{Error, Result};
@@ -18,6 +19,9 @@ pub struct Plan {
     pub prior: Prior,
     pub links: Vec<Link>,
     pub reflections: Vec<Reflection>,
+    /// Whether the classes are aligned even if the prior depends on their order, as a default one may.
+    #[serde(default)]
+    pub relabels: bool,
     pub sampling: Sampling,
     /// Parameters near the mode, at which any quadrature is frozen.
     pub estimate: Vec<f64>,
@@ -53,6 +57,19 @@ fn column(values: Vec<f64>) -> Matrix {
     Matrix::from_vec(values.len(), 1, values)
 }
 
+/// Parameters from the prior, among those that the model accepts.
+fn prior_draw(posterior: &Posterior, stream: &mut random::Stream) -> Result<Vec<f64>> {
+    for _ in 0..MOST_TRIES {
+        posterior.control.check()?;
+        let params = posterior.params(&posterior.prior.draw(stream)?)?;
+        let is_defined = || posterior.target.evaluate(&params, &mut vec![0.0; params.len()]).is_ok();
+        if !posterior.prior.is_limited || is_defined() {
+            return Ok(params);
+        }
+    }
+    Err(Error::Model("the priors almost never give a stationary autoregression. Narrow them.".into()))
+}
+
 impl Job<'_> {
     pub fn run(&self, target: &dyn Target) -> Result<Answer> {
         let Self { plan, draws, seed, control, .. } = *self;
@@ -60,10 +77,7 @@ impl Job<'_> {
         match self.task {
             Task::Sample => self.sample(&posterior),
             Task::Prior(count) => {
-                let one = |draw| {
-                    control.check()?;
-                    Ok(posterior.params(&posterior.prior.draw(&mut random::stream(seed, draw))?)?)
-                };
+                let one = |draw| prior_draw(&posterior, &mut random::stream(seed, draw));
                 self.reported(target, &parallel::map(count, one).into_iter().collect::<Result<Vec<_>>>()?)
             }
             Task::Pointwise => Ok([
@@ -73,7 +87,7 @@ impl Job<'_> {
             .into()),
             Task::Bridge => {
                 let mut draws = Vec::from_iter((0..draws.cols()).map(|draw| draws.col(draw).to_vec()));
-                let mut alignment = Alignment::new(&posterior, &plan.reflections, &draws[0]);
+                let mut alignment = Alignment::new(&posterior, &plan.reflections, &draws[0], plan.relabels);
                 alignment.apply(&mut draws)?;
                 let mut found =
                     bridge::log_marginal(&posterior, &alignment, &draws, plan.sampling.chains, seed)?;
@@ -105,7 +119,7 @@ impl Job<'_> {
             ))
         });
         let (mut params, statistics): (Vec<_>, Vec<_>) = described.into_iter().collect::<Result<_>>()?;
-        Alignment::new(posterior, &plan.reflections, &params[0]).apply(&mut params)?;
+        Alignment::new(posterior, &plan.reflections, &params[0], plan.relabels).apply(&mut params)?;
         let values = Matrix::from_columns(
             prior.n_values,
             &Vec::from_iter(params.iter().map(|one| posterior.values(one))),

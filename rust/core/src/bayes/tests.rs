@@ -79,7 +79,7 @@ fn plan() -> Plan {
     ];
     let sampling = Sampling { chains: 2, draws: 3000, warmup: 300, target_accept: 0.85 };
     let prior = Prior { n_values: 27, blocks, definite: Vec::new(), is_limited: false };
-    Plan { prior, links, reflections: Vec::new(), sampling, estimate: vec![0.3; 27] }
+    Plan { prior, links, reflections: Vec::new(), relabels: false, sampling, estimate: vec![0.3; 27] }
 }
 
 #[test]
