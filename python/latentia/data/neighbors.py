@@ -188,9 +188,7 @@ def _positions(labels: "pd.Index[Any]", frame: Frame) -> Positions:
         label = labels[absent].tolist()[0]
         remedy = "To leave an area out, drop its pairs too, or keep its row with missing values."
         if isinstance(index, pd.RangeIndex):
-            remedy += (
-                " The data's index counts rows from 0: make the areas' names its index (row names in R)."
-            )
+            remedy += f" The data's rows are only numbered, from {index.start}: name them in its index."
         raise DataError(f"neighbors has {quoted(label)}, which is not in the index of the data. {remedy}")
     return positions
 

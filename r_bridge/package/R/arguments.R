@@ -97,7 +97,12 @@ as_pairs <- function(neighbors, data) {
   }
   labels <- attr(as.data.frame(data), "row.names")
   to <- unlist(neighbors, use.names = FALSE)
-  data.frame(from = rep(labels, lengths(neighbors))[to > 0], to = labels[to[to > 0]])
+  from <- rep(seq_along(neighbors), lengths(neighbors))[to > 0]
+  to <- to[to > 0]
+  if (!all((to * 2^26 + from) %in% (from * 2^26 + to))) {
+    refuse("these neighbors are not symmetric. Give spdep::nb2mat(neighbors), or spdep::make.sym.nb(neighbors).")
+  }
+  data.frame(from = labels[from], to = labels[to])
 }
 
 # An error travels through Python inside an environment, which reticulate leaves as it is.

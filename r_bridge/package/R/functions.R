@@ -251,6 +251,22 @@ lt_simulate <- function(model, n = 500, ..., seed = 0, standardized = FALSE,
   call_function("simulate", base::environment(), base::match.call(), base::list(...))
 }
 
+lt_spatial <- function(formula, data, neighbors = NULL, ..., kind = NULL,
+  family = "gaussian", coordinates = NULL, nugget = TRUE, n_starts = NULL,
+  max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
+  progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL) {
+  call_function("spatial", base::environment(), base::match.call(), base::list(...))
+}
+
+lt_spatial_factor <- function(model, data, neighbors, ..., size = NULL, kind = "car",
+  std_lv = FALSE, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
+  n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
+  bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
+  strata = NULL) {
+  call_function("spatial_factor", base::environment(), base::match.call(), base::list(...))
+}
+
 lt_treatment_effect <- function(selection, outcome, data, ..., method = "ml",
   family = "gaussian", propensity = FALSE, n_starts = NULL, max_iter = NULL,
   seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL,
