@@ -139,6 +139,22 @@ impl<'a> Integrand<'a> {
         )
     }
 
+    /// A product can make a second peak, near the first with its signs turned. This finds the higher one.
+    pub fn highest_peak(&mut self, start: Option<&[f64]>) -> Feasible<Frame> {
+        let first = self.peak(start)?;
+        if self.pattern.varying.len() == self.pattern.dimensions {
+            return Ok(first);
+        }
+        let turned = Vec::from_iter(first.mode.iter().map(|value| -value));
+        let Ok(second) = self.peak(Some(&turned[..])) else { return Ok(first) };
+        for (axis, &variable) in self.pattern.varying[..turned.len()].iter().enumerate() {
+            self.lanes[variable][0] = first.mode[axis];
+            self.lanes[variable][1] = second.mode[axis];
+        }
+        let logs = self.evaluate(2, 0);
+        Ok(if logs[1] > logs[0] + 0.01 { second } else { first })
+    }
+
     /// Newton's method, from `start` or else from the peak of the normal part. Each step tries several
     /// lengths at once.
     pub fn peak(&mut self, start: Option<&[f64]>) -> Feasible<Frame> {

@@ -80,7 +80,7 @@ impl Adaptive {
         let all = Vec::from_iter(0..self.members.len());
         self.map(values, data, &all, &|integrand, member| match integrand.pattern.dimensions {
             0 => Ok(Frame { mode: Vec::new(), root: Matrix::default() }),
-            _ => integrand.peak(earlier.map(|frames| &frames[member].mode[..])),
+            _ => integrand.highest_peak(earlier.map(|frames| &frames[member].mode[..])),
         })
     }
 
