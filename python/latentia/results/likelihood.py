@@ -280,13 +280,26 @@ class LikelihoodFit(Fit):
         assert isinstance(restricted, LikelihoodFit)
         if reason := self._not_nested(restricted):
             return reason
-        if self.design.is_complex or self.deficiency or restricted.deficiency:
-            return "the likelihood ratio needs identified fits to a simple random sample"
+        if self.deficiency or restricted.deficiency:
+            return "the likelihood ratio needs identified fits"
         statistic = 2 * ((self.loglik or 0.0) - (restricted.loglik or 0.0))
         if statistic < -0.02:
             return "the smaller one fits better, so they are not nested or one is not at its maximum"
         statistic, df = max(statistic, 0.0), self.n_params - restricted.n_params
+        if self.design.is_complex:
+            # Satorra and Bentler's (2001) scaled difference.
+            if not (scaling := (self._design_effects() - restricted._design_effects()) / df) > 0:
+                return "under weights, clusters or strata it needs robust errors that give a positive scaling"
+            statistic /= scaling
         return {"chisq_diff": statistic, "df_diff": df, "pvalue": _core.chisq_sf(statistic, df)}
+
+    def _design_effects(self) -> float:
+        """Their sum over the parameters, ``tr(H⁻¹B)``; NaN without a sandwich."""
+        if self.bread is None or self.core_covariance is None or self.standard_errors == "bootstrap":
+            return np.nan
+        scales = 1 / np.sqrt(np.where(self.bread.diagonal() > 0, self.bread.diagonal(), 1.0))
+        information = np.linalg.pinv(self.bread * np.outer(scales, scales), 1e-12, hermitian=True)
+        return float((information * self.core_covariance * np.outer(scales, scales)).sum())
 
     def _not_nested(self, restricted: "LikelihoodFit") -> str:
         """Why the likelihood ratio against `restricted` is not χ², if it is not."""
