@@ -54,7 +54,7 @@ fn chain(integrand: &mut Integrand, count: usize, stream: &mut Stream) -> Feasib
         if is_open(i) && is_open(j) { integrand.margin.spread[(latents[i], latents[j])] } else { 0.0 }
     };
     let root = Matrix::from_fn(latents.len(), latents.len(), open).root()?;
-    let frame = (pattern.dimensions > 0).then(|| integrand.peak(None)).transpose()?;
+    let frame = (pattern.dimensions > 0).then(|| integrand.highest_peak(None)).transpose()?;
     let (mut known, mut log_weight, mut drawn) = (integrand.known.clone(), f64::NEG_INFINITY, Vec::new());
     let (mut ratios, mut next) = (Lane::ZERO, BLOCK);
     for draw in 0..count {
