@@ -161,3 +161,20 @@ def test_ordinal_waves_share_their_thresholds():
     data = answers(600, 4, 3).set_axis(["t0", "t1", "t2", "t3"], axis=1)
     fit = lt.growth(WAVES + "\ns ~~ 0*s + 0*i", data, family="ordinal")
     assert (fit.n_params, fit.integration.dimensions, values(fit)["i~1"]) == (4, 1, 0)
+
+
+def test_waves_with_other_categories_cannot_share_thresholds():
+    """By position, a shift from 0, 1, 2 to 1, 2, 3 would look like no growth."""
+    data = pd.DataFrame(np.random.default_rng(0).integers(3, size=(100, 4)) + [0, 0, 1, 1]).add_prefix("t")
+    with pytest.raises(lt.ModelError, match=r"'t0' and 't2' have different categories \(0, 1 and 2; 1, 2"):
+        lt.growth(WAVES, data, family="ordinal")
+
+
+def test_an_integral_that_a_link_cuts_off_names_the_link():
+    random = np.random.default_rng(1)
+    factor = random.normal(size=400)
+    data = pd.DataFrame(factor[:, None] + 0.6 * random.normal(size=(400, 3))).add_prefix("y")
+    data["ill"] = random.random(400) < np.exp(0.35 * factor - 1.1)
+    with pytest.warns(lt.LatentiaWarning) as caught:
+        lt.sem("f =~ y0 + y1 + y2\nill ~ f", data, family={"ill": "binomial"}, link={"ill": "log"})
+    assert any("The link of 'ill' limits" in str(each.message) for each in caught)

@@ -1,6 +1,7 @@
 """The automatic parameters of variables that have a family: thresholds or an intercept, and a dispersion."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from latentia.errors import ModelError, listing, quoted
 from latentia.parameters import Parameter
@@ -14,6 +15,8 @@ _NO_MEANING = {"~*~": "a scale factor", "<~": "a composite"}
 class Generalized(Conventions):
     #: For each predictor of a variable that is not normal, what may stand to the right of its ``|``.
     thresholds: dict[str, list[str]] = field(default_factory=dict)
+    #: The categories of each categorical one.
+    levels: dict[str, list[Any]] = field(default_factory=dict)
     #: Those whose ``~~`` is their dispersion.
     dispersed: frozenset[str] = frozenset()
     products: frozenset[str] = frozenset()
@@ -89,11 +92,11 @@ class Generalized(Conventions):
                 row.value != 1 or not self.thresholds.get(row.rhs) or row.rhs in is_written for row in rows
             ):
                 continue
-            if uneven := [name for name in names if self.thresholds[name] != self.thresholds[names[0]]]:
+            if uneven := [name for name in names if self.levels[name] != self.levels[names[0]]]:
                 raise ModelError(
-                    f"the waves {quoted(names[0])} and {quoted(uneven[0])} have different numbers of "
-                    "categories, so they cannot share thresholds. Merge categories, or label the thresholds "
-                    "that are equal."
+                    f"the waves {quoted(names[0])} and {quoted(uneven[0])} have different categories "
+                    f"({listing(self.levels[names[0]])}; {listing(self.levels[uneven[0]])}), so they cannot "
+                    "share thresholds. Merge categories, or label the thresholds that are equal."
                 )
             for name in names:
                 for threshold in self.thresholds[name]:

@@ -54,6 +54,7 @@ class Layout:
         generalized = Generalized(
             **given,
             thresholds={name: measure.thresholds for measure in items for name in measure.predictors},
+            levels={measure.name: measure.levels for measure in items},
             dispersed=frozenset(measure.name for measure in items if measure.has_dispersion),
             products=frozenset(products),
         )

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from latentia.data.measures import Measure
 from latentia.errors import listing
 from latentia.models.latent.layout import ends
 
@@ -42,8 +43,8 @@ def find_problems(fit: "LatentFit") -> list[str]:
     limit = 0.1 if integration.method == "monte_carlo" else 0.01
     if not integration.error <= limit:
         problems.append(
-            f"the log-likelihood has an integration error of about {integration.error:.2g}, and more nodes "
-            "would take too long. Use fewer factors or, for ordinal items, estimator='WLSMV'."
+            f"the log-likelihood has an integration error of {integration.error:.2g} or more, so the "
+            f"estimates are unreliable. {_remedy(fit)}"
         )
     steep, flat, singular, owners = [], [], [], layout.owners
     for group, block in enumerate(layout.table.blocks):
@@ -93,6 +94,27 @@ def find_problems(fit: "LatentFit") -> list[str]:
     return problems
 
 
+def _remedy(fit: "LatentFit") -> str:
+    """For an integral that did not settle."""
+    if bounded := [name for name, measure in fit.layout.owners.items() if _limits(measure)]:
+        return f"The link of {listing(bounded)} limits its predictor. Use the family's default link."
+    if fit.integration.dimensions > 2:
+        return "More nodes would take too long. Use fewer factors or, for ordinal items, estimator='WLSMV'."
+    return (
+        "An outcome is all but decided by the factors or their products. Fix its slope or its residual "
+        "variance, or leave it out."
+    )
+
+
+def _limits(measure: Measure) -> list[int]:
+    """Where its link ends the range of an outcome's predictor."""
+    if (measure.family, measure.link) == ("gaussian", "identity"):
+        return []
+    is_share = measure.family == "binomial"
+    limits = {"identity": [0, 1] if is_share else [0], "inverse": [0], "log": [0] * is_share}
+    return limits.get(measure.link, [])
+
+
 def _is_loose(fit: "LatentFit", position: int) -> bool:
     """Whether the data leave a steep slope without a firm value."""
     return not 0 < fit.se[position] < abs(fit.est[position]) / 5
@@ -102,18 +124,11 @@ def _leaving_their_range(fit: "LatentFit") -> list[str]:
     """The outcomes whose predictors come within three standard deviations of what their links allow."""
     names = []
     for name, measure in fit.layout.owners.items():
-        is_share = measure.family == "binomial"
-        limits = {"identity": [0, 1] if is_share else [0], "inverse": [0], "log": [0] * is_share}.get(
-            measure.link
-        )
-        for group in (
-            range(len(fit.given.sizes))
-            if limits and (measure.family, measure.link) != ("gaussian", "identity")
-            else ()
-        ):
+        limits = _limits(measure)
+        for group in range(len(fit.given.sizes)) if limits else ():
             implied = fit._implied(group)
             slopes = implied.paths[implied.targets[name]]
             if any(slopes[implied.sources[factor]] for factor in fit.layout.latent):
-                gap = min(abs(slopes @ implied.mean - limit) for limit in limits or ())
+                gap = min(abs(slopes @ implied.mean - limit) for limit in limits)
                 names += [name] * bool(gap < 3 * implied.variances[implied.targets[name]] ** 0.5)
     return list(dict.fromkeys(names))
