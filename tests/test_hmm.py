@@ -200,3 +200,31 @@ def test_plots_and_simulation():
     assert len(alone.simulate(30)) == 30
     again = fit(found.simulate(1000))
     assert again.transitions().to_numpy() == pytest.approx(found.transitions().to_numpy(), abs=0.03)
+
+
+def test_the_means_of_covariates_count_each_subject_by_its_frequency():
+    data = diary(effect=1.0).assign(w=lambda rows: 1 + rows["id"] % 2, z=lambda rows: rows["id"] % 2)
+    data["x"] += data["z"]
+    repeated = pd.concat([data, data[data["w"] == 2].assign(id=lambda rows: rows["id"] + 100)])
+    options = {"transition": "x", "membership": "z"}
+    weighted, plain = fit(data, frequency="w", **options), fit(repeated, **options)
+    assert weighted.est == pytest.approx(plain.est, abs=1e-5)
+    assert weighted.se == pytest.approx(plain.se, rel=1e-3)
+
+
+def test_steps_that_the_user_may_not_mean_get_a_warning():
+    data = diary(n=10)
+    with pytest.warns(lt.LatentiaWarning) as caught:
+        fit(data.assign(day=7 * data["day"] + (data.index == 20)))
+    assert "typically 7 steps apart" in str(caught[0].message)
+    with pytest.warns(lt.LatentiaWarning, match="dates written as numbers, such as 202001"):
+        fit(data.assign(day=202001 + data["day"] + 88 * (data["day"] >= 12)))
+    dated = data[["y"]].set_axis(pd.date_range("2020", periods=len(data)))
+    with pytest.warns(lt.LatentiaWarning, match="dates in their index do not rise"):
+        lt.hmm(dated[::-1], 2, n_starts=4)
+
+
+def test_a_covariate_of_membership_in_the_first_rows_alone_is_named():
+    data = diary(n=10)
+    with pytest.raises(lt.DataError, match="repeat those of membership"):
+        fit(data.assign(z=data["x"].where(data["day"] == 0)), membership="z")

@@ -301,6 +301,13 @@ class Basis:
             column /= entries[position + 1]
         return cls(triangle)
 
+    def recentre(self, whitened: Floats, weights: Floats | None) -> None:
+        """Move the origin to the weighted means of the `whitened` rows, which change in place."""
+        if weights is not None and whitened.size:
+            means = np.einsum("i,ij->j", weights, whitened) / weights.sum()
+            whitened -= means
+            self.triangle[0, 1:] += means @ self.triangle[1:, 1:]
+
     def apply(self, values: Floats) -> Floats:
         """Whiten new rows in place, as the fitted ones were."""
         for position, column in enumerate(values.T):

@@ -18,6 +18,8 @@ from latentia.errors import DataError, ModelError, quoted
 MAX_STEPS = 50_000_000
 #: Times are not on a grid if the typical distance between two rows is more steps than this.
 MOST_TYPICAL_STEPS = 10
+#: With a smaller share of rows one step after the last, the step may come from a few inexact times.
+FEWEST_SINGLE_STEPS = 0.1
 #: In steps: how far a time may lie from the grid, as when months are written as 2001.083.
 TOLERANCE = 0.02
 
@@ -32,6 +34,8 @@ class Clock:
     unit: str = "number"
     #: The length of a step; 0 if each row is one.
     step: float = 0.0
+    #: Why the steps may not be those that the user means.
+    doubt: str = ""
 
     @classmethod
     def learn(cls, subject: object, time: object, frame: Frame, rows: Rows, codes: MissingCodes) -> "Clock":
@@ -46,7 +50,13 @@ class Clock:
         rows.drop(np.isnan(times), "a missing time")
         if clock.time is not None:
             order, is_later = clock._sorted(subjects, times, frame)
-            clock.step = _step(np.diff(times[order])[is_later[1:]])
+            clock.step = _step(distances := np.diff(times[order])[is_later[1:]])
+            clock.doubt = clock._doubt(times[order], distances)
+        elif clock.subject is None and _is_shuffled(frame.index):
+            clock.doubt = (
+                "the rows are taken as consecutive steps, but the dates in their index do not rise. Sort "
+                "them, or make the index a column and name it in time."
+            )
         return clock
 
     @property
@@ -54,10 +64,27 @@ class Clock:
         return [name for name in (self.subject, self.time) if name is not None]
 
     def warnings(self) -> list[str]:
-        return [
-            f"the times in {quoted(self.time)} are not evenly spaced, so they give only the order: each row "
-            "is one step. To allow for the distances, round the times to a grid."
-        ] * (self.time is not None and not self.step)
+        return [self.doubt] * bool(self.doubt)
+
+    def _doubt(self, times: Floats, distances: Floats) -> str:
+        start = f"the times in {quoted(self.time)}"
+        if not self.step:
+            return (
+                f"{start} are not evenly spaced, so they give only the order: each row is one step. To allow "
+                "for the distances, round the times to a grid."
+            )
+        if self.unit == "number" and _are_date_codes(times) and (distances > 60).any():
+            return (
+                f"{start} look like dates written as numbers, such as {times[0]:.0f}, so the end of a month "
+                "or year counts as a long gap. If they are, convert them with pandas.to_datetime."
+            )
+        if len(distances) and np.mean(distances < 1.5 * self.step) < FEWEST_SINGLE_STEPS:
+            return (
+                f"{start} make one step {self.facts()[0][1]}, but rows are typically "
+                f"{np.median(distances) / self.step:.0f} steps apart. The estimates are for one step, not for "
+                "the change from row to row. If a time is mistyped or inexact, round the times to a grid."
+            )
+        return ""
 
     def facts(self) -> list[list[str]]:
         if not self.step:
@@ -146,6 +173,19 @@ class Clock:
 def bounds_of(subjects: Positions) -> Positions:
     """Where each run of equal subjects begins, and the last ends."""
     return np.append(np.flatnonzero(np.diff(subjects, prepend=-1)), len(subjects))
+
+
+def _is_shuffled(index: "pd.Index[Any]") -> bool:
+    return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not index.is_monotonic_increasing
+
+
+def _are_date_codes(times: Floats) -> bool:
+    """Whether all are like 202012, or like 20201231."""
+    if not len(times) or not 1e5 < times[0] < 1e8 or (times % 1).any():
+        return False
+    months, days = np.divmod(times, 100) if times[0] > 1e7 else (times, np.ones(1))
+    ranges = [(months // 100, 1700, 2200), (months % 100, 1, 12), (days, 1, 31)]
+    return all(low <= part.min() and part.max() <= high for part, low, high in ranges)
 
 
 def _one_name(option: str, name: object) -> str | None:

@@ -124,8 +124,9 @@ def _read(
     coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns, group, wanted)
     source.warnings += _check_groups(coding, measurement if is_free else None, responses)
     measurement = PerGroup(measurement, coding.group_labels) if is_free else measurement
-    layout = measurement.laid_out(coding) or Layout(coding, measurement)
     design = responses.design(survey.design(), survey.names)
+    coding.basis.recentre(responses.covariates, design.weights())
+    layout = measurement.laid_out(coding) or Layout(coding, measurement)
     if design.cluster is None:
         design.groups = responses.groups  # The bootstrap keeps the size of each group.
     return layout, responses, source, design

@@ -148,8 +148,15 @@ def read_long(
     )
     series.take_answers(answers, answered)
     if not series.later().n_used:
+        if rows.n_used < frame.n_rows:
+            raise DataError(
+                "no subject has two usable rows, so there are no transitions. A row needs its subject, its "
+                "time and every covariate: repeat those of membership in all of a subject's rows."
+            )
         raise DataError("no subject has two rows, so there are no transitions. For a single time, see lca().")
-    effects, covariates = learn_effects(predictors, source, series.later(), n_states)
+    weights = source.survey.design().weights()
+    weights = None if weights is None else weights[rows.select(series.steps) > 0]
+    effects, covariates = learn_effects(predictors, source, series.later(), weights, n_states)
     responses = series.responses(covariates)
     _check_units(len(responses.covariates), source, common)
     chain = LongChain(

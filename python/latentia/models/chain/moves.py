@@ -40,9 +40,9 @@ def find_predictors(text: object, source: Source) -> Predictors | None:
 
 
 def learn_effects(
-    predictors: Predictors | None, source: Source, rows: Rows, n_states: int
+    predictors: Predictors | None, source: Source, rows: Rows, weights: Floats | None, n_states: int
 ) -> tuple[Effects | None, Floats]:
-    """The coding of the covariates in `rows`, and their whitened values."""
+    """The coding of the covariates in `rows`, and their whitened values, with weighted means of 0."""
     if predictors is None:
         return None, np.empty((rows.n_used, 0))
     if (count := rows.n_used * n_states**2) > MAX_ENTRIES:
@@ -51,4 +51,6 @@ def learn_effects(
         )
     predictors.learn(source.frame, rows, source.codes)
     values = predictors.matrix(source.frame, rows, source.codes)
-    return effects_of(predictors, Basis.whiten(values, predictors.names)), values
+    basis = Basis.whiten(values, predictors.names)
+    basis.recentre(values, weights)
+    return effects_of(predictors, basis), values

@@ -89,11 +89,12 @@ def read_wide(chosen: WideOptions, source: Source, n_classes: int) -> tuple[Wide
     items = _pooled(read_mixed(source, names, _families(chosen), None, None)[0], chosen.waves)
     first_nodes = FIRST_NODES[not all(item.levels for item in items)]
     sets = chosen.waves if chosen.is_free else chosen.waves[:1]
+    weights = source.survey.design().weights()
     chain = WideChain(
         n_classes=n_classes,
         reader=Indicators(items, names, 1, None, []),
         item_sets=[_of_wave(items, wave, n_classes, chosen) for wave in sets],
-        covariates=[learn_effects(own, source, source.rows, n_classes)[0] for own in predictors],
+        covariates=[learn_effects(own, source, source.rows, weights, n_classes)[0] for own in predictors],
         n_nodes=(chosen.n_quad or first_nodes) if chosen.has_intercept else 1,
         adds_nodes=chosen.has_intercept and chosen.n_quad is None,
         waves=chosen.waves,
