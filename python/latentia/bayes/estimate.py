@@ -15,11 +15,15 @@ from latentia.bayes.comparison import compare_sizes
 from latentia.bayes.engine import Engine
 from latentia.bayes.fit import BayesFit, engine_of
 from latentia.bayes.mixing import LEAST_EFFECTIVE, Mixing
+from latentia.bayes.slots import Slots
 from latentia.data.snapshot import Snapshot
-from latentia.errors import LatentiaWarning, ModelError, listing
+from latentia.errors import LatentiaWarning, ModelError, listing, quoted
+from latentia.parameters import Parameter
 from latentia.results.comparison import Comparison
+from latentia.results.dynamic_factor import DynamicFactorFit
 from latentia.results.fit import Fit, announce
 from latentia.results.intervals import MAX_DRAWN_VALUES, Draws
+from latentia.results.mixture import MixtureFit
 
 MODELS = (
     *("cfa", "sem", "growth", "efa", "irt", "lca", "lpa", "mixture", "lta", "hmm", "dynamic_factor"),
@@ -99,7 +103,7 @@ def _sample(
     model = {
         "prior": joint.build(),
         "links": slots.links,
-        "reflections": plan.reflections(slots, fit.parameters, fit.est),
+        "reflections": plan.reflections(slots, fit.parameters, fit.est, isinstance(fit, DynamicFactorFit)),
         "relabels": plan.relabels(slots, fit.parameters, given),
         "estimate": slots.estimate.tolist(),
     }
@@ -130,7 +134,19 @@ def _sample(
         result.warnings.append(
             f"the data do not identify {names}, so their posterior rests on the default priors."
         )
+    result.warnings[:0] = _slant_warnings(slots, fit.parameters)
     return result
+
+
+def _slant_warnings(slots: Slots, parameters: list[Parameter]) -> list[str]:
+    rows = [parameters[number] for position in slots.slanted for number in slots.all[position].rows]
+    return [
+        f"the covariate of {quoted(row.rhs)} lies far from 0, so that slope must correlate almost perfectly "
+        "with the intercept. A prior on the correlation then pulls the slope's variance towards 0, and the "
+        "chains may miss the posterior. Centre the covariate."
+        for row in rows
+        if row.lhs.endswith("(Intercept)")
+    ][:1]
 
 
 def _remedy(mixing: Mixing, settings: dict[str, Any], own: dict[str, Any], most_draws: int) -> dict[str, Any]:
@@ -149,6 +165,9 @@ def _result(
     se = draws.standard_errors()
     est = np.where(se == 0, values[:, 0], np.mean(values, axis=1))
     point = replace(engine.at(centre[:, 0], est, engine.facts(centre)[0]), se=se, converged=True, warnings=[])
+    if isinstance(point, MixtureFit):
+        # The bands of its plots come from this matrix.
+        point.core_covariance = np.atleast_2d(np.cov(found["params"]))
     stale = engine.estimator_warnings()
     return BayesFit(
         loglik=float(found["centre"][-1, 0]),

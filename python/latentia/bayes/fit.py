@@ -74,6 +74,9 @@ class BayesFit(Fit):
     is_exploratory: bool = False
     snapshot: Snapshot = field(default_factory=Snapshot)
 
+    factor_scores = predictive.factor_scores
+    forecast = predictive.forecast
+    smoothed = predictive.smoothed
     loo = criteria.loo
     log_marginal_likelihood = criteria.log_marginal_likelihood
     predict_draws = predictive.predict_draws
@@ -266,7 +269,7 @@ class BayesFit(Fit):
         model = {
             kind: plot
             for kind, plot in self.point._plots().items()
-            if kind in ("path", "diagram", "profiles")
+            if kind in ("path", "diagram", "profiles", "trajectories", "transitions", "states", "factors")
         }
         return {kind: partial(plot, self) for kind, plot in own.items()} | model
 

@@ -1,6 +1,7 @@
 """A class model for the sampler. The links from its parameters to its rows are read off their Jacobian."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,9 @@ from latentia import _core, options
 from latentia.arrays import Flags, Floats
 from latentia.bayes.engine import Engine, refuse_constraints
 from latentia.bayes.slots import Slots, connected
+from latentia.models.sem.classes.normal import NormalClasses
 from latentia.results.mixture import MixtureFit, text
+from latentia.results.mixture.groups import PerGroup
 
 
 class MixtureEngine(Engine[MixtureFit]):
@@ -33,7 +36,23 @@ class MixtureEngine(Engine[MixtureFit]):
         slots.bound("lower", lower)
         slots.bound("upper", upper)
         slots.classify(fit.parameters, fit.est)
+        self._centre_intercepts(slots)
         return slots
+
+    def _centre_intercepts(self, slots: Slots) -> None:
+        """A structural model's coordinates start from 0. Its priors lie at the mean over the classes."""
+        fit, model = self.fit, self.fit.measurement
+        if not isinstance(model.inner if isinstance(model, PerGroup) else model, NormalClasses):
+            return
+        copies: dict[Any, list[int]] = defaultdict(list)
+        for number, row in enumerate(fit.parameters):
+            if row.op == "~1" and number >= fit.layout.n_logits:
+                copies[row.lhs, row.group].append(number)
+        shown = {number: slot for slot in slots.all for number in slot.rows}
+        # A mean that one class fixes is a difference from that class.
+        for rows in (rows for rows in copies.values() if all(number in shown for number in rows)):
+            for number in rows:
+                shown[number].centre = float(fit.est[rows] @ fit.class_sizes.to_numpy())
 
     def _link_membership(self, slots: Slots) -> None:
         """The class sizes at the mean of the covariates, and the slopes in the user's units."""

@@ -211,10 +211,11 @@ def relabels(slots: Slots, parameters: Sequence[Parameter], given: Iterable[int]
     )
 
 
-def reflections(slots: Slots, parameters: Sequence[Parameter], est: Floats) -> list[dict[str, Any]]:
+def reflections(slots: Slots, parameters: Sequence[Parameter], est: Floats, has_markers: bool) -> list[dict[str, Any]]:
     """``bayes::Reflection`` for each factor, with those that share loadings. The core tries each.
 
-    A factor points as it does in `est`, turned so that its first loading there is positive.
+    A factor points as it does in `est`. Unless the model `has_markers`, which chose that direction, it is
+    turned so that its first loading there is positive.
     """
     positions = {number: position for position, slot in enumerate(slots.all) for number in slot.rows}
     loadings = [number for number, row in enumerate(parameters) if row.op == "=~"]
@@ -236,7 +237,7 @@ def reflections(slots: Slots, parameters: Sequence[Parameter], est: Floats) -> l
             # A loading near 0, such as a cross-loading, does not say which way the factor points.
             first = next((weight for weight in weights if abs(weight) >= 0.3 * max(map(abs, weights))), 1.0)
             pivot = [
-                (positions[j], math.copysign(1, first) * weight / slots.all[positions[j]].scale)
+                (positions[j], math.copysign(1, 1 if has_markers else first) * weight / slots.all[positions[j]].scale)
                 for j, weight in zip(own, weights, strict=True)
             ]
             found.append({"values": sorted({positions[j] for j in turned if j in positions}), "pivot": pivot})

@@ -1,6 +1,8 @@
 """Latent variables and new data under a posterior, from the model's own fit at each of some draws."""
 
 from collections.abc import Callable, Iterator
+from operator import methodcaller
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,18 +22,55 @@ MAX_LATENT = 100_000_000
 
 
 def predict(fit: "BayesFit", data: Any, se: bool, others: dict[str, Any]) -> pd.DataFrame:
-    """By the law of total variance, where the model's own standard errors are those of a latent variable."""
     is_latent = se and fit.point._has_latent_errors()
-    centre = fit.point.predict(data, se=is_latent, **others)
+    return _averaged(fit, methodcaller("predict", data, se=is_latent, **others), se, is_latent)
+
+
+def factor_scores(
+    fit: "BayesFit", data: Any = None, *, se: bool = False, latent_class: int | str | None = None
+) -> pd.DataFrame:
+    """A class model's factors or random effects, with the uncertainty of the parameters in their errors."""
+    se = options.flag("se", se)
+    return _averaged(fit, _member(fit, "factor_scores", data, se=se, latent_class=latent_class), se, se)
+
+
+def smoothed(fit: "BayesFit", data: Any = None, *, level: float = 0.95) -> pd.DataFrame:
+    """A series' factors, with normal intervals that include the uncertainty of the parameters."""
+    return _with_intervals(fit, _member(fit, "smoothed", data), level)
+
+
+def forecast(fit: "BayesFit", steps: int = 1, *, level: float = 0.95) -> pd.DataFrame:
+    """A series' next steps, with normal intervals that include the uncertainty of the parameters."""
+    return _with_intervals(fit, _member(fit, "forecast", steps), level)
+
+
+def _member(fit: "BayesFit", name: str, *positional: Any, **keywords: Any) -> Callable[[Fit], pd.DataFrame]:
+    if not hasattr(fit.point, name):
+        raise ModelError(f"this kind of model has no {name}(). See predict().")
+    return methodcaller(name, *positional, **keywords)
+
+
+def _with_intervals(fit: "BayesFit", ask: Callable[[Fit], pd.DataFrame], level: float) -> pd.DataFrame:
+    """`ask` gives four columns for each variable: its mean, its error and its limits."""
+    reach = NormalDist().inv_cdf(0.5 + options.proportion("level", level) / 2)
+    table = _averaged(fit, ask, True, True)
+    means, errors = table.iloc[:, 0::4].to_numpy(), table.iloc[:, 1::4].to_numpy()
+    table.iloc[:, 2::4], table.iloc[:, 3::4] = means - reach * errors, means + reach * errors
+    return table
+
+
+def _averaged(fit: "BayesFit", ask: Callable[[Fit], pd.DataFrame], se: bool, is_latent: bool) -> pd.DataFrame:
+    """By the law of total variance, where the model's own standard errors are those of a latent variable."""
+    centre = ask(fit.point)
     names = [
         name
         for name in centre.columns
-        if centre[name].dtype == float and not (is_latent and name.endswith("_se"))
+        if centre[name].dtype == float and (not is_latent or f"{name}_se" in centre)
     ]
     errors, origin = [f"{name}_se" for name in names], centre[names].to_numpy()
     count, total, squares, within = 0, np.zeros_like(origin), np.zeros_like(origin), np.zeros_like(origin)
     for own in fit._fits():
-        found = own.predict(data, se=is_latent, **others)
+        found = ask(own)
         change = found[names].to_numpy() - origin
         count, total, squares = count + 1, total + change, squares + change**2
         within += found[errors].to_numpy() ** 2 if is_latent else 0.0

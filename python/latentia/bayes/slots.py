@@ -13,6 +13,8 @@ from latentia.parameters import Parameter
 
 #: A symmetric matrix: an int is the position of a value, and a float is fixed.
 Entries = list[list[int | float]]
+#: The correlation of an intercept with the slope of a covariate that lies 7 standard deviations from 0.
+MOST_SLANT = 0.99
 
 
 @dataclass
@@ -43,6 +45,9 @@ class Slots:
     simplices: list[tuple[list[int], bool, str]] = field(default_factory=list)
     #: Positions whose values are differences from one reference class.
     contrasts: list[list[int]] = field(default_factory=list)
+
+    #: Covariances whose variables the origin of a covariate alone makes nearly collinear.
+    slanted: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, estimate: Floats) -> "Slots":
@@ -136,6 +141,8 @@ class Slots:
         for (i, j), position in np.ndenumerate(entries):
             self.all[position].kind = "variance" if i == j else "covariance"
             self.all[position].scale = float(sds[i] * sds[j])
+            if i < j and abs(root[i] @ root[j]) > MOST_SLANT * sds[i] * sds[j]:
+                self.slanted.append(int(position))
 
 
 def variant(transform: Any) -> tuple[str, Any]:

@@ -120,9 +120,6 @@ class DynamicFactorFit(LikelihoodFit):
     def _has_latent_errors(self) -> bool:
         return True
 
-    def _facts_vary(self) -> bool:
-        return False
-
     def _companion(self) -> Floats:
         """The autoregression as one of order 1, in the factors and their lags."""
         lags = self.autoregression.to_numpy()
