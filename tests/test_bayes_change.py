@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from chain_data import economy
+from chain_data import diary, economy
 
 import latentia as lt
 
@@ -37,12 +37,6 @@ def test_the_prior_of_an_intercept_lies_at_the_data_even_without_a_maximum():
     assert fit.estimates().query("lhs == 'y0' and op == '~1'")["est"].between(99.5, 100.5).all()
 
 
-def test_the_labels_of_a_factor_mixture_are_aligned():
-    fit = lt.cfa(FACTOR, scores(2), n_classes=2, n_starts=4, **QUICK | {"draws": 200})
-    above = (fit.posterior()["f~1.c2"] > 0).mean()
-    assert min(above, 1 - above) < 0.1
-
-
 def test_a_mixtures_scores_and_bands_come_from_the_draws(classes):
     found, known = classes.factor_scores(se=True), classes.point.factor_scores(se=True)
     assert found["f"].to_numpy() == pytest.approx(known["f"].to_numpy(), abs=0.1)
@@ -65,16 +59,30 @@ def test_forecasts_include_the_uncertainty_of_the_parameters(series):
     assert series[1].smoothed()[["f1", "f1_se"]].equals(series[1].predict(se=True))
 
 
-def test_series_from_the_prior_are_stationary(series):
-    assert all(np.isfinite(series[1].simulate_prior(20, seed)["a"]).all() for seed in range(12))
-
-
 @pytest.mark.parametrize("n_classes", [None, 2])
 def test_a_random_slope_far_from_its_origin_gets_a_warning(n_classes):
     data = scores(5, 45).reset_index().melt("index").assign(age=np.repeat([70, 71, 72], 45))
     options = QUICK | {"chains": 1, "draws": 20, "warmup": 20}
+    formula = "value ~ age" if n_classes else "value ~ age + (1 + age | index)"
+    options |= {"n_classes": 2, "subject": "index", "random": "1 + age", "n_starts": 4} if n_classes else {}
     with pytest.warns(lt.LatentiaWarning, match=r"covariate of 'index\.age' lies far from 0"):
-        if n_classes:
-            lt.mixture("value ~ age", data, 2, subject="index", random="1 + age", n_starts=4, **options)
-        else:
-            lt.regression("value ~ age + (1 + age | index)", data, **options)
+        (lt.mixture if n_classes else lt.regression)(formula, data, **options)
+
+
+def test_the_labels_of_a_factor_mixture_are_aligned():
+    fit = lt.cfa(FACTOR, scores(2), n_classes=2, n_starts=4, **QUICK | {"draws": 200})
+    # The classes overlap, so the chains swap them. Draws that are not aligned give sizes near a half.
+    assert fit.class_sizes.to_numpy() == pytest.approx([2 / 3, 1 / 3], abs=0.08)
+
+
+def test_series_from_the_prior_are_stationary(series):
+    assert all(np.isfinite(series[1].simulate_prior(20, seed)["a"]).all() for seed in range(12))
+
+
+def test_one_states_transitions_and_a_mean_count_have_their_own_priors():
+    priors = {"transition.c2": "dirichlet(3000, 7000)", "events.mean.c1": "gamma(10000, 10000)"}
+    options = {"items": "events", "family": "poisson", "subject": "id", "n_starts": 4}
+    fit = lt.hmm(diary(), 2, priors=priors, **options, **QUICK)
+    assert fit.transitions().to_numpy()[1] == pytest.approx([0.3, 0.7], abs=0.01)
+    assert fit.transitions(se=True).iloc[0, 2] > 0.015
+    assert fit.estimates().query("lhs == 'events.mean'")["est"].iloc[0] == pytest.approx(1, abs=0.02)

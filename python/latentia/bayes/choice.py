@@ -105,13 +105,18 @@ def _keys(slots: Slots, parameters: Sequence[Parameter]) -> dict[str, tuple[int,
             kind = {"share": "", "guessing": "guessing"}.get(slot.kind, keyword_of(row, latent))
             wide = {"variance": "variances", "covariance": "covariances", "correlation": "covariances"}
             ranked = [[_exact(row), row.label, *placed], general, [kind], [wide.get(slot.kind, "")]]
+            if row.op == ":=":
+                ranked[:2] = ([*own, *(name.replace(":=", "") for name in own)] for own in ranked[:2])
             for rank, names in enumerate(ranked):
                 for name in filter(None, names):
                     found[rank, name].add(position)
     for positions, _, kind in slots.simplices:
         found[3, kind].update(positions)
         for number in slots.all[positions[0]].rows * (kind == "probabilities"):
-            found[2, "".join(parameters[number].lhs.split())].update(positions)
+            name, latent_class = "".join(parameters[number].lhs.split()), parameters[number].latent_class
+            found[2, name].update(positions)
+            if latent_class:
+                found[1, f"{name}.c{latent_class}"].update(positions)
     return {name: (rank, positions) for (rank, name), positions in sorted(found.items(), reverse=True)}
 
 

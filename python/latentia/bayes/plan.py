@@ -211,7 +211,9 @@ def relabels(slots: Slots, parameters: Sequence[Parameter], given: Iterable[int]
     )
 
 
-def reflections(slots: Slots, parameters: Sequence[Parameter], est: Floats, has_markers: bool) -> list[dict[str, Any]]:
+def reflections(
+    slots: Slots, parameters: Sequence[Parameter], est: Floats, has_markers: bool
+) -> list[dict[str, Any]]:
     """``bayes::Reflection`` for each factor, with those that share loadings. The core tries each.
 
     A factor points as it does in `est`. Unless the model `has_markers`, which chose that direction, it is
@@ -237,7 +239,10 @@ def reflections(slots: Slots, parameters: Sequence[Parameter], est: Floats, has_
             # A loading near 0, such as a cross-loading, does not say which way the factor points.
             first = next((weight for weight in weights if abs(weight) >= 0.3 * max(map(abs, weights))), 1.0)
             pivot = [
-                (positions[j], math.copysign(1, 1 if has_markers else first) * weight / slots.all[positions[j]].scale)
+                (
+                    positions[j],
+                    math.copysign(1, 1 if has_markers else first) * weight / slots.all[positions[j]].scale,
+                )
                 for j, weight in zip(own, weights, strict=True)
             ]
             found.append({"values": sorted({positions[j] for j in turned if j in positions}), "pivot": pivot})

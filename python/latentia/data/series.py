@@ -81,8 +81,8 @@ class Clock:
         if len(distances) and np.mean(distances < 1.5 * self.step) < FEWEST_SINGLE_STEPS:
             return (
                 f"{start} make one step {self.facts()[0][1]}, but rows are typically "
-                f"{np.median(distances) / self.step:.0f} steps apart. The estimates are for one step, not for "
-                "the change from row to row. If a time is mistyped or inexact, round the times to a grid."
+                f"{np.median(distances) / self.step:.0f} steps apart. The estimates are for one step, not "
+                "for the change from row to row. If a time is mistyped or inexact, round the times to a grid."
             )
         return ""
 
