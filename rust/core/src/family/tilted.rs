@@ -74,6 +74,10 @@ impl<'a, L: Logit> Tilted<'a, L> {
         Self { column, predictors, probabilities: params, slopes, logit: PhantomData }
     }
 
+    fn is_unanswered(&self, units: Range<usize>) -> bool {
+        self.column.1[units].iter().all(|&code| code == MISSING)
+    }
+
     #[inline(always)]
     fn block(&self, units: Range<usize>) -> Block {
         let (mut seen, mut answers) = (Lane::ZERO, Lane::ZERO);
@@ -194,6 +198,9 @@ impl Slopes {
 
 impl<L: Logit> Density for Tilted<'_, L> {
     fn add_log(&self, units: Range<usize>, total: &mut Lane) {
+        if self.is_unanswered(units.clone()) {
+            return;
+        }
         simd::dispatch(
             #[inline(always)]
             || {
@@ -205,6 +212,9 @@ impl<L: Logit> Density for Tilted<'_, L> {
 
     /// A constant is added to the slopes of the probabilities, so that they add up as counts do.
     fn accumulate(&self, units: Range<usize>, weights: &Lane, total: &mut Sums) {
+        if self.is_unanswered(units.clone()) {
+            return;
+        }
         simd::dispatch(
             #[inline(always)]
             || {
