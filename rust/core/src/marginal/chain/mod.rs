@@ -22,6 +22,7 @@ mod simulate;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod tree;
 mod wave;
 
 use std::ops::Range;

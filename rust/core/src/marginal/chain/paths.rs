@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::part::{Part, Table};
+use super::tree::Tree;
 use super::{Chain, Occasion};
 use crate::error::Feasible;
 use crate::marginal::Data;
@@ -41,6 +42,7 @@ pub struct Paths<'a> {
     pub(super) moves: Vec<u32>,
     /// The first of a slot for each node.
     pub(super) answers: Vec<u32>,
+    pub(super) tree: Option<Tree>,
 }
 
 /// The occasions of one part that differ in what it reads.
@@ -94,10 +96,12 @@ impl<'a> Paths<'a> {
             bounds: vec![0],
             moves: Vec::new(),
             answers: Vec::new(),
+            tree: None,
         };
         let distinct = paths.number_steps();
         paths.bind_parts(distinct);
         paths.place_steps();
+        paths.tree = Tree::of(&paths);
         paths
     }
 
@@ -178,6 +182,11 @@ impl<'a> Paths<'a> {
     /// The parts of the first state and the transitions, and those of the items.
     pub(super) fn split_parts(&self) -> (&[Part], &[Part]) {
         self.parts.split_at(self.model.item_part(0))
+    }
+
+    /// The first slot of the items, which follow those of all moves.
+    pub(super) fn first_answer(&self) -> usize {
+        self.split_parts().1[0].slots.start
     }
 
     /// The table, as far as the first `n_parts` fill it.

@@ -13,7 +13,7 @@ use super::tile::Tile;
 use crate::numeric::{Matrix, simd};
 
 /// The series or nodes that run side by side.
-const LANES: usize = 16;
+pub(super) const LANES: usize = 16;
 /// A step of all lanes costs about as much as this many steps of one series.
 const LANES_COST: usize = 5;
 
@@ -36,6 +36,15 @@ pub(super) enum Wanted<'a> {
 
 impl Paths<'_> {
     pub(super) fn pass(&self, table: &Table, wanted: Wanted) -> Pass {
+        let shared = self.tree.as_ref().and_then(|tree| match wanted {
+            Wanted::Logliks => tree.pass(self, table, None),
+            Wanted::Counts(weights) => tree.pass(self, table, Some(weights)),
+            Wanted::Smoothed => None,
+        });
+        shared.unwrap_or_else(|| self.scaled_pass(table, wanted))
+    }
+
+    pub(super) fn scaled_pass(&self, table: &Table, wanted: Wanted) -> Pass {
         let mut pass = Pass { logliks: Vec::with_capacity(self.units.len()), ..Pass::default() };
         match wanted {
             Wanted::Logliks => {}

@@ -112,6 +112,29 @@ fn the_recursions_equal_a_sum_over_all_paths() {
 }
 
 #[test]
+fn series_that_begin_alike_get_the_counts_of_the_scaled_recursions() {
+    let (mut stream, model, n_units) = (random::stream(4, 0), model(Some(3), 32, 0), 200);
+    let codes = Vec::from_iter((0..3 * n_units).map(|_| [0, 1, 1, MISSING][stream.random_range(0..4)]));
+    let values = Vec::from_iter((0..5 * n_units).map(|_| f64::from(stream.random_range(0..2u8))));
+    let data = Data {
+        codes: Columns::new(&codes, n_units, 3),
+        values: Columns::new(&values[n_units..], n_units, 4),
+        covariates: Columns::new(&values[..n_units], n_units, 1),
+        ..Data::empty(n_units)
+    };
+    let weights = Vec::from_iter((0..n_units).map(|_| stream.random_range(0.5..2.0)));
+    let paths = model.component(data, 1, None, Some(&weights));
+    let table = paths.table(&paths.start(&mut stream), paths.parts.len()).unwrap();
+    let shared = paths.tree.as_ref().unwrap().pass(&paths, &table, Some(&weights)).unwrap();
+    let scaled = paths.scaled_pass(&table, Wanted::Counts(&weights));
+    assert_close(&shared.logliks, &scaled.logliks, 1e-12);
+    for state in 0..3 {
+        // No part reads the counts of the blank slots.
+        assert_close(&shared.counts.col(state)[32..], &scaled.counts.col(state)[32..], 1e-12);
+    }
+}
+
+#[test]
 fn labels_change_no_likelihood_and_are_found_again() {
     with_each(|paths, params| {
         let orders = [vec![2, 0, 1], vec![1, 0, 2], vec![1, 2, 0]];

@@ -48,7 +48,7 @@ fn each<T: Copy + Default, const W: usize>(entry: impl Fn(usize) -> T) -> [T; W]
 
 /// Combines one lane, or 16 pairwise.
 #[inline(always)]
-fn fold<const W: usize>(lanes: [f64; W], combine: impl Fn(f64, f64) -> f64) -> f64 {
+pub(super) fn fold<const W: usize>(lanes: [f64; W], combine: impl Fn(f64, f64) -> f64) -> f64 {
     if W == 1 {
         return lanes[0];
     }
