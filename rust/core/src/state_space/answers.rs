@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::DynamicFactor;
 use super::filter::Series;
-use super::system::{System, corner};
+use super::system::System;
 use crate::control::Control;
 use crate::error::Result;
 use crate::likelihood::{Answer, Arrays};
@@ -50,8 +50,9 @@ fn smoothed(system: &System, series: &Series) -> Result<(Matrix, Matrix)> {
     let factors = series
         .filter(system)?
         .smooth(system, &mut |steps, covariance| {
-            (0..size)
-                .for_each(|j| variances.col_mut(j)[first..][steps.clone()].fill(covariance[(j, j)].max(0.0)));
+            (0..size).for_each(|j| {
+                variances.col_mut(j)[first..][steps.clone()].fill(covariance[j * size + j].max(0.0))
+            });
         })
         .factors;
     (0..first).rev().for_each(|step| variances[(step, 0)] = variances[(step + 1, 0)] + system.innovation);
@@ -69,7 +70,7 @@ fn forecast(system: &System, next: &[f64], n_steps: usize, control: &Control) ->
     let (mut means, mut variances) = (Vec::new(), Vec::new());
     for _ in 0..n_steps {
         control.check()?;
-        let spread = corner(&covariance, n_factors, n_factors);
+        let spread = Matrix::from_fn(n_factors, n_factors, |i, j| covariance[(i, j)]);
         means.extend_from_slice(&state[..n_factors]);
         variances.extend(spread.diagonal());
         for (item, (intercept, residual)) in system.intercepts.iter().zip(&system.residuals).enumerate() {

@@ -10,11 +10,14 @@
 //!
 //! Covariances depend on the data only through its gaps, so a run of steps shares them once they are steady.
 
+use std::collections::HashMap;
 use std::f64::consts::TAU;
+use std::ops::Range;
 
-use super::system::{System, add_product, corner, is_steady, times};
+use super::shape::{Product, Shape, sum, with_shape};
+use super::system::System;
 use crate::error::Feasible;
-use crate::numeric::{Columns, Matrix, add_scaled, cholesky, dot};
+use crate::numeric::{Columns, Matrix, add_scaled, dot};
 
 pub struct Series {
     /// Steps × items, with 0 in the gaps; and 1 for what was observed.
@@ -22,8 +25,9 @@ pub struct Series {
     pub seen: Matrix,
     /// Of each item.
     pub counts: Vec<f64>,
-    /// For each step, whether its gaps are those of the step before.
-    is_repeat: Vec<bool>,
+    /// The distinct rows of `seen`, a column each, and which of them each step has.
+    pub patterns: Matrix,
+    pub pattern_of: Vec<usize>,
     /// Under a diffuse start, the first step with a value, and that value. The series begins there,
     /// and is conditional on it.
     pub anchor: Option<(usize, f64)>,
@@ -39,14 +43,14 @@ impl Series {
         };
         let (n_steps, items) = (data.rows() - first, || 0..data.cols());
         let seen = Matrix::from_fn(n_steps, data.cols(), |step, item| f64::from(is_seen(step, item)));
+        let (patterns, pattern_of) = distinct_rows(&seen);
         Self {
             values: Matrix::from_fn(n_steps, data.cols(), |t, j| {
                 if is_seen(t, j) { data.col(j)[first + t] } else { 0.0 }
             }),
             counts: items().map(|item| seen.col(item).iter().sum()).collect(),
-            is_repeat: (0..n_steps)
-                .map(|t| t > 0 && items().all(|j| is_seen(t, j) == is_seen(t - 1, j)))
-                .collect(),
+            patterns,
+            pattern_of,
             seen,
             anchor,
         }
@@ -67,30 +71,39 @@ impl Series {
     }
 }
 
-/// What the steps from `first` to `end` share.
-pub struct Gain {
-    pub first: usize,
-    pub end: usize,
-    /// `P`, of the predicted state.
-    pub covariance: Matrix,
-    /// `W = ΛᵀF⁻¹Λ`, where `F` is the covariance of the predicted items.
-    pub precision: Matrix,
+fn distinct_rows(seen: &Matrix) -> (Matrix, Vec<usize>) {
+    let (mut known, mut distinct, mut numbers) = (HashMap::new(), Vec::new(), Vec::<usize>::new());
+    for step in 0..seen.rows() {
+        let row = || (0..seen.cols()).map(|item| seen[(step, item)]);
+        if step > 0 && (0..seen.cols()).all(|item| seen[(step, item)] == seen[(step - 1, item)]) {
+            numbers.push(numbers[step - 1]);
+            continue;
+        }
+        numbers.push(*known.entry(Vec::from_iter(row().map(|seen| seen > 0.0))).or_insert_with(|| {
+            distinct.push(Vec::from_iter(row()));
+            distinct.len() - 1
+        }));
+    }
+    (Matrix::from_columns(seen.cols(), &distinct), numbers)
 }
 
 /// The matrices that the means of a run of steps need.
-struct Update {
-    /// `M⁻¹` and `−M⁻¹C`.
-    of_items: Matrix,
-    of_prediction: Matrix,
+struct Update<S: Shape> {
+    /// `M⁻¹` and `M⁻¹C`.
+    of_items: S::Block,
+    of_prediction: S::Block,
     /// `S⁻¹`.
-    inverse: Matrix,
+    inverse: S::Block,
     log_det: f64,
-    precision: Matrix,
 }
 
 pub struct Filtered {
     pub loglik: f64,
-    pub gains: Vec<Gain>,
+    /// The runs of steps that share their covariances.
+    pub runs: Vec<Range<usize>>,
+    /// For each run: `P`, of the predicted state, and then `W = ΛᵀF⁻¹Λ`, where `F` is the covariance of
+    /// the predicted items.
+    pub gains: Vec<f64>,
     /// A column for each step, and for the one after the last: the predicted state.
     pub predicted: Matrix,
     /// A column for each step: `u`.
@@ -101,9 +114,10 @@ pub struct Filtered {
 
 impl Series {
     pub fn filter(&self, system: &System) -> Feasible<Filtered> {
-        let (n_steps, size, n_factors) = (self.len(), system.transition.rows(), system.loadings.cols());
+        let (n_steps, (size, n_factors)) = (self.len(), system.sizes());
         let mut filtered = Filtered {
             loglik: 0.0,
+            runs: Vec::new(),
             gains: Vec::new(),
             predicted: Matrix::zeros(size, n_steps + 1),
             surprises: Matrix::zeros(n_factors, n_steps),
@@ -113,26 +127,61 @@ impl Series {
             },
         };
         filtered.predicted[(0, 0)] = self.anchor.map_or(0.0, |anchor| anchor.1);
-        let (mut factors, mut first) = (self.collapsed(system), 0);
-        while first < n_steps {
-            let update = self.update(system, first, &filtered.next_covariance)?;
-            let (covariance, leading) =
-                (&filtered.next_covariance, corner(&filtered.next_covariance, size, n_factors));
-            let learnt = times(&times(&leading, &update.precision), &leading.transpose());
-            let next = system.advanced(&learnt.scaled(-1.0).plus(1.0, covariance));
-            let n_repeats = || self.is_repeat[first + 1..].iter().take_while(|&&is_repeat| is_repeat).count();
-            let end = first + 1 + if is_steady(covariance, &next) { n_repeats() } else { 0 };
-            filtered.follow(system, &update, &times(&system.transition, &leading), first..end, &mut factors);
-            let covariance = std::mem::replace(&mut filtered.next_covariance, next);
-            filtered.gains.push(Gain { first, end, covariance, precision: update.precision });
-            first = end;
-        }
+        let mut factors = self.collapsed(system);
+        with_shape!(system.sizes(), shape => self.recur(shape, system, &mut filtered, &mut factors))?;
         let mut residuals = Vec::new();
         for (item, (variance, count)) in system.residuals.iter().zip(&self.counts).enumerate() {
             self.residuals(system, item, &factors, &mut residuals);
             filtered.loglik -= 0.5 * (count * (TAU * variance).ln() + dot(&residuals, &residuals) / variance);
         }
         Ok(filtered)
+    }
+
+    /// `factors` comes as `b` and leaves as `a + δ`.
+    fn recur<S: Shape>(
+        &self,
+        shape: S,
+        system: &System,
+        filtered: &mut Filtered,
+        factors: &mut Matrix,
+    ) -> Feasible<()> {
+        let ((size, n_factors), patterns) = (shape.sizes(), &self.pattern_of);
+        let (informations, transition) =
+            (self.informations(system), shape.load(size, system.transition.as_slice()));
+        let (mut covariance, mut first) = (shape.load(size, filtered.next_covariance.as_slice()), 0);
+        let mut scratch = [shape.vector(), shape.vector(), shape.vector()];
+        while first < patterns.len() {
+            let information = shape.load(n_factors, informations.col(patterns[first]));
+            let update = Update::new(shape, &covariance, &information)?;
+            let precision = shape.times([n_factors; 3], &update.inverse, &update.of_prediction);
+            let leading = shape.block(size, n_factors, |i, j| covariance[(i, j)]);
+            let weighted = shape.times([size, n_factors, n_factors], &leading, &precision);
+            let known = shape.block(size, size, |i, j| {
+                covariance[(i, j)] - sum(n_factors, |l| weighted[(i, l)] * leading[(j, l)])
+            });
+            let next = shape.sandwich(&transition, &known, |i, j| system.shock(n_factors, i, j));
+            let mut end = first + 1;
+            if shape.is_steady(&covariance, &next) {
+                end += patterns[end..].iter().take_while(|&&pattern| pattern == patterns[first]).count();
+            }
+            let gain = shape.times([size, size, n_factors], &transition, &leading);
+            filtered.follow(shape, &update, [&transition, &gain], first..end, factors, &mut scratch);
+            filtered.runs.push(first..end);
+            shape.push(size, &covariance, &mut filtered.gains);
+            shape.push(n_factors, &precision, &mut filtered.gains);
+            (covariance, first) = (next, end);
+        }
+        filtered.next_covariance = shape.matrix(size, &covariance);
+        Ok(())
+    }
+
+    /// A column for each pattern of gaps: `C`.
+    fn informations(&self, System { loadings, residuals, .. }: &System) -> Matrix {
+        let size = loadings.cols();
+        let by_item = Matrix::from_fn(size * size, residuals.len(), |entry, item| {
+            loadings[(item, entry % size)] * loadings[(item, entry / size)] / residuals[item]
+        });
+        by_item.dot(&self.patterns)
     }
 
     /// `b`, steps × factors.
@@ -146,85 +195,58 @@ impl Series {
         }
         collapsed
     }
-
-    fn update(&self, system: &System, step: usize, covariance: &Matrix) -> Feasible<Update> {
-        let (System { loadings, residuals, .. }, size) = (system, system.loadings.cols());
-        let (zero, items) =
-            (|| Matrix::zeros(size, size), || (0..residuals.len()).filter(|&j| self.seen[(step, j)] > 0.0));
-        if items().next().is_none() {
-            return Ok(Update {
-                of_items: zero(),
-                of_prediction: zero(),
-                inverse: zero(),
-                log_det: 0.0,
-                precision: zero(),
-            });
-        }
-        let mut information = zero();
-        for item in items() {
-            let precision = 1.0 / residuals[item];
-            for b in 0..size {
-                let factor = precision * loadings[(item, b)];
-                (0..size).for_each(|a| information[(a, b)] += factor * loadings[(item, a)]);
-            }
-        }
-        let (inverse, before) = inverted(corner(covariance, size, size))?;
-        let (of_items, after) = inverted(information.clone().plus(1.0, &inverse))?;
-        // `M⁻¹C = I − M⁻¹S⁻¹`. Each form loses its digits where the other is small.
-        let taken = if information.trace() < inverse.trace() {
-            times(&of_items, &information)
-        } else {
-            Matrix::identity(size).plus(-1.0, &times(&of_items, &inverse))
-        };
-        let precision = times(&inverse, &taken);
-        Ok(Update {
-            of_items,
-            of_prediction: taken.scaled(-1.0),
-            inverse,
-            log_det: before + after,
-            precision,
-        })
-    }
 }
 
-/// The inverse and the log determinant.
-fn inverted(mut matrix: Matrix) -> Feasible<(Matrix, f64)> {
-    let (size, mut inverse) = (matrix.rows(), Matrix::identity(matrix.rows()));
-    cholesky::factor_small(matrix.as_mut_slice(), size)?;
-    for j in 0..size {
-        cholesky::forward(matrix.as_slice(), inverse.col_mut(j));
-        cholesky::backward(matrix.as_slice(), inverse.col_mut(j));
+impl<S: Shape> Update<S> {
+    #[inline(always)]
+    fn new(shape: S, covariance: &S::Block, information: &S::Block) -> Feasible<Self> {
+        let (size, mut determinant) = (shape.sizes().1, Product::ONE);
+        let inverse = shape.inverse(shape.block(size, size, |i, j| covariance[(i, j)]), &mut determinant)?;
+        let both = shape.block(size, size, |i, j| information[(i, j)] + inverse[(i, j)]);
+        let of_items = shape.inverse(both, &mut determinant)?;
+        // `M⁻¹C = I − M⁻¹S⁻¹`. Each form loses its digits where the other is small.
+        let of_prediction = if sum(size, |j| information[(j, j)]) < sum(size, |j| inverse[(j, j)]) {
+            shape.times([size; 3], &of_items, information)
+        } else {
+            let kept = shape.times([size; 3], &of_items, &inverse);
+            shape.block(size, size, |i, j| f64::from(i == j) - kept[(i, j)])
+        };
+        Ok(Self { of_items, of_prediction, inverse, log_det: determinant.ln() })
     }
-    Ok((inverse, 2.0 * (0..size).map(|j| matrix[(j, j)].ln()).sum::<f64>()))
 }
 
 impl Filtered {
-    /// The means over a run of steps: `aₜ₊₁ = Taₜ + gain · uₜ`. `factors` comes as `b` and leaves as `a + δ`.
-    fn follow(
+    /// The means over a run of steps: `aₜ₊₁ = Taₜ + gain · uₜ`.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop)]
+    fn follow<S: Shape>(
         &mut self,
-        system: &System,
-        update: &Update,
-        gain: &Matrix,
-        steps: std::ops::Range<usize>,
+        shape: S,
+        update: &Update<S>,
+        [transition, gain]: [&S::Block; 2],
+        steps: Range<usize>,
         factors: &mut Matrix,
+        [now, shift, surprise]: &mut [S::Vector; 3],
     ) {
-        let (size, n_factors, mut squares) = (gain.rows(), gain.cols(), steps.len() as f64 * update.log_det);
-        let mut shift = vec![0.0; n_factors];
+        let ((size, n_factors), mut squares) = (shape.sizes(), steps.len() as f64 * update.log_det);
         for step in steps {
-            let (now, next) = self.predicted.as_mut_slice()[step * size..][..2 * size].split_at_mut(size);
-            for (i, shift) in shift.iter_mut().enumerate() {
-                let term =
-                    |j| update.of_items[(i, j)] * factors[(step, j)] + update.of_prediction[(i, j)] * now[j];
-                *shift = (0..n_factors).map(term).sum();
+            for i in 0..size {
+                now[i] = self.predicted[(i, step)];
             }
-            let surprise = self.surprises.col_mut(step);
             for i in 0..n_factors {
-                surprise[i] = (0..n_factors).map(|j| update.inverse[(i, j)] * shift[j]).sum();
-                squares += surprise[i] * shift[i];
-                factors[(step, i)] = now[i] + shift[i];
+                shift[i] = sum(n_factors, |j| {
+                    update.of_items[(i, j)] * factors[(step, j)] - update.of_prediction[(i, j)] * now[j]
+                });
             }
-            add_product(next, &system.transition, now);
-            add_product(next, gain, surprise);
+            for i in 0..n_factors {
+                surprise[i] = sum(n_factors, |j| update.inverse[(i, j)] * shift[j]);
+                squares += surprise[i] * shift[i];
+                (factors[(step, i)], self.surprises[(i, step)]) = (now[i] + shift[i], surprise[i]);
+            }
+            for i in 0..size {
+                self.predicted[(i, step + 1)] = sum(size, |j| transition[(i, j)] * now[j])
+                    + sum(n_factors, |j| gain[(i, j)] * surprise[j]);
+            }
         }
         self.loglik -= 0.5 * squares;
     }

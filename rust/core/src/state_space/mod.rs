@@ -12,6 +12,7 @@
 mod answers;
 mod filter;
 mod likelihood;
+mod shape;
 mod smoother;
 mod starts;
 mod system;

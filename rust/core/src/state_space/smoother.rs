@@ -11,10 +11,11 @@
 
 use std::ops::Range;
 
-use super::filter::{Filtered, Gain, Series};
-use super::system::{System, add_product, corner, is_steady, lyapunov, symmetric, times};
+use super::filter::{Filtered, Series};
+use super::shape::{Shape, sum, with_shape};
+use super::system::{System, lyapunov};
 use crate::error::Feasible;
-use crate::numeric::{Matrix, add_scaled, dot};
+use crate::numeric::{Matrix, dot};
 
 pub struct Smoothed {
     /// Steps × factors.
@@ -27,71 +28,124 @@ pub struct Smoothed {
     innovation: f64,
 }
 
+/// Gets the covariance of the factors, for each run of steps that share it and their gaps.
+type Visit<'a> = dyn FnMut(Range<usize>, &[f64]) + 'a;
+
+/// The smoother on its way back: [`Smoothed`] so far, and room for a step's work.
+struct Smoother<S: Shape> {
+    shape: S,
+    score: S::Vector,
+    information: S::Block,
+    transition: S::Block,
+    innovation: f64,
+    earlier: S::Vector,
+}
+
 impl Filtered {
-    /// `visit` gets the covariance of the factors, for each run of steps that share it and their gaps.
-    pub fn smooth(&self, system: &System, visit: &mut dyn FnMut(Range<usize>, &Matrix)) -> Smoothed {
-        let (size, n_factors) = (system.transition.rows(), system.loadings.cols());
-        let mut smoothed = Smoothed {
-            factors: Matrix::zeros(self.surprises.cols(), n_factors),
-            score: vec![0.0; size],
-            information: Matrix::zeros(size, size),
-            transition: Matrix::zeros(size, size),
+    pub fn smooth(&self, system: &System, visit: &mut Visit) -> Smoothed {
+        with_shape!(system.sizes(), shape => self.go_back(shape, system, visit))
+    }
+
+    fn go_back<S: Shape>(&self, shape: S, system: &System, visit: &mut Visit) -> Smoothed {
+        let (size, n_factors) = shape.sizes();
+        let mut smoother = Smoother {
+            shape,
+            score: shape.vector(),
+            information: shape.zeros(size, size),
+            transition: shape.zeros(size, size),
             innovation: 0.0,
+            earlier: shape.vector(),
         };
-        for gain in self.gains.iter().rev() {
-            let (leading, mut carry) = (corner(&gain.covariance, size, n_factors), system.transition.clone());
-            let lost = times(&system.transition, &times(&leading, &gain.precision));
-            add_scaled(&mut carry.as_mut_slice()[..size * n_factors], -1.0, lost.as_slice());
-            let back = carry.transpose();
-            smoothed.follow_means(self, gain, &back);
-            smoothed.follow_covariances(gain, &leading, [&carry, &back], visit);
+        let (mut factors, mut spread) = (Matrix::zeros(self.surprises.cols(), n_factors), Vec::new());
+        let transition = shape.load(size, system.transition.as_slice());
+        for (place, steps) in self.runs.iter().enumerate().rev() {
+            let gain = &self.gains[place * (size * size + n_factors * n_factors)..];
+            let (covariance, precision) =
+                (shape.load(size, gain), shape.load(n_factors, &gain[size * size..]));
+            let leading = shape.block(size, n_factors, |i, j| covariance[(i, j)]);
+            let weighted = shape.times([size, n_factors, n_factors], &leading, &precision);
+            let lost = shape.times([size, size, n_factors], &transition, &weighted);
+            let carry = shape.block(size, size, |i, j| {
+                transition[(i, j)] - if j < n_factors { lost[(i, j)] } else { 0.0 }
+            });
+            smoother.follow_means(self, steps.clone(), [&covariance, &carry], &mut factors);
+            let blocks = [&covariance, &leading, &precision, &carry];
+            smoother.follow_covariances(steps.clone(), blocks, &mut spread, visit);
         }
-        smoothed
+        let mut score = Vec::with_capacity(size);
+        for i in 0..size {
+            score.push(smoother.score[i]);
+        }
+        Smoothed {
+            factors,
+            score,
+            information: shape.matrix(size, &smoother.information),
+            transition: shape.matrix(size, &smoother.transition),
+            innovation: smoother.innovation,
+        }
     }
 }
 
-impl Smoothed {
-    fn follow_means(&mut self, filtered: &Filtered, gain: &Gain, back: &Matrix) {
-        let (size, n_factors) = (self.score.len(), self.factors.cols());
-        let (mut earlier, mut state) = (vec![0.0; size], vec![0.0; size]);
-        for step in (gain.first..gain.end).rev() {
-            let (surprise, predicted) = (filtered.surprises.col(step), filtered.predicted.col(step));
+impl<S: Shape> Smoother<S> {
+    #[inline(always)]
+    fn follow_means(
+        &mut self,
+        filtered: &Filtered,
+        steps: Range<usize>,
+        [covariance, carry]: [&S::Block; 2],
+        factors: &mut Matrix,
+    ) {
+        let (size, n_factors) = self.shape.sizes();
+        for step in steps.rev() {
             for i in 0..size {
-                (earlier[i], state[i]) = (if i < n_factors { surprise[i] } else { 0.0 }, predicted[i]);
+                let surprise = if i < n_factors { filtered.surprises[(i, step)] } else { 0.0 };
+                self.earlier[i] = surprise + sum(size, |j| carry[(j, i)] * self.score[j]);
             }
-            add_product(&mut earlier, back, &self.score);
-            add_product(&mut state, &gain.covariance, &earlier);
-            for (i, score) in self.score[..n_factors].iter().enumerate() {
-                state.iter().enumerate().for_each(|(j, value)| self.transition[(i, j)] += score * value);
-                self.innovation += 0.5 * score * score;
-                self.factors[(step, i)] = state[i];
+            for j in 0..size {
+                let state =
+                    filtered.predicted[(j, step)] + sum(size, |i| covariance[(i, j)] * self.earlier[i]);
+                for i in 0..n_factors {
+                    self.transition[(i, j)] += self.score[i] * state;
+                }
+                if j < n_factors {
+                    factors[(step, j)] = state;
+                }
             }
-            std::mem::swap(&mut self.score, &mut earlier);
+            self.innovation += 0.5 * sum(n_factors, |i| self.score[i] * self.score[i]);
+            for i in 0..size {
+                self.score[i] = self.earlier[i];
+            }
         }
     }
 
+    #[inline(always)]
     fn follow_covariances(
         &mut self,
-        gain: &Gain,
-        leading: &Matrix,
-        [carry, back]: [&Matrix; 2],
-        visit: &mut dyn FnMut(Range<usize>, &Matrix),
+        Range { start, mut end }: Range<usize>,
+        [covariance, leading, precision, carry]: [&S::Block; 4],
+        spread: &mut Vec<f64>,
+        visit: &mut Visit,
     ) {
-        let (n_factors, mut end) = (leading.cols(), gain.end);
-        while end > gain.first {
-            let carried = times(&self.information, carry);
-            let mut earlier = times(back, &carried);
-            (0..n_factors)
-                .for_each(|j| add_scaled(&mut earlier.col_mut(j)[..n_factors], 1.0, gain.precision.col(j)));
-            let earlier = symmetric(earlier);
-            let steps = if is_steady(&self.information, &earlier) { gain.first..end } else { end - 1..end };
-            let (count, lagged) = (steps.len() as f64, times(&carried, &gain.covariance));
-            add_scaled(self.transition.as_mut_slice(), -count, lagged.as_slice());
-            self.innovation -= 0.5 * count * (0..n_factors).map(|j| self.information[(j, j)]).sum::<f64>();
-            let learnt = times(&earlier, leading);
-            let entry = |a, b| leading[(a, b)] - dot(leading.col(a), learnt.col(b));
-            visit(steps.clone(), &Matrix::from_fn(n_factors, n_factors, entry));
-            (self.information, end) = (earlier, steps.start);
+        let (shape, (size, n_factors)) = (self.shape, self.shape.sizes());
+        let back = shape.block(size, size, |i, j| carry[(j, i)]);
+        while end > start {
+            let carried = shape.times([size; 3], &self.information, carry);
+            let whole = shape.times([size; 3], &back, &carried);
+            let earlier = shape.block(size, size, |i, j| {
+                let own = if i.max(j) < n_factors { precision[(i, j)] + precision[(j, i)] } else { 0.0 };
+                0.5 * (whole[(i, j)] + whole[(j, i)] + own)
+            });
+            let first = if shape.is_steady(&self.information, &earlier) { start } else { end - 1 };
+            let (count, lagged) = ((end - first) as f64, shape.times([size; 3], &carried, covariance));
+            self.transition =
+                shape.block(size, size, |i, j| self.transition[(i, j)] - count * lagged[(i, j)]);
+            self.innovation -= 0.5 * count * sum(n_factors, |j| self.information[(j, j)]);
+            let learnt = shape.times([size, size, n_factors], &earlier, leading);
+            let entry = |a, b| leading[(a, b)] - sum(size, |l| leading[(l, a)] * learnt[(l, b)]);
+            spread.clear();
+            shape.push(n_factors, &shape.block(n_factors, n_factors, entry), spread);
+            visit(first..end, spread);
+            (self.information, end) = (earlier, first);
         }
     }
 }
@@ -101,14 +155,14 @@ impl Series {
     pub fn gradient(&self, system: &System) -> Feasible<(f64, System)> {
         let (filtered, n_items, n_factors) =
             (self.filter(system)?, system.loadings.rows(), system.loadings.cols());
-        // For each item, the sum of the factors' covariances over the steps where it was observed.
-        let mut spreads = vec![Matrix::zeros(n_factors, n_factors); n_items];
+        // For each pattern of gaps, and then for each item, the sum of the factors' covariances.
+        let mut spreads = Matrix::zeros(n_factors * n_factors, self.patterns.cols());
         let smoothed = filtered.smooth(system, &mut |steps, covariance| {
-            for (item, spread) in spreads.iter_mut().enumerate() {
-                let count = self.seen[(steps.start, item)] * steps.len() as f64;
-                add_scaled(spread.as_mut_slice(), count, covariance.as_slice());
+            for (entry, value) in covariance.iter().enumerate() {
+                spreads[(entry, self.pattern_of[steps.start])] += steps.len() as f64 * value;
             }
         });
+        let spreads = spreads.dot_t(&self.patterns);
         let Smoothed { factors, score, mut information, transition, innovation } = smoothed;
         let mut slopes = System {
             intercepts: Vec::new(),
@@ -118,10 +172,10 @@ impl Series {
             innovation: innovation * system.innovation,
         };
         let mut residuals = Vec::new();
-        for (item, (variance, spread)) in system.residuals.iter().zip(&spreads).enumerate() {
+        for (item, variance) in system.residuals.iter().enumerate() {
             self.residuals(system, item, &factors, &mut residuals);
             let loadings = Vec::from_iter((0..n_factors).map(|j| system.loadings[(item, j)]));
-            let blurred = spread.apply(&loadings);
+            let blurred = Vec::from_iter(spreads.col(item).chunks(n_factors).map(|row| dot(row, &loadings)));
             for (j, blur) in blurred.iter().enumerate() {
                 slopes.loadings[(item, j)] = (dot(&residuals, factors.col(j)) - blur) / variance;
             }
@@ -134,8 +188,10 @@ impl Series {
         if self.anchor.is_some() {
             slopes.residuals[0] -= 0.5 * information[(0, 0)] * system.residuals[0];
         } else {
-            let adjoint = lyapunov(&system.transition.transpose(), information)?;
-            let through = times(&times(&adjoint, &system.transition), &filtered.gains[0].covariance);
+            let adjoint = lyapunov(&system.transition.transpose(), &information)?;
+            let size = system.sizes().0;
+            let start = Matrix::from_vec(size, size, filtered.gains[..size * size].to_vec());
+            let through = adjoint.dot(&system.transition).dot(&start);
             slopes.transition = slopes.transition.plus(-1.0, &through);
         }
         Ok((filtered.loglik, slopes))

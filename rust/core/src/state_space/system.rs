@@ -1,6 +1,7 @@
 //! From parameters to the matrices of the state-space form, whose state is `(fₜ, …, fₜ₋ₚ₊₁)`.
 
 use super::DynamicFactor;
+use super::shape::{Free, Shape, sum, with_shape};
 use crate::error::{Feasible, Infeasible};
 use crate::numeric::Matrix;
 
@@ -69,74 +70,44 @@ impl DynamicFactor {
 }
 
 impl System {
+    /// That of the state, and the number of factors.
+    pub fn sizes(&self) -> (usize, usize) {
+        (self.transition.rows(), self.loadings.cols())
+    }
+
+    /// An entry of `Q`.
+    #[inline(always)]
+    pub fn shock(&self, n_factors: usize, row: usize, col: usize) -> f64 {
+        if row == col && row < n_factors { self.innovation } else { 0.0 }
+    }
+
     /// `TPTᵀ + Q`.
     pub fn advanced(&self, covariance: &Matrix) -> Matrix {
-        let mut next = symmetric(times(&self.transition, &times(&self.transition, covariance).transpose()));
-        (0..self.loadings.cols()).for_each(|factor| next[(factor, factor)] += self.innovation);
-        next
+        let (size, n_factors) = self.sizes();
+        Free { size, n_factors }.sandwich(&self.transition, covariance, |i, j| self.shock(n_factors, i, j))
     }
 
     /// The covariance of the state in the long run; an error unless the factors are stationary.
     pub fn stationary(&self) -> Feasible<Matrix> {
-        let size = self.transition.rows();
-        lyapunov(&self.transition, self.advanced(&Matrix::zeros(size, size)))
+        let (size, n_factors) = self.sizes();
+        lyapunov(&self.transition, &Matrix::from_fn(size, size, |i, j| self.shock(n_factors, i, j)))
     }
 }
 
 /// `Σₖ Tᵏ S Tᵏᵀ`, with twice as many terms at each step.
-pub fn lyapunov(transition: &Matrix, mut sum: Matrix) -> Feasible<Matrix> {
-    let mut power = transition.clone();
-    for _ in 0..40 {
-        if power.inner(&power) < 1e-18 {
-            return Ok(symmetric(sum));
+pub fn lyapunov(transition: &Matrix, first: &Matrix) -> Feasible<Matrix> {
+    fn double<S: Shape>(shape: S, transition: &Matrix, first: &Matrix) -> Feasible<Matrix> {
+        let size = shape.sizes().0;
+        let (mut power, mut total) =
+            (shape.load(size, transition.as_slice()), shape.load(size, first.as_slice()));
+        for _ in 0..40 {
+            if sum(size, |j| sum(size, |i| power[(i, j)] * power[(i, j)])) < 1e-18 {
+                return Ok(shape.matrix(size, &total));
+            }
+            total = shape.sandwich(&power, &total, |i, j| total[(i, j)]);
+            power = shape.times([size; 3], &power, &power);
         }
-        sum = times(&power, &times(&power, &sum).transpose()).plus(1.0, &sum);
-        power = times(&power, &power);
+        Err(Infeasible::NotFinite)
     }
-    Err(Infeasible::NotFinite)
-}
-
-/// A product of small matrices, for which a call to faer costs more than the arithmetic.
-pub fn times(left: &Matrix, right: &Matrix) -> Matrix {
-    if left.rows() * left.cols() * right.cols() > 512 {
-        return left.dot(right);
-    }
-    let mut product = Matrix::zeros(left.rows(), right.cols());
-    for col in 0..right.cols() {
-        add_product(product.col_mut(col), left, right.col(col));
-    }
-    product
-}
-
-/// `target += matrix · vector`.
-#[inline(always)]
-#[allow(clippy::needless_range_loop)]
-pub fn add_product(target: &mut [f64], matrix: &Matrix, vector: &[f64]) {
-    let (size, entries) = (target.len(), matrix.as_slice());
-    for col in 0..vector.len() {
-        let (column, factor) = (&entries[col * size..][..size], vector[col]);
-        for i in 0..size {
-            target[i] += factor * column[i];
-        }
-    }
-}
-
-pub fn symmetric(mut matrix: Matrix) -> Matrix {
-    for j in 0..matrix.cols() {
-        for i in 0..j {
-            let mean = 0.5 * (matrix[(i, j)] + matrix[(j, i)]);
-            (matrix[(i, j)], matrix[(j, i)]) = (mean, mean);
-        }
-    }
-    matrix
-}
-
-pub fn corner(matrix: &Matrix, rows: usize, cols: usize) -> Matrix {
-    Matrix::from_fn(rows, cols, |i, j| matrix[(i, j)])
-}
-
-/// Whether a recursion has reached its limit, to rounding error.
-pub fn is_steady(before: &Matrix, after: &Matrix) -> bool {
-    let least = 2e-15 * after.trace();
-    before.as_slice().iter().zip(after.as_slice()).all(|(a, b)| (a - b).abs() <= least)
+    with_shape!((transition.rows(), transition.rows()), shape => double(shape, transition, first))
 }

@@ -29,6 +29,7 @@ fn the_gradient_matches_finite_differences() {
     for model in [
         model(4, &[2, 0], 2, false),
         model(1, &[0], 1, false),
+        model(4, &[1, 3], 3, false),
         model(3, &[1], 0, false),
         model(1, &[0], 1, true),
     ] {
@@ -60,12 +61,12 @@ fn the_filter_and_smoother_equal_the_joint_normal_distribution() {
     let factor = Cholesky::new(covariance).unwrap();
     let white = factor.whiten(&Vec::from_iter(cells.iter().map(|&at| series.values[at])));
     let filtered = series.filter(&system).unwrap();
-    assert!(filtered.gains.len() < N_STEPS - 50, "the steady state is used");
+    assert!(filtered.runs.len() < N_STEPS - 50, "the steady state is used");
     let exact = -0.5 * (cells.len() as f64 * TAU.ln() + factor.log_det() + dot(&white, &white));
     assert_close(&[filtered.loglik], &[exact], 1e-12);
     let mut variances = vec![0.0; N_STEPS];
     let means =
-        filtered.smooth(&system, &mut |steps, covariance| variances[steps].fill(covariance[(1, 1)])).factors;
+        filtered.smooth(&system, &mut |steps, covariance| variances[steps].fill(covariance[3])).factors;
     for step in [0, 5, 60, 121, N_STEPS - 1] {
         let known = factor.whiten(&Vec::from_iter(cells.iter().map(|&at| with_item((step, 1), at))));
         let exact = [dot(&known, &white), lagged[0][(1, 1)] - dot(&known, &known)];
