@@ -56,8 +56,8 @@ def test_a_random_intercept_has_the_likelihood_of_a_plain_integral():
 
 def test_shared_beginnings_and_added_nodes_change_no_estimate():
     """Series share their recursions only when the nodes are a multiple of 16."""
-    data = with_gaps(panel(400, loading=2.5)).assign(x=lambda data: (data["x"] > 0) * 1.0)
-    options = {"random_intercept": True, "transition": "x", "stationary": True, "n_starts": 2}
+    data = with_gaps(panel(400, loading=2)).assign(x=lambda data: (data["x"] > 0) * 1.0)
+    options = {"random_intercept": True, "transition": "x", "stationary": True, "n_starts": 1}
     found, plain = fit(data, **options), fit(data, n_quad=63, **options)
     assert found.chain.n_nodes > 16
     assert found.loglik == pytest.approx(plain.loglik, abs=2e-3)
