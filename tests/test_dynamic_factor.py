@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from chain_data import economy
+from scipy.signal import lfilter
 
 import latentia as lt
 
@@ -130,3 +131,14 @@ def test_plots():
     for figure in (found.plot(), found.plot("factors"), found.plot("forecast", items=["a", "c"])):
         plt.close(figure)
         assert figure.axes[0].has_data()
+
+
+def test_an_item_without_residual_variance_leaves_the_other_errors():
+    """The errors are from statsmodels' complex-step Hessian at these estimates, with that variance held."""
+    rng = np.random.default_rng(2)
+    factors = np.transpose([lfilter([1], [1, -slope], rng.normal(size=200)) for slope in (0.7, 0.3)])
+    values = factors @ rng.normal(0.5, 0.6, (2, 5)) + rng.normal(size=(200, 5)) * [0, 0.6, 0.6, 0.6, 0.6]
+    found = lt.dynamic_factor(pd.DataFrame(values, columns=ITEMS), 2, intercepts=False, markers=["b", "c"])
+    assert named(found)["a~~a"] < 1e-6
+    theirs = [0.0393, 0.0957, 0.0719, 0.0595, 0.0778, 0.0253, 0, 0.0561, 0.0487, 0.0594]
+    assert found.se[:10] == pytest.approx(theirs, abs=1e-4)

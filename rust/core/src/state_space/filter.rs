@@ -19,6 +19,10 @@ use super::system::System;
 use crate::error::Feasible;
 use crate::numeric::{Columns, Matrix, add_scaled, dot};
 
+/// Where `C` is this many times `S⁻¹`, as when an item has almost no residual variance, `δ` is refined once.
+/// The rounding of `M⁻¹` times a large `b` would swamp that item's residual, and with it the gradient.
+const STIFF: f64 = 100.0;
+
 pub struct Series {
     /// Steps × items, with 0 in the gaps; and 1 for what was observed.
     pub values: Matrix,
@@ -94,6 +98,9 @@ struct Update<S: Shape> {
     of_prediction: S::Block,
     /// `S⁻¹`.
     inverse: S::Block,
+    /// `C`, and whether it is [`STIFF`].
+    information: S::Block,
+    is_stiff: bool,
     log_det: f64,
 }
 
@@ -152,7 +159,7 @@ impl Series {
         let mut scratch = [shape.vector(), shape.vector(), shape.vector()];
         while first < patterns.len() {
             let information = shape.load(n_factors, informations.col(patterns[first]));
-            let update = Update::new(shape, &covariance, &information)?;
+            let update = Update::new(shape, &covariance, information)?;
             let precision = shape.times([n_factors; 3], &update.inverse, &update.of_prediction);
             let leading = shape.block(size, n_factors, |i, j| covariance[(i, j)]);
             let weighted = shape.times([size, n_factors, n_factors], &leading, &precision);
@@ -199,19 +206,21 @@ impl Series {
 
 impl<S: Shape> Update<S> {
     #[inline(always)]
-    fn new(shape: S, covariance: &S::Block, information: &S::Block) -> Feasible<Self> {
+    fn new(shape: S, covariance: &S::Block, information: S::Block) -> Feasible<Self> {
         let (size, mut determinant) = (shape.sizes().1, Product::ONE);
         let inverse = shape.inverse(shape.block(size, size, |i, j| covariance[(i, j)]), &mut determinant)?;
         let both = shape.block(size, size, |i, j| information[(i, j)] + inverse[(i, j)]);
         let of_items = shape.inverse(both, &mut determinant)?;
+        let (observed, prior) = (sum(size, |j| information[(j, j)]), sum(size, |j| inverse[(j, j)]));
         // `M⁻¹C = I − M⁻¹S⁻¹`. Each form loses its digits where the other is small.
-        let of_prediction = if sum(size, |j| information[(j, j)]) < sum(size, |j| inverse[(j, j)]) {
-            shape.times([size; 3], &of_items, information)
+        let of_prediction = if observed < prior {
+            shape.times([size; 3], &of_items, &information)
         } else {
             let kept = shape.times([size; 3], &of_items, &inverse);
             shape.block(size, size, |i, j| f64::from(i == j) - kept[(i, j)])
         };
-        Ok(Self { of_items, of_prediction, inverse, log_det: determinant.ln() })
+        let is_stiff = size > 1 && observed > STIFF * prior;
+        Ok(Self { of_items, of_prediction, inverse, information, is_stiff, log_det: determinant.ln() })
     }
 }
 
@@ -237,6 +246,17 @@ impl Filtered {
                 shift[i] = sum(n_factors, |j| {
                     update.of_items[(i, j)] * factors[(step, j)] - update.of_prediction[(i, j)] * now[j]
                 });
+            }
+            if update.is_stiff {
+                // For now `surprise` is `b − Ca − Mδ`.
+                for i in 0..n_factors {
+                    let observed = sum(n_factors, |j| update.information[(i, j)] * (now[j] + shift[j]));
+                    let prior = sum(n_factors, |j| update.inverse[(i, j)] * shift[j]);
+                    surprise[i] = factors[(step, i)] - observed - prior;
+                }
+                for i in 0..n_factors {
+                    shift[i] += sum(n_factors, |j| update.of_items[(i, j)] * surprise[j]);
+                }
             }
             for i in 0..n_factors {
                 surprise[i] = sum(n_factors, |j| update.inverse[(i, j)] * shift[j]);
