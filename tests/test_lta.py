@@ -163,3 +163,18 @@ def test_questions_that_need_a_wave_ask_for_it():
             question()
     blank = pd.DataFrame(np.nan, index=[0], columns=np.ravel(waves()))
     assert found.predict(blank).isna().all(axis=None)
+
+
+@pytest.mark.parametrize("family", ["nominal", "ordinal", "poisson"])
+def test_an_item_may_be_constant_or_unasked_at_a_wave(family):
+    data = with_gaps(panel(200)).assign(a1=0.0, c2=np.nan)
+    columns = list(np.ravel(waves()))
+    data.loc[3, columns[1:]] = data.loc[4, columns] = np.nan
+    found = fit(data, stationary=True, family={"a1": family, "c3": family})
+    steps = [data[wave].set_axis(ITEMS, axis=1).assign(id=data.index, t=t) for t, wave in enumerate(waves())]
+    families = dict.fromkeys(ITEMS, "nominal") | dict.fromkeys("ac", family)
+    long = lt.hmm(pd.concat(steps), 2, subject="id", time="t", family=families, n_starts=4)
+    assert (found.n_obs, found.loglik) == (199, pytest.approx(long.loglik, abs=1e-5))
+    assert lt.compare(found, fit(data, family={"a1": family, "c3": family})) is not None
+    with pytest.raises(lt.DataError, match="'a1' is constant"):
+        fit(data, measurement="free")

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from latentia import options
+from latentia.arrays import Flags
+from latentia.data.categorical import read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.predictors import Basis, Predictors
@@ -86,7 +88,7 @@ def read_wide(chosen: WideOptions, source: Source, n_classes: int) -> tuple[Wide
     for own in filter(None, predictors):
         source.rows.drop(own.missing(source.frame, source.codes), "a missing covariate")
     names = [name for wave in chosen.waves for name in wave]
-    items = _pooled(read_mixed(source, names, _families(chosen), None, None)[0], chosen.waves)
+    items = _pooled(_read_items(chosen, names, source), chosen.waves)
     first_nodes = FIRST_NODES[not all(item.levels for item in items)]
     sets = chosen.waves if chosen.is_free else chosen.waves[:1]
     weights = source.survey.design().weights()
@@ -104,6 +106,38 @@ def read_wide(chosen: WideOptions, source: Source, n_classes: int) -> tuple[Wide
     responses = chain.read(source.frame, source.rows, source.codes.settled(chain.columns))
     chain.check(responses)
     return chain, responses
+
+
+def _read_items(chosen: WideOptions, names: list[str], source: Source) -> list[Item]:
+    """With equal measurement, an item may be constant or unasked at a wave. Another wave then describes it."""
+    source.frame.require(source.items(names))
+    family, donors, is_answered = _families(chosen), {}, np.zeros(source.frame.n_rows, dtype=bool)
+    for columns in [] if chosen.is_free else zip(*chosen.waves, strict=True):
+        flat = {name: found for name in columns if (found := _answers_if_flat(name, source)) is not None}
+        if varying := [name for name in columns if name not in flat]:
+            donors |= dict.fromkeys(flat, varying[0])
+            is_answered = np.logical_or.reduce([is_answered, *flat.values()])
+    if not donors:
+        return read_mixed(source, names, family, None, None)[0]
+    if isinstance(family, Mapping):
+        family = {name: kind for name, kind in family.items() if name not in donors}
+    trial = replace(source, rows=replace(source.rows, dropped={}))
+    read = read_mixed(trial, [name for name in names if name not in donors], family, None, None)[0]
+    if (mask := trial.rows.mask()) is not None:
+        source.rows.drop(~(mask | is_answered), "no answer to any item")
+    by_name = {item.names[0]: item for item in read}
+    copies = [replace(by_name[donors.get(name, name)], names=[name]) for name in names]
+    sides = [item for item in copies if item.levels], [item for item in copies if not item.levels]
+    return [replace(item, columns=[column]) for side in sides for column, item in enumerate(side)]
+
+
+def _answers_if_flat(name: str, source: Source) -> Flags | None:
+    """Which rows have an answer, if the column has fewer than two values."""
+    column, most = source.frame.column(name), 1 + len(source.codes.of(name))
+    if column.iloc[:100].nunique() > most or column.nunique() > most:
+        return None
+    positions, levels = read_labels(name, column, source.codes)
+    return positions >= 0 if len(levels) < 2 else None
 
 
 def _formulas(chosen: WideOptions) -> list[Any]:
