@@ -178,3 +178,18 @@ def test_an_integral_that_a_link_cuts_off_names_the_link():
     with pytest.warns(lt.LatentiaWarning) as caught:
         lt.sem("f =~ y0 + y1 + y2\nill ~ f", data, family={"ill": "binomial"}, link={"ill": "log"})
     assert any("The link of 'ill' limits" in str(each.message) for each in caught)
+
+
+def test_a_square_is_integrated_around_its_higher_peak():
+    random, nodes = np.random.default_rng(2), np.linspace(-8, 8, 2001)
+    factor = random.normal(size=200)
+    data = pd.DataFrame(factor[:, None] + 0.9 * random.normal(size=(200, 3))).add_prefix("x")
+    data["y"] = factor**2 + 0.4 * random.normal(size=200)
+    fit = lt.sem("f =~ x0 + x1 + x2\ny ~ f + f:f", data)
+    est = values(fit)
+    scores, logs = nodes * est["f~~f"] ** 0.5, stats.norm.logpdf(nodes) + np.log(nodes[1] - nodes[0])
+    for name in data:
+        slope = est["y~f"] + est["y~f:f"] * scores if name == "y" else est[f"f=~{name}"]
+        mean, sd = est[f"{name}~1"] + slope * scores, est[f"{name}~~{name}"] ** 0.5
+        logs = logs + stats.norm.logpdf(data[[name]], mean, sd)
+    assert fit.loglik == pytest.approx(logsumexp(logs, axis=1).sum(), abs=0.01)

@@ -8,6 +8,7 @@ from joint_data import EVENT, MODEL, TRUTH, two_classes, visits
 from scipy import special, stats
 
 import latentia as lt
+from latentia.data.timeline import Timeline
 
 
 @pytest.fixture(scope="module")
@@ -211,3 +212,17 @@ def test_two_units_of_time_and_lost_rows_are_named(data, fit):
     rows = data[data["id"] < 3].assign(x=lambda rows: rows["x"].mask(rows["id"] == 2))
     with pytest.warns(lt.LatentiaWarning, match="1 subject.* no prediction"):
         assert fit.predict_survival(rows, [6], level=None)["subject"].tolist() == [1]
+
+
+def test_default_knots_suit_tied_times():
+    happened = np.repeat([1.0, 2.0, 3.0, 4.0], [20, 20, 20, 60])
+    for n in range(30, len(happened)):
+        knots = Timeline.of("piecewise", None, happened[:n], happened[:n], np.ones(n), None).knots
+        assert np.bincount(np.searchsorted(knots, happened[:n])).all()
+
+
+def test_a_clock_that_starts_long_before_any_entry_is_named(data):
+    aged = data.assign(entry=60.0, time=data["time"] + 60, end=data["end"] + 60)
+    with pytest.warns(lt.LatentiaWarning) as caught:
+        lt.joint(MODEL, "Surv(entry, end, dead) ~ x", aged[aged["id"] <= 40], time="time", max_iter=3)
+    assert "Subtract 60 from 'time'" in str(caught[-1].message)

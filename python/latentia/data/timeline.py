@@ -49,6 +49,8 @@ class Timeline:
         if knots is None:
             count = min(max(int(frequency.sum()) // EVENTS_PER_PIECE, 1), 7 if baseline == "piecewise" else 4)
             cuts = np.unique(_quantiles(happened, frequency, np.arange(1, count) / count))
+            # Among tied times, two quantiles can have no event between them.
+            cuts = cuts[np.diff(np.searchsorted(np.sort(happened), cuts, "right"), prepend=0) > 0]
             cuts = cuts[(cuts < happened.max()) & ((cuts > happened.min()) | (baseline == "piecewise"))]
         else:
             given = options.several(knots)

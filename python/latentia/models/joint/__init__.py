@@ -140,6 +140,11 @@ def joint(
             raise ModelError("nothing differs between the classes. Shorten class_equal.")
         found = fit(table, spread.tolist(), others)
         found.warnings += _check_points(found, people)
+        if cohort.trends and entries.min() > 0 and not (found.converged and found._is_integrated):
+            found.warnings.append(
+                f"no subject enters before {entries.min():g}, but the hazard follows the trajectory from time 0. "
+                f"Subtract {entries.min():g} from {quoted(time)} and from both times in Surv()."
+            )
         return found
 
     if options.several(asked)[0] is asked:

@@ -53,6 +53,10 @@ class JointFit(LikelihoodFit):
         return max(row.latent_class or 1 for row in self.parameters)
 
     @property
+    def _is_integrated(self) -> bool:
+        return bool(self.facts["integration"][2, 0] < MOST_ERROR)
+
+    @property
     def class_sizes(self) -> "pd.Series[float]":
         """The share of each class in the population before any entry, averaged over any covariates."""
         sizes = self.est[-self.n_classes :] if self.n_classes > 1 else [1.0]
@@ -205,7 +209,7 @@ class JointFit(LikelihoodFit):
 
     def _problems(self) -> list[str]:
         problems, error = super()._problems(), self.facts["integration"][2, 0]
-        if not error < MOST_ERROR:
+        if not self._is_integrated:
             problems.append(
                 f"the log-likelihood has an integration error of about {error:.2g}. Use fewer random effects."
             )
