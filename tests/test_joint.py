@@ -1,5 +1,7 @@
 """Joint models against a plain integration of their formulas, and against simulated truth."""
 
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -226,3 +228,12 @@ def test_a_clock_that_starts_long_before_any_entry_is_named(data):
     with pytest.warns(lt.LatentiaWarning) as caught:
         lt.joint(MODEL, "Surv(entry, end, dead) ~ x", aged[aged["id"] <= 40], time="time", max_iter=3)
     assert "Subtract 60 from 'time'" in str(caught[-1].message)
+
+
+def test_a_weibull_hazard_on_the_scale_of_age_is_reached(data):
+    aged = data.assign(entry=60.0, time=data["time"] + 60, end=data["end"] + 60)
+    with warnings.catch_warnings(action="ignore", category=lt.LatentiaWarning):
+        fit = lt.joint("y ~ time + x + (1 | id)", "Surv(entry, end, dead) ~ x", aged, time="time")
+    assert fit.converged
+    since_entry, name = lt.joint("y ~ time + x + (1 | id)", EVENT, data, time="time"), "event~value(y)"
+    assert named(fit)[name] == pytest.approx(named(since_entry)[name], abs=named(since_entry, "se")[name])

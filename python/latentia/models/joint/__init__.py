@@ -127,7 +127,7 @@ def joint(
         )
 
     single = Table(cohort, "shared" in links, 1, varying)
-    start = single.first_start(arrays, arrays["events"].sum() * cohort.timeline.unit / (ends - entries).sum())
+    start = single.first_start(arrays, entries / cohort.timeline.unit, ends / cohort.timeline.unit)
     if sizes[-1] > 1:
         start = fit(single, start, {"se": "none", "n_jobs": others.get("n_jobs")}).core_params.tolist()
 
@@ -142,8 +142,8 @@ def joint(
         found.warnings += _check_points(found, people)
         if cohort.trends and entries.min() > 0 and not (found.converged and found._is_integrated):
             found.warnings.append(
-                f"no subject enters before {entries.min():g}, but the hazard follows the trajectory from time 0. "
-                f"Subtract {entries.min():g} from {quoted(time)} and from both times in Surv()."
+                f"no subject enters before {entries.min():g}, but the hazard follows the trajectory from "
+                f"time 0. Subtract {entries.min():g} from {quoted(time)} and from both times in Surv()."
             )
         return found
 

@@ -147,14 +147,23 @@ class Table:
         for position in np.unique(places[:, at["shape"]]).tolist():
             self.compiled.bound(position, lower=LEAST_SHAPE)
 
-    def first_start(self, arrays: dict[str, Any], rate: float) -> list[float]:
-        """For one class: least squares, and a constant hazard of `rate` in the core's unit of time."""
+    def first_start(self, arrays: dict[str, Any], entries: Floats, ends: Floats) -> list[float]:
+        """For one class: least squares, and a hazard without covariates. Times are in the core's unit.
+
+        After a late entry, a constant hazard would leave almost nobody to enter, so a Weibull shape is fitted.
+        """
         own, start, size = self.classes[0], np.zeros(self.compiled.n_free), len(self.cohort.random.names)
         start[own["coefficients"]] = np.einsum("ij,i->j", arrays["fixed"], arrays["outcome"]) / len(
             arrays["outcome"]
         )
         start[own["root"]] = np.diag([0.7, *[0.25] * (size - 1)])[np.triu_indices(size)]
         start[own["log_sd"]] = math.log(0.5)
-        start[own["baseline"][: None if self.cohort.timeline.baseline == "piecewise" else 1]] = math.log(rate)
-        start[[] if own["shape"] is None else own["shape"]] = 1.0
+        events = arrays["events"] > 0
+        shapes = 1.3 ** np.arange(16 if own["shape"] is not None and entries.any() else 1)
+        rates = np.array([events.sum() / (ends**shape - entries**shape).sum() for shape in shapes])
+        best = np.argmax(np.log(rates * shapes) + shapes * np.log(ends[events]).mean())
+        start[own["baseline"][: None if self.cohort.timeline.baseline == "piecewise" else 1]] = math.log(
+            rates[best]
+        )
+        start[[] if own["shape"] is None else own["shape"]] = shapes[best]
         return start.tolist()
