@@ -165,7 +165,9 @@ def test_ordinal_waves_share_their_thresholds():
 
 def test_waves_with_other_categories_cannot_share_thresholds():
     """By position, a shift from 0, 1, 2 to 1, 2, 3 would look like no growth."""
-    data = pd.DataFrame(np.random.default_rng(0).integers(3, size=(100, 4)) + [0, 0, 1, 1]).add_prefix("t")
+    data = pd.DataFrame(np.random.default_rng(0).integers(3, size=(100, 4)) + np.arange(4) // 2).add_prefix(
+        "t"
+    )
     with pytest.raises(lt.ModelError, match=r"'t0' and 't2' have different categories \(0, 1 and 2; 1, 2"):
         lt.growth(WAVES, data, family="ordinal")
 

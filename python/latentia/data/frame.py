@@ -36,7 +36,7 @@ class Frame:
         self.n_rows = len(self.index)
         self._positions = {name: position for position, name in enumerate(self.names)}
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._positions
 
     def hint(self, name: str) -> str:
