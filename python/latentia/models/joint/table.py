@@ -150,7 +150,7 @@ class Table:
     def first_start(self, arrays: dict[str, Any], entries: Floats, ends: Floats) -> list[float]:
         """For one class: least squares, and a hazard without covariates. Times are in the core's unit.
 
-        After a late entry, a constant hazard would leave almost nobody to enter, so a Weibull shape is fitted.
+        After a late entry, a constant hazard leaves almost nobody to enter, so a Weibull shape is fitted.
         """
         own, start, size = self.classes[0], np.zeros(self.compiled.n_free), len(self.cohort.random.names)
         start[own["coefficients"]] = np.einsum("ij,i->j", arrays["fixed"], arrays["outcome"]) / len(
