@@ -86,3 +86,11 @@ def test_one_states_transitions_and_a_mean_count_have_their_own_priors():
     assert fit.transitions().to_numpy()[1] == pytest.approx([0.3, 0.7], abs=0.01)
     assert fit.transitions(se=True).iloc[0, 2] > 0.015
     assert fit.estimates().query("lhs == 'events.mean'")["est"].iloc[0] == pytest.approx(1, abs=0.02)
+
+
+def test_the_error_of_an_intraclass_correlation_follows_the_priors():
+    data = scores(0, 45).reset_index().melt("index")
+    fit = lt.regression("value ~ (1 | index)", data, priors={"variances": "inv_gamma(1000, 1000)"}, **QUICK)
+    draws = fit.posterior().iloc[:, -2:]
+    shares = draws.iloc[:, 1] / draws.sum(axis=1)
+    assert fit.icc()["se"].iloc[0] == pytest.approx(shares.std(), rel=0.05)

@@ -228,3 +228,15 @@ def test_a_covariate_of_membership_in_the_first_rows_alone_is_named():
     data = diary(n=10)
     with pytest.raises(lt.DataError, match="repeat those of membership"):
         fit(data.assign(z=data["x"].where(data["day"] == 0)), membership="z")
+
+
+def test_a_move_that_one_group_never_makes_is_named():
+    rng = np.random.default_rng(1)
+    group, state = rng.random(200) < 0.3, np.zeros((200, 5), dtype=int)
+    state[:, 0] = rng.random(200) < 0.4
+    for step in range(1, 5):
+        state[:, step] = rng.random(200) < np.where(state[:, step - 1], 0.8, 0.15 * ~group)
+    data = pd.DataFrame({"id": np.repeat(range(200), 5), "g": np.repeat(group * 1, 5)})
+    with pytest.warns(lt.LatentiaWarning, match=r"'transition\.2~g\.c1' would grow without"):
+        found = fit(data.assign(y=rng.normal(3 * state.ravel())), time=None, transition="g", n_starts=6)
+    assert found.estimates().query("rhs == 'g'")["se"].isna().tolist() == [True, False]

@@ -23,6 +23,7 @@ from latentia.results.comparison import Comparison
 from latentia.results.dynamic_factor import DynamicFactorFit
 from latentia.results.fit import Fit, announce
 from latentia.results.intervals import MAX_DRAWN_VALUES, Draws
+from latentia.results.likelihood import LikelihoodFit
 from latentia.results.mixture import MixtureFit
 
 MODELS = (
@@ -165,8 +166,8 @@ def _result(
     se = draws.standard_errors()
     est = np.where(se == 0, values[:, 0], np.mean(values, axis=1))
     point = replace(engine.at(centre[:, 0], est, engine.facts(centre)[0]), se=se, converged=True, warnings=[])
-    if isinstance(point, MixtureFit):
-        # The bands of its plots come from this matrix.
+    if isinstance(point, LikelihoodFit | MixtureFit):
+        # The errors of its own members, and the bands of its plots, come from this matrix.
         point.core_covariance = np.atleast_2d(np.cov(found["params"]))
     stale = engine.estimator_warnings()
     return BayesFit(

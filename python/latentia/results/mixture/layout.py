@@ -123,7 +123,9 @@ class Layout:
                 diverging[self.logits] = moves > 1e-4 * lengths
             if local["covariance"] is not None and (slopes := self.measurement.unbounded()):
                 loose = [
-                    j for j in np.add(slopes, self.n_logits) if local["covariance"][j, j] > MOST_VARIANCE
+                    j
+                    for j in np.add(slopes, self.n_logits)
+                    if _is_loose(found["params"][j], local["covariance"][j, j])
                 ]
                 diverging[self.within] = self.changes(found, np.eye(self.n_core)[:, loose])[self.within].any(
                     axis=1
@@ -157,3 +159,11 @@ def continued(search: dict[str, Any], refit: dict[str, Any]) -> dict[str, Any]:
     """The `refit` with the record of the `search`, moved by what finer quadrature changed."""
     logliks = search["record"]["logliks"] + (refit["loglik"] - search["loglik"])
     return refit | {"record": search["record"] | {"logliks": logliks}, "draws": None}
+
+
+def _is_loose(slope: float, variance: float) -> bool:
+    """Whether a whitened slope is on its way to infinity.
+
+    On a curved ridge the search stops before the variance is vast, with a steep slope and a larger error.
+    """
+    return bool(variance > MOST_VARIANCE or (abs(slope) > 2 and variance > 4 * slope**2))
