@@ -111,7 +111,11 @@ def read_wide(chosen: WideOptions, source: Source, n_classes: int) -> tuple[Wide
 def _read_items(chosen: WideOptions, names: list[str], source: Source) -> list[Item]:
     """With equal measurement, an item that is constant or unasked at a wave is described by another."""
     source.frame.require(source.items(names))
-    family, donors, is_answered = _families(chosen), dict[str, str](), np.zeros(source.frame.n_rows, dtype=bool)
+    family, donors, is_answered = (
+        _families(chosen),
+        dict[str, str](),
+        np.zeros(source.frame.n_rows, dtype=bool),
+    )
     for columns in [] if chosen.is_free else zip(*chosen.waves, strict=True):
         flat = {name: found for name in columns if (found := _answers_if_flat(name, source)) is not None}
         if varying := [name for name in columns if name not in flat]:
