@@ -42,6 +42,7 @@ def template() -> pd.DataFrame:
 
 
 BINARY = ["a2", "b2", "c2", "d2"]
+RING = np.roll(np.eye(150), 1, axis=0)
 #: Each engine's call, with priors that do not depend on the data.
 ENGINES: dict[str, Callable[..., Any]] = {
     "moments": partial(lt.cfa, "f =~ a + b + c + d", priors=NORMAL | LOADINGS),
@@ -54,6 +55,20 @@ ENGINES: dict[str, Callable[..., Any]] = {
     ),
     "regression": partial(lt.regression, "a2 ~ x", family="binomial", priors=SLOPES),
     "mixed": partial(lt.regression, "a ~ x + (1 | id)", priors=NORMAL | SLOPES),
+    "selection": partial(lt.biprobit, "a2 ~ x", "b2 ~ x", priors=SLOPES | {"rho": "uniform(-0.8, 0.8)"}),
+    "spatial": partial(
+        lt.spatial,
+        "a ~ x",
+        neighbors=RING + RING.T,
+        kind="error",
+        priors=NORMAL | SLOPES | {"rho": "uniform(-0.8, 0.8)"},
+    ),
+    "state space": partial(
+        lt.dynamic_factor,
+        n_factors=1,
+        items=list("abc"),
+        priors=NORMAL | LOADINGS | {"f1~f1.lag1": "uniform(-0.8, 0.8)"},
+    ),
 }
 
 

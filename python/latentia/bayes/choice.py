@@ -101,6 +101,7 @@ def _keys(slots: Slots, parameters: Sequence[Parameter]) -> dict[str, tuple[int,
     for position, slot in enumerate(slots.all):
         for row in (parameters[number] for number in slot.rows):
             general = ["".join(name.split()) for name in row.spellings("")]
+            general += ["".join(row.lhs.split())] * (row.op == ":=")
             placed = {"".join(name.split()) for name in row.spellings()} - set(general)
             kind = {"share": "", "guessing": "guessing"}.get(slot.kind, keyword_of(row, latent))
             wide = {"variance": "variances", "covariance": "covariances", "correlation": "covariances"}

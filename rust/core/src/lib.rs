@@ -20,8 +20,8 @@ pub mod regression;
 pub mod rotation;
 pub mod selection;
 pub mod sharing;
-pub mod state_space;
 pub mod spatial;
+pub mod state_space;
 pub mod stepwise;
 
 #[cfg(test)]

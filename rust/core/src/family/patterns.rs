@@ -1,7 +1,8 @@
 //! Categorical answers prepared for fast E-steps: equal rows collapsed, and items packed into bytes.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use crate::numeric::Columns;
 use crate::numeric::simd::Cell;
@@ -45,7 +46,8 @@ impl Patterns {
 
 /// Numbers the distinct values from 0, and returns where each first appears.
 fn renumber(numbers: &mut [u64]) -> Vec<usize> {
-    let (mut seen, mut firsts) = (HashMap::with_capacity(numbers.len().min(1 << 16)), Vec::new());
+    let (mut seen, mut firsts) = (FxHashMap::default(), Vec::new());
+    seen.reserve(numbers.len().min(1 << 16));
     for (row, number) in numbers.iter_mut().enumerate() {
         *number = u64::from(*seen.entry(*number).or_insert_with(|| {
             firsts.push(row);

@@ -3,8 +3,9 @@
 //! Far from the maximum, a coarse rule is placed anew at each point. Its value and gradient agree only
 //! as far as it is accurate, so that phase ends early. Then the rule is refined and frozen.
 //!
-//! On a grid the complete-data information costs nothing, and BFGS updates supply the rest. Adaptive
-//! nodes, and a grid that converges slowly, use the observed information.
+//! On a grid the complete-data information costs nothing, and BFGS updates supply the rest. With many
+//! rows they start from the observed information of a sample. Adaptive nodes, and a grid that converges
+//! slowly, use that of all rows.
 
 use super::Engine;
 use super::engine::Local;
@@ -19,6 +20,9 @@ use crate::numeric::{Cholesky, Matrix};
 const SECANT_STEPS: usize = 30;
 /// The steps that BFGS remembers.
 const MEMORY: usize = 20;
+/// The least size of a sample of rows, and the steps that its information serves.
+const SAMPLE: usize = 1000;
+const SAMPLE_STEPS: usize = 7;
 const STEPS_PER_ROUND: usize = 40;
 const MOST_ROUNDS: usize = 12;
 
@@ -41,6 +45,8 @@ struct Work {
     /// The observed information, once it is used; then each step with its change of the gradient.
     observed: Option<Matrix>,
     history: Vec<(Vec<f64>, Vec<f64>)>,
+    /// Until then, that of a sample.
+    sampled: Option<Matrix>,
 }
 
 impl Engine<'_> {
@@ -128,25 +134,39 @@ impl Work {
             spent: 0,
             n_steps: 0,
             observed: None,
+            sampled: None,
             history,
         }
     }
 }
 
+/// As much of the missing information taken off as leaves the rest positive definite.
+fn observed(Local { complete, missing, .. }: Local) -> Matrix {
+    let less = |share: f64| complete.clone().plus(-share, &missing);
+    let is_positive = |matrix: &Matrix| Cholesky::new(matrix.clone()).is_ok();
+    [1.0, 0.999, 0.99].into_iter().map(less).find(is_positive).unwrap_or_else(|| positive(less(0.97)))
+}
+
 impl Ascent<'_> {
-    /// As much of the missing information taken off as leaves the rest positive definite.
-    fn observed(&self, params: &[f64], rule: &Rule) -> Option<Matrix> {
+    fn informed(&self, params: &[f64], rule: &Rule, weights: Option<&[f64]>) -> Option<Local> {
         let rule = self.engine.for_information(rule).ok()?;
-        let Local { complete, missing, .. } = self.engine.penalized(params, &rule, Want::Missing).ok()?;
-        let less = |share: f64| complete.clone().plus(-share, &missing);
-        let is_positive = |matrix: &Matrix| Cholesky::new(matrix.clone()).is_ok();
-        Some(
-            [1.0, 0.999, 0.99]
-                .map(less)
-                .into_iter()
-                .find(is_positive)
-                .unwrap_or_else(|| positive(less(0.97))),
-        )
+        let local = self.engine.local(params, &rule, weights, Want::Missing).ok()?;
+        Some(self.engine.with_priors(local, params))
+    }
+
+    /// The information of a sample that leaves out most rows and is like them in its `complete` information.
+    fn sampled(&self, params: &[f64], rule: &Rule, complete: &Matrix) -> Option<Matrix> {
+        let n_rows = self.engine.data.len();
+        let share = SAMPLE.max(5 * params.len()) as f64 / n_rows as f64;
+        // Steps of the golden ratio fall evenly on rows that come in any cycle.
+        let weight = |row: usize| {
+            let own = self.engine.weights.map_or(1.0, |weights| weights[row]);
+            if (row as f64 * 0.618_033_988_749_895).fract() < share { own / share } else { 0.0 }
+        };
+        let weights = (share <= 0.25).then(|| Vec::from_iter((0..n_rows).map(weight)))?;
+        let local = self.informed(params, rule, Some(&weights))?;
+        let is_like = |j: usize| (0.4..2.5).contains(&(local.complete[(j, j)] / complete[(j, j)]));
+        (0..params.len()).all(is_like).then(|| observed(local))
     }
 }
 
@@ -192,8 +212,11 @@ impl Objective for Ascent<'_> {
             None => work.complete.rows() == 0 || work.n_steps >= SECANT_STEPS,
             Some(_) => work.history.len() >= if self.is_frozen { 3 } else { 1 },
         };
-        if is_due && let Some(observed) = self.observed(params, &work.rule) {
-            (work.observed, work.history) = (Some(observed), Vec::new());
+        if is_due && let Some(local) = self.informed(params, &work.rule, self.engine.weights) {
+            (work.observed, work.history) = (Some(observed(local)), Vec::new());
+        } else if work.complete.rows() > 0 && work.n_steps % SAMPLE_STEPS == 2 && work.accepted.is_some() {
+            work.sampled = self.sampled(params, &work.rule, &work.complete);
+            work.history.retain(|_| work.sampled.is_none());
         }
         let complete = || {
             if work.complete.rows() == 0 {
@@ -202,7 +225,7 @@ impl Objective for Ascent<'_> {
                 positive(work.complete.clone())
             }
         };
-        let base = work.observed.clone().unwrap_or_else(complete);
+        let base = work.observed.clone().or(work.sampled.clone()).unwrap_or_else(complete);
         let curvature = work
             .history
             .iter()

@@ -179,16 +179,19 @@ impl<'a> Engine<'a> {
 
     /// The objective: `local` under the model's own weights, with the priors.
     pub(super) fn penalized(&self, params: &[f64], rule: &Rule, want: Want) -> Feasible<Local> {
-        let mut local = self.local(params, rule, self.weights, want)?;
+        self.local(params, rule, self.weights, want).map(|local| self.with_priors(local, params))
+    }
+
+    pub(super) fn with_priors(&self, mut local: Local, params: &[f64]) -> Local {
         local.loglik += self.log_prior(params);
         for &(param, first, second) in &self.model.priors {
             let (up, down) = (1.0 / params[param], 1.0 / (1.0 - params[param]));
             local.gradient[param] += (first - 1.0) * up - (second - 1.0) * down;
-            if want >= Want::Complete {
+            if local.complete.rows() > 0 {
                 local.complete[(param, param)] += (first - 1.0) * up * up + (second - 1.0) * down * down;
             }
         }
-        Ok(local)
+        local
     }
 
     /// Up to a constant.

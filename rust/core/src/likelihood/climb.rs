@@ -110,7 +110,7 @@ pub fn best_of(
 
 /// The part of a likelihood that the optimizer sees, so that it is compiled once for all models.
 trait Slopes: Sync {
-    fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64>;
+    fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<(f64, Option<Matrix>)>;
     fn own(&self, kind: Curvature, params: &[f64]) -> Option<Matrix>;
     fn guess(&self, params: &[f64], weights: Option<&[f64]>) -> Feasible<Matrix>;
 }
@@ -118,8 +118,8 @@ trait Slopes: Sync {
 struct Borrowed<'a, L: ?Sized>(&'a L);
 
 impl<L: Likelihood + ?Sized> Slopes for Borrowed<'_, L> {
-    fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
-        self.0.evaluate(params, gradient)
+    fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<(f64, Option<Matrix>)> {
+        self.0.evaluate_informed(params, gradient)
     }
 
     fn own(&self, kind: Curvature, params: &[f64]) -> Option<Matrix> {
@@ -160,6 +160,8 @@ struct Reversed<'a> {
 #[derive(Default)]
 struct Secant {
     gradient: Vec<f64>,
+    /// The point last evaluated, if its information came with it.
+    informed: Option<(Vec<f64>, Matrix)>,
     /// The parameters, gradient and curvature of the last step, and how often that was updated.
     last: Option<(Vec<f64>, Vec<f64>, Matrix, usize)>,
 }
@@ -172,7 +174,8 @@ impl Objective for Reversed<'_> {
     }
 
     fn evaluate(&self, params: &[f64], gradient: &mut [f64], work: &mut Secant) -> Feasible<f64> {
-        let loglik = self.likelihood.evaluate(params, gradient)?;
+        let (loglik, information) = self.likelihood.evaluate(params, gradient)?;
+        work.informed = information.map(|information| (params.to_vec(), information));
         gradient.iter_mut().for_each(|slope| *slope = -*slope);
         work.gradient = gradient.to_vec();
         let is_finite = loglik.is_finite() && gradient.iter().all(|slope| slope.is_finite());
@@ -180,6 +183,12 @@ impl Objective for Reversed<'_> {
     }
 
     fn curvature(&self, kind: Curvature, params: &[f64], work: &mut Secant) -> Matrix {
+        if let Some((_, information)) = work.informed.as_ref().filter(|informed| informed.0 == params) {
+            return match kind {
+                Curvature::Observed => information.clone(),
+                Curvature::Scoring => positive(information.clone()),
+            };
+        }
         if let Some(own) = self.likelihood.own(kind, params) {
             return own;
         }

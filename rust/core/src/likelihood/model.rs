@@ -48,6 +48,11 @@ pub trait Likelihood: Send + Sync {
         None
     }
 
+    /// `evaluate` for a Newton step, with the information if the same pass gives it cheaply.
+    fn evaluate_informed(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<(f64, Option<Matrix>)> {
+        Ok((self.evaluate(params, gradient)?, None))
+    }
+
     /// A cheaper positive semi-definite stand-in for the information, for the first steps.
     fn scoring(&self, _params: &[f64]) -> Option<Matrix> {
         None

@@ -135,6 +135,15 @@ impl<'a> Equations<'a> {
         }
     }
 
+    fn total<const H: usize>(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<Total> {
+        if self.indices.indices[CORRELATION].constant(params).tanh().abs() >= 1.0 {
+            return Err(Infeasible::NotPositiveDefinite);
+        }
+        let total = self.indices.total(params, &self.density::<H>(params));
+        gradient.copy_from_slice(&total.slopes);
+        Ok(total)
+    }
+
     /// `Cov(u, ε)`, then `σ` if `y` is continuous, then the average effects.
     fn reported(&self, params: &[f64]) -> Vec<Total> {
         let errors = self.errors::<0>(params);
@@ -155,12 +164,11 @@ impl Likelihood for Equations<'_> {
     }
 
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
-        if self.indices.indices[CORRELATION].constant(params).tanh().abs() >= 1.0 {
-            return Err(Infeasible::NotPositiveDefinite);
-        }
-        let total = self.indices.total(params, &self.density::<0>(params));
-        gradient.copy_from_slice(&total.slopes);
-        Ok(total.value)
+        self.total::<0>(params, gradient).map(|total| total.value)
+    }
+
+    fn evaluate_informed(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<(f64, Option<Matrix>)> {
+        self.total::<N>(params, gradient).map(|total| (total.value, Some(total.bends.scaled(-1.0))))
     }
 
     fn log_densities(&self, params: &[f64]) -> Feasible<Vec<f64>> {

@@ -109,13 +109,17 @@ impl<'a> Sweep<'a> {
             #[inline(always)]
             || {
                 for (row, &weight) in weights[..chunk.n_rows].iter().enumerate() {
+                    if want > Want::Densities && weight == 0.0 {
+                        counts.densities.push(0.0);
+                        continue;
+                    }
                     let (top, peak) = self.posterior(chunk, row);
                     let posterior = &self.posterior.row(0, size)[peak.clone()];
                     let [a, b, c, d, e, f, g, h] =
                         fold(posterior, posterior, 0.0, |sum, value, _| sum + value);
                     let total = ((a + b) + (c + d)) + ((e + f) + (g + h));
                     counts.densities.push(top + total.ln());
-                    if want > Want::Densities && weight != 0.0 {
+                    if want > Want::Densities {
                         let share = weight / total;
                         for index in 0..chunk.blocks.len() {
                             let sums =
