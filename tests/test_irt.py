@@ -59,6 +59,11 @@ def test_the_two_forms_agree_and_have_the_errors_of_a_defined_parameter():
     )
 
 
+def test_items_that_differ_by_a_space_are_not_mistaken_for_each_other():
+    with pytest.raises(lt.ModelError, match="differ only by spaces"):
+        lt.irt(two_groups().rename(columns={"u5": "u 2"}), group="g", anchors=["u1", "u2", "u3"])
+
+
 def test_anchors_link_the_groups():
     data = two_groups()
     fit = lt.irt(data, group="g", anchors=["u1", "u2", "u3"])

@@ -185,12 +185,20 @@ def _tie_groups(
 ) -> None:
     firsts: dict[tuple[Any, ...], int] = {}
     seen: set[str] = set()
+    spelt: dict[str, str] = {}
     for block in blocks:
         latent, beside = set(block.roles.latent), {*block.roles.covariates, *block.roles.auxiliary}
         for position in block.rows:
             draft, row = drafts[position], drafts[position].row
             names = {name.replace(" ", "") for name in (*row.spellings(suffix=""), row.label)}
             seen |= names
+            for name in row.spellings(suffix=""):
+                key = name.replace(" ", "")
+                if key in conventions.group_partial and spelt.setdefault(key, name) != name:
+                    raise ModelError(
+                        f"{listing([spelt[key], name])} differ only by spaces, so they cannot be freed "
+                        "across groups one by one. Rename one of the columns."
+                    )
             exempt = (
                 not beside.isdisjoint((row.lhs, row.rhs if row.op == "~~" else ""))
                 or draft.by_group
