@@ -23,7 +23,7 @@ from latentia.saving import catalog
 from latentia.saving.codec import Writer
 
 #: Once a release has written the format, its files and its types' fields are never rewritten.
-IS_FIXED = False
+IS_FIXED = True
 FOLDER = Path(__file__).with_name("saved")
 COMMAND = "Run: python tests/saved_fits.py"
 
