@@ -105,7 +105,7 @@ def test_frequencies_are_repeated_rows_and_the_bootstrap_is_near_the_sandwich():
         ("y ~ x + (1 | site) | z1", {}, "random effect"),
         (FORMULA, {"se": "HC3"}, "instruments"),
         (FORMULA, {"n_starts": 3}, "does not apply"),
-        (FORMULA, {"estimator": "bayes"}, "not supported"),
+        (FORMULA, {"estimator": "bayes"}, "has no estimator='bayes'"),
     ],
 )
 def test_refusals(formula, options, message):

@@ -99,7 +99,7 @@ def test_an_error_shows_the_line_and_a_caret():
         ('f =~ x1 + x2 + equal("f=~x22")*x3', "Did you mean 'f=~x2'"),
         ("f =~ a*x1 + x2 + 2*a*x3", "fixed at different values"),
         ("f =~ x1 + x2 + x3\nx2 ~ f", "both as a loading and as a regression"),
-        ("f =~ x1 + prior('normal(0, 1)')*x2", "priors are not supported"),
+        ("f =~ x1 + prior('normal(0, 1)')*x2", "needs estimator='bayes'"),
         ("group: 1\nf =~ x1 + x2 + x3", "group= is not given"),
         (BASE + "d := a*c", "'c', which is not the label"),
         (BASE + "d := e\ne := d", "in a circle"),

@@ -277,7 +277,11 @@ class BayesFit(Fit):
         chosen = int(draw.random.integers(min(N_THINNED, self._values.shape[1])))
         place = self._spaced(N_THINNED)[chosen]
         params, est = self.core_draws[:, place].copy(), self._values[:, place].copy()
-        return self._engine.at(params, est, self._thinned_facts()[chosen])._simulate(draw)  # type: ignore[no-any-return]
+        fit = self._engine.at(params, est, self._thinned_facts()[chosen])
+        if hasattr(fit, "snapshot") and fit.snapshot.frame is None:
+            # A worker gives the rows back to this fit alone.
+            fit.snapshot = self.snapshot
+        return fit._simulate(draw)  # type: ignore[no-any-return]
 
     def _has_estimates(self) -> bool:
         """Even the draws of short chains are possible parameters."""
