@@ -90,6 +90,11 @@ def refuse_unknown(function: str, given: Mapping[str, object], known: Iterable[s
     for name in given:
         if name in SAMPLING and not FOR_SAMPLER.get():
             raise ModelError(f"{name} is an option of estimator='bayes', which is not in use.")
+        if name == "estimator":
+            raise ModelError(
+                f"{function}() does not support the option 'estimator' with this value. Leave it out for "
+                "the default. Models with a likelihood also take estimator='bayes'."
+            )
         if name == "executor":
             raise ModelError(
                 f"{function}() has no draws or starts to share among workers. Leave executor out."
