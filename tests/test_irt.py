@@ -186,8 +186,9 @@ def test_both_kernels_give_the_same_covariance():
 def test_many_rows_reach_the_maximum_of_their_counted_patterns(n_booklets):
     rng = np.random.default_rng(4)
     scores = rng.normal(size=(9000, 1)) * np.linspace(0.8, 2, 7) + rng.logistic(size=(9000, 7))
-    data = pd.DataFrame(scores > np.linspace(-1, 1, 7), columns=list("abcdefg")).astype(float)
+    data = pd.DataFrame(scores > np.linspace(-1, 1, 7), columns=list("abcdefg")).astype(int)
     if n_booklets == 2:
+        data = data.astype(float)
         data.iloc[::2, 0] = data.iloc[1::2, 1] = np.nan
     counted = lt.irt(data.value_counts(dropna=False).reset_index(), itemtype="2PL", frequency="count")
     fit = lt.irt(data, itemtype="2PL")

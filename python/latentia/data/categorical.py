@@ -162,7 +162,9 @@ def read_labels(
             f"column {quoted(name)} holds an infinite value. Recode it as missing, or drop those rows."
         )
     lookup = {level: code for code, level in enumerate(levels)}
-    return np.array([*(lookup.get(value, -1) for value in values), -1], dtype=np.intp)[positions], levels
+    places = [lookup.get(value, -1) for value in values]
+    is_in_place = places == list(range(len(places)))
+    return (positions if is_in_place else np.array([*places, -1], dtype=np.intp)[positions]), levels
 
 
 def _whole_numbers(column: "pd.Series[Any]") -> Any:

@@ -105,6 +105,8 @@ impl<'a> Sweep<'a> {
         for (table, keys) in self.weights.iter_mut().zip(&chunk.blocks).filter(|_| want > Want::Densities) {
             table.reserve(keys.count * size).fill(0.0);
         }
+        // The logs wait for the end, where they are taken a register at a time.
+        let (first, mut totals) = (counts.densities.len(), vec![1.0; chunk.n_rows]);
         simd::dispatch(
             #[inline(always)]
             || {
@@ -118,7 +120,8 @@ impl<'a> Sweep<'a> {
                     let [a, b, c, d, e, f, g, h] =
                         fold(posterior, posterior, 0.0, |sum, value, _| sum + value);
                     let total = ((a + b) + (c + d)) + ((e + f) + (g + h));
-                    counts.densities.push(top + total.ln());
+                    counts.densities.push(top);
+                    totals[row] = total;
                     if want > Want::Densities {
                         let share = weight / total;
                         for index in 0..chunk.blocks.len() {
@@ -127,6 +130,9 @@ impl<'a> Sweep<'a> {
                             combine(&mut sums[peak.start..], posterior, |sum, value| sum + share * value);
                         }
                     }
+                }
+                for (density, &total) in counts.densities[first..].iter_mut().zip(&totals) {
+                    *density += simd::ln(total) + 0.0 * total;
                 }
             },
         );

@@ -1,5 +1,6 @@
 //! A chain as the one class of a mixture.
 
+use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use rand::RngExt;
 use super::part::Table;
 use super::paths::{Paths, View};
 use super::recursion::{Pass, Wanted};
+use super::spares::Spares;
 use crate::error::Feasible;
 use crate::marginal::Component;
 use crate::numeric::Matrix;
@@ -25,6 +27,15 @@ const SCORE_ROWS: usize = 1024;
 pub struct Prepared {
     table: Table,
     pass: Pass,
+    spares: Spares,
+}
+
+impl Drop for Prepared {
+    fn drop(&mut self) {
+        self.spares.keep(take(&mut self.table.values).into_vec());
+        self.spares.keep(take(&mut self.table.peaks));
+        self.spares.keep(take(&mut self.pass.counts).into_vec());
+    }
 }
 
 /// The weights of runs of units, by their first.
@@ -158,7 +169,7 @@ impl Component for Paths<'_> {
     fn prepare(&self, params: &[f64]) -> Feasible<Arc<Prepared>> {
         let table = self.table(params, self.parts.len())?;
         let pass = self.pass(&table, self.weights.as_deref().map_or(Wanted::Logliks, Wanted::Counts));
-        Ok(Arc::new(Prepared { table, pass }))
+        Ok(Arc::new(Prepared { table, pass, spares: self.spares.clone() }))
     }
 
     fn add_log_densities(&self, prepared: &Arc<Prepared>, units: Range<usize>, densities: &mut [Lane]) {

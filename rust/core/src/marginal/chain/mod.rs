@@ -19,6 +19,7 @@ mod paths;
 mod recursion;
 mod rows;
 mod simulate;
+mod spares;
 #[cfg(test)]
 mod tests;
 mod tile;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::part::{Part, Table};
+use super::spares::Spares;
 use super::tree::Tree;
 use super::{Chain, Occasion};
 use crate::error::Feasible;
@@ -43,6 +44,7 @@ pub struct Paths<'a> {
     /// The first of a slot for each node.
     pub(super) answers: Vec<u32>,
     pub(super) tree: Option<Tree>,
+    pub(super) spares: Spares,
 }
 
 /// The occasions of one part that differ in what it reads.
@@ -97,6 +99,7 @@ impl<'a> Paths<'a> {
             moves: Vec::new(),
             answers: Vec::new(),
             tree: None,
+            spares: Spares::default(),
         };
         let distinct = paths.number_steps();
         paths.bind_parts(distinct);
@@ -192,7 +195,8 @@ impl<'a> Paths<'a> {
     /// The table, as far as the first `n_parts` fill it.
     pub(super) fn table(&self, params: &[f64], n_parts: usize) -> Feasible<Table> {
         let (n_slots, size) = (self.parts[n_parts - 1].slots.end, self.model.n_states);
-        let mut table = Table { values: Matrix::zeros(n_slots, size), peaks: vec![0.0; n_slots] };
+        let values = Matrix::from_vec(n_slots, size, self.spares.zeros(n_slots * size));
+        let mut table = Table { values, peaks: self.spares.zeros(n_slots) };
         (0..size).for_each(|state| table.values.col_mut(state)[..self.model.n_nodes].fill(1.0));
         for (place, part) in self.parts[..n_parts].iter().enumerate() {
             part.fill(params, place >= self.model.item_part(0), &mut table)?;

@@ -48,7 +48,10 @@ impl Paths<'_> {
         let mut pass = Pass { logliks: Vec::with_capacity(self.units.len()), ..Pass::default() };
         match wanted {
             Wanted::Logliks => {}
-            Wanted::Counts(_) => pass.counts = Matrix::zeros(table.values.rows(), table.values.cols()),
+            Wanted::Counts(_) => {
+                let (rows, cols) = (table.values.rows(), table.values.cols());
+                pass.counts = Matrix::from_vec(rows, cols, self.spares.zeros(rows * cols));
+            }
             Wanted::Smoothed => pass.smoothed = vec![0.0; self.moves.len() * self.model.n_states],
         }
         simd::dispatch(
