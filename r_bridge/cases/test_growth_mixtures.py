@@ -64,7 +64,8 @@ def test_continuous_classes(function, model, names, varying):
     free, theirs = in_openmx(fit, data, optimize=True)
     assert fit.loglik == pytest.approx(theirs["loglik"][0], abs=1e-4)
     assert np.abs((free["est"] - theirs["est"]) / free["se"]).max() < 1e-3
-    np.testing.assert_allclose(free["se"], theirs["se"], rtol=1e-3)
+    # OpenMx's come from a numerical Hessian, and differ by up to 0.3%. The core's tests check the exact one.
+    np.testing.assert_allclose(free["se"], theirs["se"], rtol=5e-3)
 
 
 @pytest.mark.full
