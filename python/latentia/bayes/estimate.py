@@ -111,10 +111,15 @@ def _sample(
     while True:
         text = json.dumps(model | {"sampling": settings})
         total = settings["chains"] * (settings["warmup"] + settings["draws"])
+        may_rise = "target_accept" not in own and settings["target_accept"] < ACCEPTANCE[-1]
+        task = "trial" if may_rise else "sample"
         with engine.runtime.tracked(keywords.get("progress"), total, "draw") as runtime:
             found = _core.bayes_run(
-                engine.problem(), f'[{text}, "sample", {seed}]', np.empty((0, 0)), runtime
+                engine.problem(), f'[{text}, "{task}", {seed}]', np.empty((0, 0)), runtime
             )
+        if not found:
+            settings["target_accept"] = ACCEPTANCE[ACCEPTANCE.index(settings["target_accept"]) + 1]
+            continue
         values = engine.table(found["values"])
         mixing = Mixing.of(values, found["statistics"], settings["chains"], engine.runtime)
         if not (changes := _remedy(mixing, settings, own, most_draws)):
@@ -152,8 +157,6 @@ def _slant_warnings(slots: Slots, parameters: list[Parameter]) -> list[str]:
 
 def _remedy(mixing: Mixing, settings: dict[str, Any], own: dict[str, Any], most_draws: int) -> dict[str, Any]:
     """The settings to try next, among those that the user left open."""
-    if mixing.n_divergent and "target_accept" not in own and settings["target_accept"] < ACCEPTANCE[-1]:
-        return {"target_accept": ACCEPTANCE[ACCEPTANCE.index(settings["target_accept"]) + 1]}
     is_near = mixing.least_effective > LEAST_EFFECTIVE / 6 and not mixing.has_mixed
     is_open = "draws" not in own and settings["draws"] == 1000 and most_draws >= 4000
     return {"draws": 4000} if is_near and is_open else {}

@@ -1,6 +1,7 @@
 //! Chains of the No-U-Turn sampler, in coordinates that the curvature at the mode makes round.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nuts_rs::{Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, LogpError, Settings};
 use rand::RngExt;
@@ -44,7 +45,13 @@ impl Round<'_> {
         coordinates
     }
 
-    fn chain(self, sampling: Sampling, seed: u64, index: usize) -> Result<Vec<Draw>> {
+    fn chain(
+        self,
+        sampling: Sampling,
+        seed: u64,
+        index: usize,
+        has_diverged: Option<&AtomicBool>,
+    ) -> Result<Vec<Draw>> {
         let failed = |cause: String| Error::Model(format!("the sampler stopped: {cause}."));
         let (mut stream, mut settings) = (random::stream(seed, index), DiagNutsSettings::default());
         (settings.num_tune, settings.num_draws) = (sampling.warmup as u64, sampling.draws as u64);
@@ -69,20 +76,33 @@ impl Round<'_> {
                 let (diverged, n_steps) = (progress.diverging, progress.num_steps as usize);
                 draws.push(Draw { coordinates: self.coordinates(&position), diverged, n_steps });
             }
+            let diverged = draws.last().is_some_and(|draw| draw.diverged);
+            if has_diverged.is_some_and(|flag| flag.fetch_or(diverged, Ordering::Relaxed) || diverged) {
+                break;
+            }
             self.posterior.control.advance();
         }
         Ok(draws)
     }
 }
 
-/// The draws of each chain in turn. Chain `i` draws from stream `i` of the seed.
-pub fn sample(posterior: &Posterior, mode: &[f64], sampling: Sampling, seed: u64) -> Result<Vec<Draw>> {
+/// The draws of each chain in turn. Chain `i` draws from stream `i` of the seed. In a trial, the first
+/// divergent draw ends all chains.
+pub fn sample(
+    posterior: &Posterior,
+    mode: &[f64],
+    sampling: Sampling,
+    seed: u64,
+    is_trial: bool,
+) -> Result<Vec<Draw>> {
     let precision = posterior.precision(mode)?;
     let scales = precision.unit_scales();
     let unit = precision.rescaled(&scales).plus(1e-14, &Matrix::identity(mode.len()));
     let whitener = Cholesky::new(unit)?.whitener().dot(&Matrix::from_diagonal(&scales));
     let round = Round { posterior, mode, whitener: &whitener };
-    let chains = parallel::map(sampling.chains, |index| round.chain(sampling, seed, index));
+    let has_diverged = is_trial.then(AtomicBool::default);
+    let chains =
+        parallel::map(sampling.chains, |index| round.chain(sampling, seed, index, has_diverged.as_ref()));
     Ok(chains.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 

@@ -34,6 +34,8 @@ pub enum Task {
     /// `params` and `values`; `statistics`, each draw's log-likelihood, log prior, divergence and number
     /// of steps; and `centre`, the parameters at the mean values with their log-likelihood below.
     Sample,
+    /// The same, or nothing as soon as a draw diverges.
+    Trial,
     /// `params` and `values` of this many draws from the prior.
     Prior(usize),
     /// Of the given draws: `units`, as [`pointwise::pointwise`] has them, and their `counts`.
@@ -75,7 +77,7 @@ impl Job<'_> {
         let Self { plan, draws, seed, control, .. } = *self;
         let posterior = Posterior::new(target, &plan.prior, &plan.links, control)?;
         match self.task {
-            Task::Sample => self.sample(&posterior),
+            Task::Sample | Task::Trial => self.sample(&posterior),
             Task::Prior(count) => {
                 let one = |draw| prior_draw(&posterior, &mut random::stream(seed, draw));
                 self.reported(target, &parallel::map(count, one).into_iter().collect::<Result<Vec<_>>>()?)
@@ -108,7 +110,11 @@ impl Job<'_> {
 
     fn sample(&self, posterior: &Posterior) -> Result<Answer> {
         let (plan, prior) = (self.plan, &posterior.prior);
-        let draws = nuts::sample(posterior, &posterior.mode(&plan.estimate)?, plan.sampling, self.seed)?;
+        let (mode, is_trial) = (posterior.mode(&plan.estimate)?, matches!(self.task, Task::Trial));
+        let draws = nuts::sample(posterior, &mode, plan.sampling, self.seed, is_trial)?;
+        if is_trial && draws.iter().any(|draw| draw.diverged) {
+            return Ok(Answer::new());
+        }
         let described = parallel::map(draws.len(), |draw| -> Result<_> {
             self.control.check()?;
             let nuts::Draw { coordinates, diverged, n_steps } = &draws[draw];

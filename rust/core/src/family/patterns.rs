@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::numeric::Columns;
-use crate::numeric::simd::Cell;
+use crate::numeric::simd::{self, Cell};
 
 /// The code of a missing answer.
 pub const MISSING: u8 = 255;
@@ -28,9 +28,14 @@ impl Patterns {
                 span = renumber(&mut numbers).len() as u64;
             }
             span *= radix;
-            for (number, code) in numbers.iter_mut().zip(codes.col(item)) {
-                *number = number.wrapping_mul(radix).wrapping_add(code.wrapping_add(1).into());
-            }
+            simd::dispatch(
+                #[inline(always)]
+                || {
+                    for (number, code) in numbers.iter_mut().zip(codes.col(item)) {
+                        *number = number.wrapping_mul(radix).wrapping_add(code.wrapping_add(1).into());
+                    }
+                },
+            );
         }
         let first_row = renumber(&mut numbers);
         Self { of_row: numbers.iter().map(|&number| number as u32).collect(), first_row }

@@ -29,7 +29,7 @@ use super::sums::{PerRow, Sums, Want};
 use super::{Group, Rows, Values};
 use crate::error::Feasible;
 use crate::family::Patterns;
-use crate::numeric::Matrix;
+use crate::numeric::{Matrix, simd};
 use crate::parallel;
 
 /// A group's rows, collapsed and cut into chunks.
@@ -55,14 +55,19 @@ impl Grid {
             plan.blocks.iter().filter(|block| block.specific.is_some()).max_by_key(|block| block.items.len());
         for (item, column) in codes.chunks_exact(rows.len().max(1)).enumerate() {
             let levels = group.items[item].levels as u8;
-            answered.iter_mut().zip(column).for_each(|(count, &code)| *count += u32::from(code < levels));
-            if largest.is_none_or(|block| block.items.contains(&item)) {
-                let radix = largest.map_or(1, |_| u64::from(levels) + 1);
-                let add = |(key, &code): (&mut u64, &u8)| {
-                    *key = key.wrapping_mul(radix).wrapping_add(code.min(levels).into())
-                };
-                keys.iter_mut().zip(column).for_each(add);
-            }
+            let is_key = largest.is_none_or(|block| block.items.contains(&item));
+            let radix = largest.map_or(1, |_| u64::from(levels) + 1);
+            simd::dispatch(
+                #[inline(always)]
+                || {
+                    for (count, &code) in answered.iter_mut().zip(column) {
+                        *count += u32::from(code < levels);
+                    }
+                    for (key, &code) in keys.iter_mut().zip(if is_key { column } else { &[] }) {
+                        *key = key.wrapping_mul(radix).wrapping_add(code.min(levels).into());
+                    }
+                },
+            );
         }
         drop(codes);
         let mut order = Vec::from_iter(0..first_row.len());
