@@ -142,3 +142,25 @@ def test_an_item_without_residual_variance_leaves_the_other_errors():
     assert named(found)["a~~a"] < 1e-6
     theirs = [0.0393, 0.0957, 0.0719, 0.0595, 0.0778, 0.0253, 0, 0.0561, 0.0487, 0.0594]
     assert found.se[:10] == pytest.approx(theirs, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+@pytest.mark.parametrize(
+    ("n_factors", "order"), [(1, 2), (1, 3), (1, 4), (2, 1), (2, 2), (2, 3), (3, 1), (4, 1)]
+)
+def test_each_size_of_state_has_the_likelihood_of_statsmodels(n_factors, order):
+    """Each small size is compiled apart, and the core's own tests never see the release build."""
+    from statsmodels.tsa.statespace.dynamic_factor import DynamicFactor
+
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(200, n_factors))
+    for step in range(1, 200):
+        factors[step] += 0.6 * factors[step - 1]
+    values = factors @ rng.normal(size=(n_factors, 12)) + rng.normal(size=(200, 12))
+    data = pd.DataFrame(values).add_prefix("y").mask(rng.random(values.shape) < 0.05)
+    fit = lt.dynamic_factor(data, n_factors, order=order, intercepts=False, n_starts=1, se="none")
+    variances = fit.estimates().query("op == '~~'")["est"].to_numpy()[n_factors:]
+    params = np.r_[fit.loadings.to_numpy().ravel(), variances, fit.autoregression.to_numpy().ravel()]
+    theirs = DynamicFactor(data, k_factors=n_factors, factor_order=order, tolerance=0)
+    assert fit.converged
+    assert fit.loglik == pytest.approx(theirs.loglike(params), abs=1e-6)
