@@ -1,9 +1,16 @@
-//! Distributions of the observed variables, given the latent ones.
+//! Distributions of the observed variables, given the latent ones, each in a file of its own.
+//!
+//! A distribution's [`response::Law`] serves regression, mixed models, mixtures of regressions and the
+//! general latent variable model. Its [`Family`] or [`Logit`], if it has one, is a fused kernel under one
+//! link. The items of latent class and Markov models need that.
 
+mod beta;
 mod binomial;
 mod categorical;
 mod density;
+mod gamma;
 mod gaussian;
+mod lognormal;
 mod negative_binomial;
 mod nominal;
 mod numeric;

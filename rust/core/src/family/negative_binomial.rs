@@ -1,18 +1,17 @@
-//! The negative binomial distribution with a log link.
+//! The negative binomial distribution.
 
-use rand::RngExt;
-use rand_distr::Gamma;
-
+use super::gamma::draw_frailty;
 use super::poisson::{draw_count, limited};
+use super::response::{At, Derivatives, Law, Link, Rows, beta_cdf, decay, spread};
 use super::{Family, Outcome, Poisson, Terms};
 use crate::numeric::random::Stream;
-use crate::numeric::simd;
-use crate::numeric::special::Series;
+use crate::numeric::simd::{self, Lane};
+use crate::numeric::special::{Series, softplus};
 
 /// Sums up to this count are tabulated. Beyond it, Stirling's series is exact to rounding.
 const TABULATED: usize = 32;
 /// A log dispersion beyond these counts as the nearer one.
-pub(super) const LOG_DISPERSIONS: [f64; 2] = [-100.0, 40.0];
+const LOG_DISPERSIONS: [f64; 2] = [-100.0, 40.0];
 
 /// Counts with the mean `μ = exp(η)` and the variance `μ + αμ²`. The log dispersion is `s = ln α`.
 ///
@@ -51,7 +50,7 @@ impl NegativeBinomial {
     }
 
     /// For counts up to `most`.
-    pub(super) fn up_to(log_dispersion: f64, most: f64) -> Self {
+    fn up_to(log_dispersion: f64, most: f64) -> Self {
         let dispersion = log_dispersion.clamp(LOG_DISPERSIONS[0], LOG_DISPERSIONS[1]).exp();
         let mut family = Self { dispersion, size: 1.0 / dispersion, sums: [[0.0; 4]; TABULATED + 1] };
         family.sums[0] = family.stirling(TABULATED as f64).map(|term| -term);
@@ -67,7 +66,7 @@ impl NegativeBinomial {
 
     /// `Σ_{j<y} ln(1 + αj)` with its derivatives in `s`.
     #[inline]
-    pub(super) fn rising(&self, count: f64) -> Series {
+    fn rising(&self, count: f64) -> Series {
         let head = self.sums[(count as usize).min(TABULATED)];
         let tail = if count > TABULATED as f64 { self.stirling(count) } else { self.sums[0].map(|x| -x) };
         std::array::from_fn(|k| head[k] + tail[k])
@@ -113,7 +112,77 @@ impl Family for NegativeBinomial {
     }
 
     fn draw(&self, predictor: f64, _: f64, stream: &mut Stream) -> f64 {
-        let frailty = Gamma::new(self.size, self.dispersion).map_or(f64::NAN, |gamma| stream.sample(gamma));
-        draw_count(frailty * limited(predictor).1, stream)
+        draw_count(draw_frailty(self.dispersion, stream) * limited(predictor).1, stream)
+    }
+}
+
+impl Law for NegativeBinomial {
+    const LINK: Link = Link::Log;
+    const IS_DISCRETE: bool = true;
+
+    /// `ℓ = Σ_{j<y} ln(1 + eˢj) + yx − (y + e⁻ˢ) ln(1 + eˣ⁺ˢ)`.
+    fn evaluate(values: &Lane, predictor: &Lane, rows: &Rows, terms: &mut Derivatives) {
+        let (mut sums, counts) = ([Lane::ZERO; 4], &values[..terms.n_rows]);
+        let mut logs = spread(rows.dispersion, 0.0);
+        logs.update(|_, s| s.clamp(LOG_DISPERSIONS[0], LOG_DISPERSIONS[1]));
+        let most = counts.iter().fold(0.0, |most, &count| count.max(most));
+        let shared = Self::up_to(logs[0], most);
+        for (i, &count) in counts.iter().enumerate().filter(|pair| *pair.1 > 1.0) {
+            let rising = match logs[i] == logs[0] {
+                true => shared.rising(count),
+                false => Self::up_to(logs[i], count).rising(count),
+            };
+            (0..4).for_each(|k| sums[k][i] = rising[k]);
+        }
+        terms.fill::<10, true>(
+            #[inline(always)]
+            |i, _| {
+                let (y, x, size) = (values[i], predictor[i], decay(logs[i])[0]);
+                let [log, first, second, third] = softplus(x + logs[i]);
+                let (a, b, c) = ((y + size) * first, (y + size) * second, (y + size) * third);
+                [
+                    sums[0][i] + y * x - (y + size) * log,
+                    y - a,
+                    sums[1][i] + size * log - a,
+                    -b,
+                    size * first - b,
+                    sums[2][i] + size * (2.0 * first - log) - b,
+                    -c,
+                    size * second - c,
+                    size * (2.0 * second - first) - c,
+                    sums[3][i] + size * (log - 3.0 * (first - second)) - c,
+                ]
+            },
+        );
+    }
+
+    fn omitted(value: f64, trials: f64) -> f64 {
+        Poisson::omitted(value, trials)
+    }
+
+    fn rough_mean(value: f64, trials: f64) -> f64 {
+        Poisson::rough_mean(value, trials)
+    }
+
+    fn moments(at: &At) -> [f64; 2] {
+        [at.mean, at.mean * (1.0 + at.dispersion * at.mean)]
+    }
+
+    fn cdf(at: &At, value: f64) -> f64 {
+        if value < 1.0 {
+            Self::log_none(at).exp()
+        } else if at.dispersion * at.mean.max(1.0) < 1e-7 {
+            Poisson::cdf(at, value)
+        } else {
+            beta_cdf(1.0 / at.dispersion, value.floor() + 1.0, 1.0 / (1.0 + at.dispersion * at.mean))
+        }
+    }
+
+    fn log_none(at: &At) -> f64 {
+        -(at.dispersion * at.mean).ln_1p() / at.dispersion
+    }
+
+    fn sample(at: &At, stream: &mut Stream) -> f64 {
+        draw_count(at.mean * draw_frailty(at.dispersion, stream), stream)
     }
 }

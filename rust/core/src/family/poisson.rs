@@ -1,10 +1,12 @@
-//! The Poisson distribution with a log link.
+//! The Poisson distribution.
 
 use rand::RngExt;
+use statrs::function::gamma::checked_gamma_ur;
 
+use super::response::{At, Derivatives, Jet, Law, Link, Rows};
 use super::{Family, Outcome, Terms};
 use crate::numeric::random::Stream;
-use crate::numeric::simd;
+use crate::numeric::simd::{self, Lane};
 
 /// `y ~ Poisson(exp(η))`.
 ///
@@ -61,5 +63,49 @@ impl Family for Poisson {
 
     fn draw(&self, predictor: f64, _: f64, stream: &mut Stream) -> f64 {
         draw_count(limited(predictor).1, stream)
+    }
+}
+
+impl Law for Poisson {
+    const LINK: Link = Link::Log;
+    const HAS_DISPERSION: bool = false;
+    const IS_DISCRETE: bool = true;
+
+    /// `ℓ = yx − eˣ`.
+    fn evaluate(values: &Lane, predictor: &Lane, _: &Rows, terms: &mut Derivatives) {
+        terms.fill::<10, false>(
+            #[inline(always)]
+            |i, _| {
+                let (x, mean) = limited(predictor[i]);
+                Jet::of_x([values[i] * x - mean, values[i] - mean, -mean, -mean]).0
+            },
+        );
+    }
+
+    fn omitted(value: f64, _: f64) -> f64 {
+        if value > 1.0 { Self::constant(value.into()) } else { 0.0 }
+    }
+
+    fn rough_mean(value: f64, _: f64) -> f64 {
+        value + 0.5
+    }
+
+    fn moments(at: &At) -> [f64; 2] {
+        [at.mean, at.mean]
+    }
+
+    fn cdf(at: &At, value: f64) -> f64 {
+        if value < 1.0 {
+            return Self::log_none(at).exp();
+        }
+        checked_gamma_ur(value.floor() + 1.0, at.mean.max(1e-300)).unwrap_or(f64::NAN)
+    }
+
+    fn log_none(at: &At) -> f64 {
+        -at.mean
+    }
+
+    fn sample(at: &At, stream: &mut Stream) -> f64 {
+        draw_count(at.mean, stream)
     }
 }

@@ -19,18 +19,18 @@ pub(super) const POWERS: [[usize; 3]; 20] = [
 ];
 
 #[inline(always)]
-pub(super) const fn slot(first: usize, second: usize, third: usize) -> usize {
+pub(in crate::family) const fn slot(first: usize, second: usize, third: usize) -> usize {
     [0, 10, 16, 19][third] + (first + second) * (first + second + 1) / 2 + second
 }
 
 /// The result of `Response::evaluate`.
 #[derive(Debug, Clone)]
 pub struct Derivatives {
-    pub(super) lanes: [Lane; 20],
-    pub(super) n_rows: usize,
-    pub(super) order: Order,
+    pub(in crate::family) lanes: [Lane; 20],
+    pub(in crate::family) n_rows: usize,
+    pub(in crate::family) order: Order,
     /// Whether the density has a second and a third argument.
-    pub(super) active: [bool; 2],
+    pub(in crate::family) active: [bool; 2],
 }
 
 impl Default for Derivatives {
@@ -57,24 +57,24 @@ impl Derivatives {
         self.of(powers[0], powers[1], powers[2])
     }
 
-    pub(super) fn begin(&mut self, n_rows: usize, order: Order) {
+    pub(in crate::family) fn begin(&mut self, n_rows: usize, order: Order) {
         assert!(n_rows <= BLOCK);
         (self.n_rows, self.order) = (n_rows, order);
     }
 
     #[inline(always)]
-    pub(super) fn jet(&self, row: usize) -> Jet {
+    pub(in crate::family) fn jet(&self, row: usize) -> Jet {
         Jet::from_fn(|k| self.lanes[k][row])
     }
 
-    pub(super) fn set_jet(&mut self, row: usize, jet: Jet) {
+    pub(in crate::family) fn set_jet(&mut self, row: usize, jet: Jet) {
         (0..10).for_each(|k| self.lanes[k][row] = jet.0[k]);
     }
 
     /// Replaces the first `N` lanes by `entries(row, what the row holds)`, in a vectorized loop that
     /// is compiled for each order. `SECOND` says whether the second argument is wanted.
     #[inline(always)]
-    pub(super) fn fill<const N: usize, const SECOND: bool>(
+    pub(in crate::family) fn fill<const N: usize, const SECOND: bool>(
         &mut self,
         entries: impl Fn(usize, Jet) -> [f64; N],
     ) {

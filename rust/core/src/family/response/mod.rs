@@ -17,10 +17,12 @@
 //!
 //! A nominal outcome has a predictor for each level but the first, and so has its own [`Shares`].
 //! Means, quantiles and draws are methods of [`Response`] at a [`Point`].
+//! Each distribution is a [`Law`], in a file of its own one level up.
 
+mod censoring;
 mod derivatives;
 mod jet;
-mod kernels;
+mod law;
 mod link;
 mod shares;
 mod summaries;
@@ -30,34 +32,48 @@ mod zeros;
 
 use serde::Deserialize;
 
+pub(super) use derivatives::slot;
 pub use derivatives::{Derivatives, Order};
+pub(super) use jet::Jet;
+pub(super) use law::{At, Law, beta_cdf, decay};
 pub use link::Link;
 pub use shares::Shares;
 pub use summaries::Point;
 
-use super::{Binomial, Family, Outcome, Poisson};
 use crate::numeric::simd::{BLOCK, Lane};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Distribution {
-    /// `s = ln σ`.
     Gaussian,
     Binomial,
-    /// Codes from 0, with `P(y ≤ k) = F(τₖ − η)`.
     Ordinal,
     /// Codes from 0. Use [`Shares`]: here it has only the two levels of one predictor.
     Nominal,
     Poisson,
-    /// The variance is `μ + eˢμ²`.
     NegativeBinomial,
-    /// The variance is `eˢμ²`.
     Gamma,
-    /// `ln y ~ N(η, σ²)` with `s = ln σ`. Its link is `log`.
     Lognormal,
-    /// The precision is `e⁻ˢ`.
     Beta,
 }
+
+/// A constant or a call of a family's [`Law`].
+macro_rules! of_law {
+    ($family:expr, $($item:tt)+) => {{
+        use $crate::family::{self, response::{Distribution, Law}};
+        match $family {
+            Distribution::Gaussian => family::Gaussian::$($item)+,
+            Distribution::Binomial | Distribution::Nominal => family::Binomial::$($item)+,
+            Distribution::Ordinal => family::Ordinal::$($item)+,
+            Distribution::Poisson => family::Poisson::$($item)+,
+            Distribution::NegativeBinomial => family::NegativeBinomial::$($item)+,
+            Distribution::Gamma => family::gamma::Gamma::$($item)+,
+            Distribution::Lognormal => family::lognormal::Lognormal::$($item)+,
+            Distribution::Beta => family::beta::Beta::$($item)+,
+        }
+    }};
+}
+use of_law;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -101,7 +117,7 @@ pub struct Rows<'a> {
 
 /// `values`, with the first repeated to the end; `otherwise` if there are none.
 #[inline(always)]
-fn spread(values: &[f64], otherwise: f64) -> Lane {
+pub(super) fn spread(values: &[f64], otherwise: f64) -> Lane {
     let mut lane = crate::numeric::simd::Vector([values.first().copied().unwrap_or(otherwise); BLOCK]);
     lane[..values.len()].copy_from_slice(values);
     lane
@@ -109,20 +125,16 @@ fn spread(values: &[f64], otherwise: f64) -> Lane {
 
 impl Distribution {
     pub fn has_dispersion(self) -> bool {
-        !matches!(self, Self::Binomial | Self::Ordinal | Self::Nominal | Self::Poisson)
+        of_law!(self, HAS_DISPERSION)
     }
 
     pub fn is_discrete(self) -> bool {
-        !self.has_dispersion() || self == Self::NegativeBinomial
+        of_law!(self, IS_DISCRETE)
     }
 
     /// The link in which the density is written, which is also the default.
     pub fn natural_link(self) -> Link {
-        match self {
-            Self::Gaussian => Link::Identity,
-            Self::Binomial | Self::Ordinal | Self::Nominal | Self::Beta => Link::Logit,
-            Self::Poisson | Self::NegativeBinomial | Self::Gamma | Self::Lognormal => Link::Log,
-        }
+        of_law!(self, LINK)
     }
 }
 
@@ -148,23 +160,15 @@ impl Response {
 
     /// The part of a log density that `evaluate` leaves out. Sum it once, when the data are prepared.
     pub fn constant(&self, value: f64, trials: f64) -> f64 {
-        match self.family {
-            Distribution::Binomial if trials > 1.0 => Binomial::constant(Outcome { value, trials }),
-            Distribution::Poisson | Distribution::NegativeBinomial if value > 1.0 => {
-                Poisson::constant(value.into())
-            }
-            _ => 0.0,
-        }
+        of_law!(self.family, omitted(value, trials))
     }
 
     /// A finite predictor whose mean is close to the outcome, for starting values.
     pub fn rough_predictor(&self, value: f64, trials: f64) -> f64 {
-        self.link().predictor(match self.family {
-            Distribution::Ordinal | Distribution::Nominal => return 0.0,
-            Distribution::Binomial => (value + 0.5) / (trials + 1.0),
-            Distribution::Poisson | Distribution::NegativeBinomial => value + 0.5,
-            _ => value,
-        })
+        match self.family {
+            Distribution::Ordinal | Distribution::Nominal => 0.0,
+            family => self.link().predictor(of_law!(family, rough_mean(value, trials))),
+        }
     }
 
     /// The log densities of `rows`, less their `constant`, and their derivatives up to `order`.
@@ -174,13 +178,13 @@ impl Response {
     pub fn evaluate(&self, rows: &Rows, order: Order, terms: &mut Derivatives) {
         terms.begin(rows.values.len().max(rows.predictor.len()), order);
         if self.family == Distribution::Ordinal {
-            return kernels::ordinal(self.link(), rows, terms);
+            return super::ordinal::log_densities(self.link(), rows, terms);
         }
         terms.active = [self.family.has_dispersion(), self.zeros != Zeros::Plain];
         let (values, mut natural) = (spread(rows.values, 0.0), spread(rows.predictor, 0.0));
         let slopes = self.link().convert(self.family.natural_link(), &mut natural[..terms.n_rows]);
         match self.zeros {
-            Zeros::Plain | Zeros::Inflated => kernels::natural(self, &values, &natural, rows, terms),
+            Zeros::Plain | Zeros::Inflated => self.natural(&values, &natural, rows, terms),
             Zeros::Hurdle => zeros::positive_part(self, &values, &natural, rows, terms),
         }
         for (row, series) in slopes.iter().enumerate() {
@@ -192,6 +196,14 @@ impl Response {
                 zeros::inflate(&Lane::from_fn(|i| values[i] - self.floor()), &spread(rows.zero, 0.0), terms)
             }
             Zeros::Hurdle => zeros::add_hurdle(&values, &spread(rows.zero, 0.0), terms),
+        }
+    }
+
+    /// The densities without excess zeros, from predictors under the natural link.
+    fn natural(&self, values: &Lane, predictor: &Lane, rows: &Rows, terms: &mut Derivatives) {
+        of_law!(self.family, evaluate(values, predictor, rows, terms));
+        if self.is_censored() {
+            self.censor(values, predictor, rows, terms);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::derivatives::{Derivatives, Order, slot};
 use super::jet::Jet;
-use super::{Response, Rows, kernels};
+use super::{Response, Rows};
 use crate::numeric::simd::Lane;
 use crate::numeric::special::{log_complement, softplus};
 
@@ -45,7 +45,7 @@ pub fn positive_part(
 ) {
     let mut at_zero = [Lane::ZERO; 10];
     if response.family.is_discrete() {
-        kernels::natural(response, &Lane::ZERO, natural, rows, terms);
+        response.natural(&Lane::ZERO, natural, rows, terms);
         terms.fill::<10, true>(
             #[inline(always)]
             |_, jet| jet.chain(log_complement(jet.value())).0,
@@ -54,7 +54,7 @@ pub fn positive_part(
     }
     // Any value in every support will do for the rows that are dropped below.
     let positive = Lane::from_fn(|i| if values[i] > 0.0 { values[i] } else { 0.5 });
-    kernels::natural(response, &positive, natural, rows, terms);
+    response.natural(&positive, natural, rows, terms);
     terms.fill::<10, true>(
         #[inline(always)]
         |i, jet| Jet::from_fn(|k| if values[i] > 0.0 { jet.0[k] - at_zero[k][i] } else { 0.0 }).0,

@@ -103,8 +103,8 @@ impl Regression {
     fn variance(&self, own: &[f64]) -> Option<f64> {
         let power = match self.response.family {
             Distribution::Gaussian | Distribution::Lognormal => 2.0,
-            Distribution::Gamma | Distribution::Beta => 1.0,
-            _ => return None,
+            family if family.is_discrete() => return None,
+            _ => 1.0,
         };
         Some((power * own[self.runs().dispersion.start]).exp())
     }
