@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use latentia_core::compiled::Spec;
 use latentia_core::control::Control;
 use latentia_core::error::Result;
 use latentia_core::likelihood::driver::{Fitted, Problem};
-use latentia_core::likelihood::{Answer, Arrays, Spec, Uncertainty};
+use latentia_core::likelihood::{Answer, Arrays, Uncertainty};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -75,7 +76,7 @@ impl Posed {
     ) -> PyResult<Py<PyAny>> {
         let spec: Spec = job::parse(&self.spec)?;
         job::run(py, runtime, move |control: &Control| {
-            job(Problem::new(&spec, &arrays(&self.arrays), self.design.design(), control))
+            job(spec.problem(&arrays(&self.arrays), self.design.design(), control))
         })
     }
 }

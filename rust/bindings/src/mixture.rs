@@ -1,10 +1,9 @@
 //! Class models of every kind.
 
 use latentia_core::estimate::multistart::{Record, Summit};
+use latentia_core::inference::{bootstrap, influence_values};
 use latentia_core::marginal::dependence::Dependence;
-use latentia_core::marginal::driver::{
-    Accelerate, Continue, Fit, Fitted, Influence, Predict, Reorder, Resample,
-};
+use latentia_core::marginal::driver::{Continue, Fit, Fitted, Influence, Predict, Reorder, Resample};
 use latentia_core::marginal::regression::Regression;
 use latentia_core::marginal::{Data, Groups, Kind, Spec, Uncertainty};
 use pyo3::prelude::*;
@@ -209,7 +208,12 @@ fn accelerate_mixture(
     let spec: Spec = job::parse(spec)?;
     job::run(py, runtime, move |control| {
         let fit = Fit { data: responses.data(), design: design.design(), control };
-        spec.run(Accelerate { fit, params: &params, slopes: &slopes.to_matrix() })
+        spec.run(Influence {
+            fit,
+            params: &params,
+            slopes: &slopes.to_matrix(),
+            summary: bootstrap::acceleration,
+        })
     })
 }
 
@@ -226,7 +230,12 @@ fn mixture_influence(
     let spec: Spec = job::parse(spec)?;
     job::run(py, runtime, move |control| {
         let fit = Fit { data: responses.data(), design: design.design(), control };
-        spec.run(Influence(Accelerate { fit, params: &params, slopes: &slopes.to_matrix() }))
+        spec.run(Influence {
+            fit,
+            params: &params,
+            slopes: &slopes.to_matrix(),
+            summary: |scores, _, directions| influence_values(scores, directions),
+        })
     })
 }
 

@@ -10,7 +10,7 @@ use latentia_core::moments::prepared::Source;
 use latentia_core::moments::resampling::Draws;
 use latentia_core::moments::standardize::{Scope, standardize};
 use latentia_core::moments::statistic::{Sensitivity, Test};
-use latentia_core::moments::{Model, Moments, Rows};
+use latentia_core::moments::{Model, Moments, Rows, twolevel};
 use latentia_core::numeric::Matrix;
 use latentia_core::params::Expression;
 use pyo3::prelude::*;
@@ -18,6 +18,7 @@ use pyo3::prelude::*;
 use crate::arrays::{Array, DesignArrays};
 use crate::export::export_fields;
 use crate::job::{Runtime, parse, run};
+use crate::twolevel::{has_levels, nested};
 
 export_fields!(Fit {
     estimates,
@@ -99,6 +100,9 @@ fn sem_influence(
 ) -> PyResult<Py<PyAny>> {
     let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
     run(py, runtime, move |control| {
+        if has_levels(&model, &options) {
+            return twolevel::fit::influence(model, &nested(&sample), &options, (&params, &rows), control);
+        }
         continuous::influence(model, &sample.source(), &options, (&params, &rows), control)
     })
 }
@@ -116,6 +120,16 @@ fn sem_modifications(
     let (model, options, candidates): (Model, Options, Vec<Candidate>) =
         (parse(model)?, parse(options)?, parse(candidates)?);
     run(py, runtime, move |control| {
+        if has_levels(&model, &options) {
+            return twolevel::fit::modifications(
+                model,
+                &nested(&sample),
+                &options,
+                &params,
+                &candidates,
+                control,
+            );
+        }
         continuous::modifications(model, &sample.source(), &options, &params, &candidates, control)
     })
 }

@@ -14,7 +14,7 @@ use crate::arrays::Array;
 use crate::export::export_fields;
 use crate::job::{Runtime, parse, run};
 use crate::sem::Sample;
-use crate::twolevel::nested;
+use crate::twolevel::{has_levels, nested};
 
 export_fields!(Released { gradient, information, unadjusted, meat });
 export_fields!(TwoStep { estimates, test, measurement, samples, latent, coverage, shares, draws });
@@ -70,7 +70,7 @@ fn sem_released(
     let (cells, equalities): (Vec<Candidate>, Vec<usize>) = parse(restrictions)?;
     run(py, runtime, move |control| {
         let restrictions = (&cells[..], &equalities[..]);
-        if model.blocks.len() > options.places.len() {
+        if has_levels(&model, &options) {
             return twolevel::score_test::released(
                 model,
                 &nested(&sample),

@@ -16,6 +16,11 @@ pub fn nested(sample: &Sample) -> Nested<'_> {
     Nested { data, offsets, cluster: design.cluster.expect("the sample has clusters") }
 }
 
+/// A two-level model has two blocks for each group.
+pub fn has_levels(model: &Model, options: &Options) -> bool {
+    model.blocks.len() > options.places.len()
+}
+
 fn moments(sample: &Sample) -> Vec<Moments> {
     let Source::Moments(moments) = sample.source() else { unreachable!("the sample has moments") };
     moments

@@ -1,6 +1,7 @@
 //! The numerics of latentia. `docs/architecture.md` is the guide.
 
 pub mod bayes;
+pub mod compiled;
 pub mod control;
 pub mod error;
 pub mod estimate;

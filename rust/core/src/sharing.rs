@@ -6,7 +6,6 @@
 
 use std::sync::Mutex;
 
-use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::parallel;
 
@@ -61,8 +60,7 @@ pub struct Site<'a> {
 
 impl<'a> Site<'a> {
     /// On a worker whose site this is, does the assigned tasks and interrupts the job.
-    pub fn enter(control: &'a Control, task: &'a Task<'a>) -> Result<Self> {
-        let sharing = &control.sharing;
+    pub fn enter(sharing: &'a Sharing, task: &'a Task<'a>) -> Result<Self> {
         let number = (!matches!(sharing.role, Role::Alone) && parallel::is_outermost()).then(|| {
             let mut conclusions = sharing.conclusions.lock().expect("no panic holds the lock");
             conclusions.push(Vec::new());
@@ -114,19 +112,21 @@ impl<'a> Site<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::control::Control;
 
     /// The second site depends on the first, and each task has a site of its own within it.
     fn job(control: &Control) -> Result<Vec<Numbers>> {
         let square = |x: &[f64]| Ok(vec![x[0] * x[0]]);
-        let first = Site::enter(control, &square)?;
+        let first = Site::enter(&control.sharing, &square)?;
         let total = match first.concluded() {
             Some(total) => total[0],
             None => first.map(vec![vec![1.0], vec![2.0]])?.concat().iter().sum(),
         };
         first.conclude(|| vec![total]);
-        let nested =
-            |x: &[f64]| Ok(Site::enter(control, &square)?.map(vec![x.to_vec(), vec![total]])?.concat());
-        Site::enter(control, &nested)?.map(vec![vec![3.0], vec![4.0]])
+        let nested = |x: &[f64]| {
+            Ok(Site::enter(&control.sharing, &square)?.map(vec![x.to_vec(), vec![total]])?.concat())
+        };
+        Site::enter(&control.sharing, &nested)?.map(vec![vec![3.0], vec![4.0]])
     }
 
     #[test]

@@ -1,8 +1,11 @@
-//! The search for the highest of several maxima: many short EM runs, of which the best go on.
+//! The search for the highest of several maxima. [`search`] makes many short EM runs, of which the best
+//! go on. [`best_of`] is for models without EM, whose starts each climb to the end.
+
+use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::{EmStep, Run};
+use super::{EmStep, Minimum, Run};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::numeric::random::{self, Stream};
@@ -65,7 +68,7 @@ pub struct Record {
 /// The best solution from the starts. Start `i` draws from stream `i` of the seed.
 pub fn search<M: Multistart>(model: &M, starts: Starts, control: &Control) -> Result<(M::Solution, Record)> {
     let task = |input: &[f64]| advance(model, input, starts, control);
-    let site = Site::enter(control, &task)?;
+    let site = Site::enter(&control.sharing, &task)?;
     let (mut best, mut record) = (None::<M::Solution>, Record::default());
     if let Some(winner) = site.concluded() {
         best = Run::unpacked(winner).map_or(Ok(None), |run| model.finish(run, starts.max_iter, control))?;
@@ -134,7 +137,7 @@ fn advance(model: &impl Multistart, input: &[f64], starts: Starts, control: &Con
 }
 
 /// Runs every start until it slows down, and then those that could still reach the top.
-fn explore(site: &Site, batch: std::ops::Range<usize>, known: f64) -> Result<Vec<Option<Run>>> {
+fn explore(site: &Site, batch: Range<usize>, known: f64) -> Result<Vec<Option<Run>>> {
     let short = site.map(batch.map(|index| vec![index as f64]).collect())?;
     let mut runs = Vec::from_iter(short.iter().map(|run| Run::unpacked(run)));
     let top = runs.iter().flatten().map(|run| run.loglik).fold(known, f64::max);
@@ -143,4 +146,38 @@ fn explore(site: &Site, batch: std::ops::Range<usize>, known: f64) -> Result<Vec
     let long = site.map(near.iter().map(|&index| short[index].clone()).collect())?;
     near.into_iter().zip(long).for_each(|(index, run)| runs[index] = Run::unpacked(&run));
     Ok(runs)
+}
+
+/// The best of the numbered climbs, which may run on workers, with the record of them all.
+pub fn best_of(
+    climb: &(dyn Fn(usize) -> Result<Minimum> + Sync),
+    starts: Range<usize>,
+    control: &Control,
+) -> Result<(Minimum, Record)> {
+    let task = |index: &[f64]| match climb(index[0] as usize) {
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        run => {
+            control.advance();
+            Ok(run.map_or(Vec::new(), |run| run.packed()))
+        }
+    };
+    let site = Site::enter(&control.sharing, &task)?;
+    // A start that failed is run again for its error.
+    let found = |numbers: &[f64]| Minimum::unpacked(numbers).map_or_else(|| climb(starts.start), Ok);
+    if let Some(winner) = site.concluded() {
+        return Ok((found(winner)?, Record::default()));
+    }
+    let packed = site.map(starts.clone().map(|index| vec![index as f64]).collect())?;
+    let runs = Vec::from_iter(packed.iter().map(|run| Minimum::unpacked(run)));
+    let logliks = Vec::from_iter(runs.iter().map(|run| run.as_ref().map_or(f64::NAN, |run| -run.value)));
+    let cost = |run: &Option<Minimum>| {
+        run.as_ref().map_or(f64::INFINITY, |run| run.value + if run.converged { 0.0 } else { SAME })
+    };
+    // The first of equal maxima wins, so that rounding does not choose among them.
+    let first =
+        (0..runs.len()).fold(0, |best, j| if cost(&runs[j]) < cost(&runs[best]) - 1e-7 { j } else { best });
+    site.conclude(|| packed[first].clone());
+    let best = found(&packed[first])?;
+    let n_best = logliks.iter().filter(|&&loglik| loglik > -best.value - SAME).count();
+    Ok((best, Record { logliks, n_best }))
 }

@@ -1,10 +1,10 @@
-//! BFGS without a matrix (Nocedal and Wright, 2006, algorithm 7.4), for many free parameters whose
-//! curvature is roughly known.
+//! BFGS: the update of a matrix, and a search without one (Nocedal and Wright, 2006, algorithm 7.4) for
+//! many free parameters whose curvature is roughly known.
 
 use super::Minimum;
 use crate::control::Control;
 use crate::error::{Feasible, Result};
-use crate::numeric::{add_scaled, dot};
+use crate::numeric::{Matrix, add_scaled, difference, dot};
 
 /// On the squared length of the next step, in standard errors.
 const TOLERANCE: f64 = 1e-10;
@@ -37,8 +37,7 @@ pub fn descend(
             (found <= value - 1e-4 * length * decrement || level).then_some((next, found, slopes))
         };
         let Some((next, found, slopes)) = (0..30).find_map(attempt) else { break decrement < 1e-6 };
-        let less = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
-        let (moved, turned) = (less(&next, &params), less(&slopes, &gradient));
+        let (moved, turned) = (difference(&next, &params), difference(&slopes, &gradient));
         if dot(&moved, &turned) > 0.0 {
             history.push((moved, turned));
         }
@@ -61,4 +60,17 @@ fn direction(gradient: &[f64], curvatures: &[f64], history: &[(Vec<f64>, Vec<f64
         add_scaled(&mut step, share - back, moved);
     }
     step
+}
+
+/// Powell's damped BFGS update (Nocedal and Wright, 2006, procedure 18.2).
+pub fn updated(mut curvature: Matrix, moved: &[f64], mut turned: Vec<f64>) -> Matrix {
+    let expected = curvature.apply(moved);
+    let (predicted, found) = (dot(moved, &expected), dot(moved, &turned));
+    if predicted > 1e-14 {
+        let share = if found < 0.2 * predicted { 0.8 * predicted / (predicted - found) } else { 1.0 };
+        turned.iter_mut().zip(&expected).for_each(|(a, b)| *a = share * *a + (1.0 - share) * b);
+        curvature.add_outer(-1.0 / predicted, &expected, &expected);
+        curvature.add_outer(1.0 / dot(moved, &turned), &turned, &turned);
+    }
+    curvature
 }

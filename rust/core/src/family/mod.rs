@@ -6,7 +6,6 @@
 
 mod beta;
 mod binomial;
-mod categorical;
 mod density;
 mod gamma;
 mod gaussian;
@@ -23,14 +22,13 @@ mod terms;
 mod tilted;
 
 pub use binomial::Binomial;
-pub use categorical::{Categorical, LEAST_IN_EM};
 pub use density::{Density, Sums};
 pub use gaussian::Gaussian;
 pub use negative_binomial::NegativeBinomial;
 pub use nominal::Nominal;
 pub use numeric::Numeric;
 pub use ordinal::Ordinal;
-pub use patterns::{MISSING, Patterns};
+pub use patterns::{MISSING, Packed, Patterns};
 pub use poisson::Poisson;
 pub use table::{Answers, Table};
 pub use terms::{Family, Outcome, Terms};

@@ -64,7 +64,7 @@ fn renumber(numbers: &mut [u64]) -> Vec<usize> {
 
 /// Each unit's answers as a few keys. A key is a number with one digit for each item of its pack,
 /// so one lookup in a table of all the pack's answers stands for several items.
-pub(super) struct Packed {
+pub struct Packed {
     /// Where each item's levels lie among those of all items.
     pub levels: Vec<Range<usize>>,
     /// The number of each item's digits: its levels, and a last one if it has missing answers.

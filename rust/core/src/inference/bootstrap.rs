@@ -35,7 +35,7 @@ pub fn replicate(
             result => result,
         }
     };
-    let site = Site::enter(control, &task)?;
+    let site = Site::enter(&control.sharing, &task)?;
     if site.concluded().is_some() {
         return Ok(Matrix::from_vec(width, draws.len(), vec![f64::NAN; width * draws.len()]));
     }
@@ -94,7 +94,7 @@ impl<'a> Resampler<'a> {
 
 /// The acceleration `Σ L³ / (6 (Σ L²)^(3/2))` of a BCa interval (Efron, 1987) for each column of
 /// `directions`, where `L = scores · direction` is a unit's influence on that statistic.
-pub fn acceleration(scores: &impl Scores, design: &Design, directions: &Matrix) -> Vec<f64> {
+pub fn acceleration(scores: &dyn Scores, design: &Design, directions: &Matrix) -> Vec<f64> {
     let influence = design.contributions(scores);
     let counts = design.primaries(scores.n_units()).count;
     parallel::map(directions.cols(), |j| {

@@ -105,7 +105,7 @@ impl<'a> Design<'a> {
     /// Rows `rᵢ`, one per independently drawn unit, with `B = Σ rᵢrᵢᵀ`.
     ///
     /// With no clusters and no strata they are the weighted scores, with no finite-sample factor.
-    pub fn contributions(&self, scores: &impl Scores) -> Matrix {
+    pub fn contributions(&self, scores: &dyn Scores) -> Matrix {
         let Primaries { stratum, count, stratum_size } = self.primaries(scores.n_units());
         let mut totals = Matrix::zeros(count.len(), scores.scores(0..0).cols());
         let weights =

@@ -12,9 +12,10 @@ use super::engine::Local;
 use super::rule::{Rule, distance};
 use super::sums::Want;
 use crate::error::{Error, Feasible, Infeasible, Result};
+use crate::estimate::quasi_newton::updated;
 use crate::estimate::{Curvature, Minimum, Objective, Settings, minimize};
-use crate::likelihood::{Search, positive, updated};
-use crate::numeric::{Cholesky, Matrix};
+use crate::likelihood::{Search, positive};
+use crate::numeric::{Cholesky, Matrix, difference};
 
 /// Steps on a grid before the observed information is worth its cost.
 const SECANT_STEPS: usize = 30;
@@ -198,11 +199,10 @@ impl Objective for Ascent<'_> {
     }
 
     fn curvature(&self, _: Curvature, params: &[f64], work: &mut Work) -> Matrix {
-        let less = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
         match &work.accepted {
             Some((at, _, curvature)) if at == params => return curvature.clone(),
             Some((at, gradient, _)) => {
-                work.history.push((less(params, at), less(&work.gradient, gradient)));
+                work.history.push((difference(params, at), difference(&work.gradient, gradient)));
                 work.history.drain(..work.history.len().saturating_sub(MEMORY));
                 work.n_steps += 1;
             }

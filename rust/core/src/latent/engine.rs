@@ -95,13 +95,6 @@ impl<'a> Engine<'a> {
         Ok(local.loglik)
     }
 
-    /// Its observed information.
-    pub fn weighted_information(&self, params: &[f64], weights: &[f64]) -> Feasible<Matrix> {
-        let local =
-            self.local(params, &self.for_information(&*self.rule(params)?)?, Some(weights), Want::Missing)?;
-        Ok(local.complete.plus(-1.0, &local.missing))
-    }
-
     /// A row for each unit: the posterior means of its group's latent variables, then their variances.
     pub fn moments(&self, params: &[f64], control: &Control) -> Result<Matrix> {
         let has_all = |(sample, group): (&Sample, _)| {

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::Likelihood;
 use crate::control::Control;
-use crate::error::{Error, Feasible, Infeasible, Result};
-use crate::estimate::multistart::{Record, SAME};
+use crate::error::{Feasible, Infeasible, Result};
+use crate::estimate::multistart::{Record, best_of};
+use crate::estimate::quasi_newton::updated;
 use crate::estimate::{Curvature, Minimum, Objective, Settings, minimize};
 use crate::inference::{Scores, cross_product};
-use crate::numeric::{Cholesky, Matrix, differences, dot, random};
+use crate::numeric::{Cholesky, Matrix, difference, differences, random};
 use crate::params::Constraints;
-use crate::sharing::Site;
 
 /// With fewer units for each parameter, the first-order information is a poor curvature.
 const UNITS_PER_PARAMETER: usize = 10;
@@ -72,40 +72,6 @@ pub fn from_starts(
         likelihood.climb(&likelihood.start(index, &mut random::stream(search.seed, index)), search)
     };
     best_of(&climb, starts, search.control)
-}
-
-/// The best of the numbered climbs, which may run on workers, with the record of them all.
-pub fn best_of(
-    climb: &(dyn Fn(usize) -> Result<Minimum> + Sync),
-    starts: Range<usize>,
-    control: &Control,
-) -> Result<(Minimum, Record)> {
-    let task = |index: &[f64]| match climb(index[0] as usize) {
-        Err(Error::Interrupted) => Err(Error::Interrupted),
-        run => {
-            control.advance();
-            Ok(run.map_or(Vec::new(), |run| run.packed()))
-        }
-    };
-    let site = Site::enter(control, &task)?;
-    // A start that failed is run again for its error.
-    let found = |numbers: &[f64]| Minimum::unpacked(numbers).map_or_else(|| climb(starts.start), Ok);
-    if let Some(winner) = site.concluded() {
-        return Ok((found(winner)?, Record::default()));
-    }
-    let packed = site.map(starts.clone().map(|index| vec![index as f64]).collect())?;
-    let runs = Vec::from_iter(packed.iter().map(|run| Minimum::unpacked(run)));
-    let logliks = Vec::from_iter(runs.iter().map(|run| run.as_ref().map_or(f64::NAN, |run| -run.value)));
-    let cost = |run: &Option<Minimum>| {
-        run.as_ref().map_or(f64::INFINITY, |run| run.value + if run.converged { 0.0 } else { SAME })
-    };
-    // The first of equal maxima wins, so that rounding does not choose among them.
-    let first =
-        (0..runs.len()).fold(0, |best, j| if cost(&runs[j]) < cost(&runs[best]) - 1e-7 { j } else { best });
-    site.conclude(|| packed[first].clone());
-    let best = found(&packed[first])?;
-    let n_best = logliks.iter().filter(|&&loglik| loglik > -best.value - SAME).count();
-    Ok((best, Record { logliks, n_best }))
 }
 
 /// The part of a likelihood that the optimizer sees, so that it is compiled once for all models.
@@ -196,8 +162,7 @@ impl Objective for Reversed<'_> {
         let (curvature, age) = match work.last.take().filter(|last| last.3 < 10 + 2 * params.len()) {
             Some((at, _, curvature, age)) if at == params => (curvature, age),
             Some((at, gradient, curvature, age)) => {
-                let less = |a: &[f64], b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
-                (updated(curvature, &less(params, &at), less(&work.gradient, &gradient)), age + 1)
+                (updated(curvature, &difference(params, &at), difference(&work.gradient, &gradient)), age + 1)
             }
             None => {
                 let guess = self.likelihood.guess(params, self.weights);
@@ -207,17 +172,4 @@ impl Objective for Reversed<'_> {
         work.last = Some((params.to_vec(), work.gradient.clone(), curvature.clone(), age));
         curvature
     }
-}
-
-/// Powell's damped BFGS update (Nocedal and Wright, 2006, procedure 18.2).
-pub fn updated(mut curvature: Matrix, moved: &[f64], mut turned: Vec<f64>) -> Matrix {
-    let expected = curvature.apply(moved);
-    let (predicted, found) = (dot(moved, &expected), dot(moved, &turned));
-    if predicted > 1e-14 {
-        let share = if found < 0.2 * predicted { 0.8 * predicted / (predicted - found) } else { 1.0 };
-        turned.iter_mut().zip(&expected).for_each(|(a, b)| *a = share * *a + (1.0 - share) * b);
-        curvature.add_outer(-1.0 / predicted, &expected, &expected);
-        curvature.add_outer(1.0 / dot(moved, &turned), &turned, &turned);
-    }
-    curvature
 }

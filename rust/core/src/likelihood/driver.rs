@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::climb::Units;
 use super::uncertainty::uncertainty;
-use super::{Answer, Arrays, Likelihood, Model, Search, Spec, Uncertainty};
+use super::{Answer, Arrays, Likelihood, Model, Search, Uncertainty};
 use crate::control::Control;
 use crate::error::{Error, Feasible, Result};
 use crate::estimate::Minimum;
@@ -14,7 +14,7 @@ use crate::inference::{Design, Scores, Variance};
 use crate::numeric::{Matrix, differences};
 use crate::params::{Constraints, Expression, Transforms};
 
-/// A [`Spec`] with its data.
+/// A [`Spec`](crate::compiled::Spec) with its data.
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
     pub model: &'a dyn Model,
@@ -45,12 +45,6 @@ pub struct Fitted {
 }
 
 impl<'a> Problem<'a> {
-    pub fn new(spec: &'a Spec, data: &'a Arrays<'a>, design: Design<'a>, control: &'a Control) -> Self {
-        let Spec { model, transforms, defined, constraints, starts, variance } = spec;
-        let (model, starts, variance) = (model.model(), *starts, *variance);
-        Self { model, transforms, defined, constraints, starts, variance, data, design, control }
-    }
-
     pub fn fit(&self) -> Result<Fitted> {
         let weights = self.design.weights();
         let mut likelihood = self.model.bind(self.data, weights.as_deref())?;

@@ -9,7 +9,7 @@ use crate::estimate::Run;
 use crate::estimate::multistart::{Multistart, Record, Summit};
 use crate::family::MISSING;
 use crate::inference::bootstrap::{self, Resampler};
-use crate::inference::{Design, influence_values};
+use crate::inference::{Design, Scores};
 use crate::numeric::Matrix;
 
 pub struct Fitted {
@@ -226,38 +226,24 @@ impl Resample<'_> {
     }
 }
 
-/// The BCa acceleration of each statistic whose derivatives in `params` are a column of `slopes`.
-pub struct Accelerate<'a> {
+/// What follows from each unit's influence on the statistics whose derivatives in `params` are the columns
+/// of `slopes`. `summary` gets the scores, and the directions that turn them into influence values.
+pub struct Influence<'a, T> {
     pub fit: Fit<'a>,
     pub params: &'a [f64],
     pub slopes: &'a Matrix,
+    pub summary: fn(&dyn Scores, &Design, &Matrix) -> T,
 }
 
-impl Job for Accelerate<'_> {
-    type Output = Result<Option<Vec<f64>>>;
+impl<T> Job for Influence<'_, T> {
+    type Output = Result<Option<T>>;
 
     fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
-        let Self { fit: Fit { data, design, control }, params, slopes } = self;
+        let Self { fit: Fit { data, design, control }, params, slopes, summary } = self;
         let units = Units::new(model, spec.n_classes, data, &design);
         let (mixture, plain) = (units.mixture(), Chart::around(params, &[]));
         let (scores, inverse) =
             (Point::new(&mixture, &plain, params)?, mixture.inverse_information(params, control)?);
-        Ok(inverse.map(|inverse| bootstrap::acceleration(&scores, &design, &inverse.dot(slopes))))
-    }
-}
-
-/// Each unit's unweighted influence on the same statistics.
-pub struct Influence<'a>(pub Accelerate<'a>);
-
-impl Job for Influence<'_> {
-    type Output = Result<Option<Matrix>>;
-
-    fn run<M: Model>(self, spec: &Spec, model: &M) -> Self::Output {
-        let Accelerate { fit: Fit { data, design, control }, params, slopes } = self.0;
-        let units = Units::new(model, spec.n_classes, data, &design);
-        let (mixture, plain) = (units.mixture(), Chart::around(params, &[]));
-        let (scores, inverse) =
-            (Point::new(&mixture, &plain, params)?, mixture.inverse_information(params, control)?);
-        Ok(inverse.map(|inverse| influence_values(&scores, &inverse.dot(slopes))))
+        Ok(inverse.map(|inverse| summary(&scores, &design, &inverse.dot(slopes))))
     }
 }

@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use super::resample::matching;
 use super::{Component, Data, Groups, Model, Outcomes, Simulate, Solution, Units};
 use crate::control::Control;
 use crate::error::{Error, Feasible, Result};
@@ -14,7 +13,7 @@ use crate::estimate::multistart::{self, Multistart, Record, Starts};
 use crate::inference::Design;
 use crate::numeric::random::Stream;
 use crate::numeric::simd::Lane;
-use crate::numeric::{Columns, Matrix};
+use crate::numeric::{Columns, Matrix, matching};
 use crate::params::Constraints;
 
 /// The parameters are those of the inner model for the first group, then for the second, and so on.

@@ -2,10 +2,11 @@
 
 use serde::Deserialize;
 
+use super::categorical::Categorical;
 use super::{Data, Model, Outcomes, Simulate, Units};
 use crate::error::Result;
 use crate::estimate::multistart::Multistart;
-use crate::family::{Categorical, MISSING, Patterns};
+use crate::family::{MISSING, Patterns};
 use crate::inference::Design;
 use crate::numeric::Columns;
 use crate::numeric::random::{self, Stream, pick};

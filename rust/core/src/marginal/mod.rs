@@ -20,6 +20,7 @@
 //! `inverse_information`. [`Membership::simulate`] draws new data.
 //! A [`Point`] gives each unit's scores and both kinds of information.
 
+mod categorical;
 pub mod chain;
 mod chart;
 #[cfg(test)]
@@ -63,8 +64,8 @@ pub use indicators::LEAST_DISPERSION;
 pub use membership::Membership;
 pub use mixture::Mixture;
 pub use model::{Data, Model, Outcomes, Simulate, Units};
-pub(crate) use resample::matching;
 pub use spec::{Job, Kind, Spec};
 pub use uncertainty::Uncertainty;
 
 use crate::inference::Variance;
+pub(crate) use crate::numeric::matching;

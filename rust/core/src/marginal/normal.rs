@@ -1,4 +1,4 @@
-//! One class's normal density on a block of rows, and its weighted moments.
+//! The normal densities of classes on blocks of rows, and their weighted moments.
 //!
 //! A missing value is replaced by its conditional mean. With `W = Σ⁻¹`, the quadratic form is then
 //! that of the observed values, and `ln|Σₒₒ| = ln|Σ| + ln|Wₘₘ|`.
@@ -7,12 +7,73 @@ use std::ops::Range;
 
 use crate::error::{Feasible, Infeasible};
 use crate::numeric::simd::{BLOCK, Cell, Lane};
-use crate::numeric::{Cholesky, Gap, Matrix};
+use crate::numeric::{Cholesky, Columns, Gap, Matrix};
 
 /// A class has collapsed if, given the other variables, one keeps less than this share of its total variance.
 const COLLAPSED: f64 = 1e-12;
 /// A class of a few points is spurious if, in some direction, the pooled variance is this many times its own.
 const SPURIOUS: f64 = 100.0;
+/// Next to a class's other rows, one with less weight changes no digit of the information.
+pub(super) const NEGLIGIBLE: f64 = 1e-20;
+
+/// The rows of a mixture of normal classes, with the steps of a `Component` that pass over them.
+pub(super) struct NormalRows<'a> {
+    /// NaN is missing.
+    pub values: Columns<'a>,
+    /// The part of each row's log density that has no parameters.
+    pub constants: Vec<f64>,
+    pub is_diagonal: bool,
+}
+
+impl NormalRows<'_> {
+    #[inline(always)]
+    fn block(&self, units: &Range<usize>) -> Block {
+        Block::new((0..self.values.cols()).map(|j| &self.values.col(j)[units.clone()]))
+    }
+
+    /// The number of cells that [`Density::accumulate`] fills.
+    fn width(&self) -> usize {
+        let size = self.values.cols();
+        1 + size + if self.is_diagonal { size } else { size * (size + 1) / 2 }
+    }
+
+    #[inline(always)]
+    pub fn add_log_densities(&self, densities: &[Density], units: Range<usize>, lanes: &mut [Lane]) {
+        let (mut block, constants) = (self.block(&units), Lane::padded(&self.constants[units]));
+        for (density, lane) in densities.iter().zip(lanes) {
+            let deviances = density.deviances(&mut block);
+            lane.update(|i, log| log + (constants[i] - 0.5 * deviances[i]));
+        }
+    }
+
+    pub fn statistics(&self, n_classes: usize) -> Vec<Cell> {
+        vec![Cell::ZERO; n_classes * self.width()]
+    }
+
+    #[inline(always)]
+    pub fn accumulate(
+        &self,
+        densities: &[Density],
+        units: Range<usize>,
+        weights: &[Lane],
+        total: &mut [Cell],
+    ) {
+        let mut block = self.block(&units);
+        for ((density, weights), sums) in densities.iter().zip(weights).zip(total.chunks_mut(self.width())) {
+            density.accumulate(&mut block, weights, sums);
+        }
+    }
+
+    /// Those of each class in turn.
+    pub fn sums(&self, statistics: &[Cell]) -> impl Iterator<Item = Sums> {
+        statistics.chunks(self.width()).map(|cells| Sums::of(cells, self.values.cols(), self.is_diagonal))
+    }
+
+    pub fn select(&self, units: impl ExactSizeIterator<Item = usize> + Clone) -> Matrix {
+        let values = (0..self.values.cols()).flat_map(|j| units.clone().map(move |i| self.values.col(j)[i]));
+        Matrix::from_vec(units.len(), self.values.cols(), values.collect())
+    }
+}
 
 pub struct Density {
     pub(super) mean: Vec<f64>,
@@ -40,12 +101,7 @@ pub(super) struct Sums {
 }
 
 impl Sums {
-    /// The number of cells that [`Density::accumulate`] fills.
-    pub fn width(size: usize, is_diagonal: bool) -> usize {
-        1 + size + if is_diagonal { size } else { size * (size + 1) / 2 }
-    }
-
-    pub fn of(cells: &[Cell], size: usize, is_diagonal: bool) -> Self {
+    fn of(cells: &[Cell], size: usize, is_diagonal: bool) -> Self {
         let totals = Vec::from_iter(cells.iter().map(|cell| cell.iter().sum::<f64>()));
         let (first, second) = totals[1..].split_at(size);
         let second = if is_diagonal {
@@ -182,7 +238,7 @@ impl Density {
     /// Adds the weighted expectations of 1, of `r = y − μ`, and of the products of `r`: the
     /// squares for a diagonal structure, or else the lower triangle, row after row.
     #[inline(always)]
-    pub(super) fn accumulate(&self, block: &mut Block, weights: &Lane, sums: &mut [Cell]) {
+    fn accumulate(&self, block: &mut Block, weights: &Lane, sums: &mut [Cell]) {
         let (count, sums) = sums.split_at_mut(1);
         let (firsts, seconds) = sums.split_at_mut(self.mean.len());
         count[0].add_lane(weights);

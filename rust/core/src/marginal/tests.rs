@@ -2,12 +2,13 @@
 
 use rand::RngExt;
 
+use super::categorical::Categorical;
 use super::chart::{Chart, ZERO};
 use super::derivatives::{Charted, Point};
 use super::{Membership, Mixture};
 use crate::estimate::EmStep;
 use crate::estimate::multistart::Multistart;
-use crate::family::{Categorical, MISSING, Patterns};
+use crate::family::{MISSING, Patterns};
 use crate::inference::Scores;
 use crate::numeric::{Columns, Matrix, random};
 use crate::testing::{assert_close, check_derivatives, finite_differences, random_normal};

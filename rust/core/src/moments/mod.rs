@@ -1,6 +1,7 @@
 //! Structural equation models: sample moments, implied moments and the fit functions between them.
 
 pub mod alignment;
+mod analysis;
 pub mod bartlett;
 mod composites;
 pub mod continuous;

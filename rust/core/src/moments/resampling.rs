@@ -1,6 +1,6 @@
 //! Bootstrap draws of a model for continuous variables.
 
-use super::continuous::{Analysis, Solved};
+use super::analysis::{Analysis, Solved};
 use super::estimates::Table;
 use super::options::{Errors, Missing, TestKind};
 use super::patterns::Patterns;

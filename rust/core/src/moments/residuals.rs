@@ -9,6 +9,7 @@
 //!
 //! Its diagonal needs only that of `Γ` and the product `Γ W Δ`.
 
+use super::analysis::{Analysis, analysed};
 use super::influence::{Influence, Metric};
 use super::modification::{Candidate, release};
 use super::normal::MaximumLikelihood;
@@ -62,50 +63,54 @@ pub fn continuous(
     fitted: &[Candidate],
     control: &Control,
 ) -> Result<Variances> {
-    let (model, design) = (model.with_total_means(), source.design());
-    let weights = design.weights();
-    let rows = source.rows(&model, weights.as_deref());
-    let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
-    let (wider, params) = release(&model.conditioned_on(&prepared.samples), params, fitted);
-    let objective = prepared.objective(&wider);
-    let (solution, _) = Solution::at(&objective, &wider, &params, prepared.check())?;
-    let has_gaps = options.missing == Missing::Fiml;
-    let expected = matches!(options.estimator, Estimator::Ml | Estimator::Wishart)
-        && options.information != InformationKind::Observed
-        && !has_gaps;
-    let (mut jacobians, mut pulls) = (Vec::new(), Vec::new());
-    for (group, (term, (_, (implied, _)))) in objective.terms.iter().zip(&solution.states).enumerate() {
-        let jacobian =
-            Metric::plain(&term.structure.block).jacobian(&term.structure, implied, 1.0, wider.n_free);
-        let count = prepared.counted(group, options).count;
-        let exact =
-            MaximumLikelihood::new(Moments { count, mean: implied.mean.clone(), cov: implied.cov.clone() });
-        let exact = exact.ok().filter(|_| expected);
-        let criterion = exact.as_ref().map_or(term.discrepancy, |exact| exact as &dyn Discrepancy);
-        pulls.push(curvature_along(criterion, implied, &jacobian, control)?);
-        jacobians.push(jacobian);
-    }
-    let (jacobian, pulled) = (Matrix::stack_rows(&jacobians), Matrix::stack_rows(&pulls));
-    let robust = matches!(robustness(options, source), Errors::RobustSem | Errors::RobustHuberWhite);
-    let spread = if has_gaps {
-        incomplete_spread(&model, &prepared, &rows, robust.then_some(&design), &pulled)?
-    } else if robust || options.estimator == Estimator::Wls {
-        let group = |((rows, block), pull): ((_, _), &Matrix)| {
-            Ok(Fitted {
-                influence: Influence::new(rows, block, Metric::plain(block))?,
-                jacobian: pull.clone(),
-            })
+    analysed(model, source, options, control, |model, analysis| {
+        let &Analysis { design, rows, prepared, .. } = analysis;
+        let (wider, params) = release(&model.conditioned_on(&prepared.samples), params, fitted);
+        let objective = prepared.objective(&wider);
+        let (solution, _) = Solution::at(&objective, &wider, &params, prepared.check())?;
+        let has_gaps = options.missing == Missing::Fiml;
+        let expected = matches!(options.estimator, Estimator::Ml | Estimator::Wishart)
+            && options.information != InformationKind::Observed
+            && !has_gaps;
+        let (mut jacobians, mut pulls) = (Vec::new(), Vec::new());
+        for (group, (term, (_, (implied, _)))) in objective.terms.iter().zip(&solution.states).enumerate() {
+            let jacobian =
+                Metric::plain(&term.structure.block).jacobian(&term.structure, implied, 1.0, wider.n_free);
+            let count = prepared.counted(group, options).count;
+            let exact = MaximumLikelihood::new(Moments {
+                count,
+                mean: implied.mean.clone(),
+                cov: implied.cov.clone(),
+            });
+            let exact = exact.ok().filter(|_| expected);
+            let criterion = exact.as_ref().map_or(term.discrepancy, |exact| exact as &dyn Discrepancy);
+            pulls.push(curvature_along(criterion, implied, &jacobian, control)?);
+            jacobians.push(jacobian);
+        }
+        let (jacobian, pulled) = (Matrix::stack_rows(&jacobians), Matrix::stack_rows(&pulls));
+        let robust = matches!(robustness(options, source), Errors::RobustSem | Errors::RobustHuberWhite);
+        let spread = if has_gaps {
+            incomplete_spread(model, prepared, rows, robust.then_some(&design), &pulled)?
+        } else if robust || options.estimator == Estimator::Wls {
+            let group = |((rows, block), pull): ((_, _), &Matrix)| {
+                Ok(Fitted {
+                    influence: Influence::new(rows, block, Metric::plain(block))?,
+                    jacobian: pull.clone(),
+                })
+            };
+            let groups =
+                rows.iter().zip(&model.blocks).zip(&pulls).map(group).collect::<Feasible<Vec<_>>>()?;
+            let scales: Vec<f64> =
+                prepared.samples.iter().map(|sample| sample.count.sqrt().recip()).collect();
+            empirical_spread(&groups, &scales, &design)
+        } else {
+            let group = |g: usize| normal_spread(&prepared.samples[g], model.blocks[g].given(), &pulls[g]);
+            let (diagonals, crosses): (Vec<_>, Vec<_>) =
+                (0..pulls.len()).map(group).collect::<Feasible<Vec<_>>>()?.into_iter().unzip();
+            (diagonals.concat(), Matrix::stack_rows(&crosses))
         };
-        let groups = rows.iter().zip(&model.blocks).zip(&pulls).map(group).collect::<Feasible<Vec<_>>>()?;
-        let scales: Vec<f64> = prepared.samples.iter().map(|sample| sample.count.sqrt().recip()).collect();
-        empirical_spread(&groups, &scales, &design)
-    } else {
-        let group = |g: usize| normal_spread(&prepared.samples[g], model.blocks[g].given(), &pulls[g]);
-        let (diagonals, crosses): (Vec<_>, Vec<_>) =
-            (0..pulls.len()).map(group).collect::<Feasible<Vec<_>>>()?.into_iter().unzip();
-        (diagonals.concat(), Matrix::stack_rows(&crosses))
-    };
-    Ok(Variances::new(&jacobian, &pulled, &solution.tangent.invert(&jacobian.t_dot(&pulled))?, spread))
+        Ok(Variances::new(&jacobian, &pulled, &solution.tangent.invert(&jacobian.t_dot(&pulled))?, spread))
+    })
 }
 
 /// `W Δ`: how the gradient in the moments changes along each column of `jacobian`.

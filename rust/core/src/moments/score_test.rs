@@ -5,10 +5,10 @@
 //! directions after the other parameters have adjusted. The scores `Eᵀg` have the covariance
 //! `EᵀHE` if the estimator is efficient, and `EᵀBE` in general.
 
-use super::continuous::{Analysis, Solved};
+use super::analysis::{Analysis, Solved, analysed};
 use super::modification::{Candidate, release};
 use super::options::{Errors, Estimator, Options, TestKind};
-use super::prepared::{Prepared, Source};
+use super::prepared::Source;
 use super::{Groups, Information, Model, Solution, Term};
 use crate::control::Control;
 use crate::error::{Error, Result};
@@ -162,29 +162,27 @@ pub fn continuous(
     (cells, equalities): (&[Candidate], &[usize]),
     control: &Control,
 ) -> Result<Released> {
-    let (model, design) = (model.with_total_means(), source.design());
-    let weights = design.weights();
-    let rows = source.rows(&model, weights.as_deref());
-    let prepared = Prepared::new(&model, source, &rows, options, None, control)?;
-    let (wider, params) = widen(&model.conditioned_on(&prepared.samples), params, cells);
-    let objective = prepared.objective(&wider);
-    let state = Solution::at(&objective, &wider, &params, Information::Expected)?;
-    let analysis = Analysis { options, design, rows: &rows, prepared: &prepared };
-    let solved = Solved { model: &wider, objective: &objective, solution: &state.0 };
-    let meat = match robustness(options, source) {
-        Errors::RobustHuberWhite => Some(design.meat(&analysis.scores(&solved))),
-        Errors::RobustSem => Some(design.meat(&Projected(&analysis.fitted_moments(&solved)?))),
-        Errors::RobustSemNt => Some(analysis.normal_meat(&solved)?),
-        _ => None,
-    };
-    let released = Released::new(&wider, &state, cells.len(), equalities, meat.as_ref())?;
-    // The statistic counts the rows as a modification index does. ULS works in units of a typical variance.
-    let count: f64 = prepared.samples.iter().map(|sample| sample.count).sum();
-    let share = 1.0 - prepared.samples.len() as f64 / count;
-    let factor = match options.estimator {
-        Estimator::Ml => 1.0,
-        Estimator::Wishart => share.recip(),
-        _ => share,
-    };
-    Ok(released.scaled(factor, prepared.unit))
+    analysed(model, source, options, control, |model, analysis| {
+        let &Analysis { design, prepared, .. } = analysis;
+        let (wider, params) = widen(&model.conditioned_on(&prepared.samples), params, cells);
+        let objective = prepared.objective(&wider);
+        let state = Solution::at(&objective, &wider, &params, Information::Expected)?;
+        let solved = Solved { model: &wider, objective: &objective, solution: &state.0 };
+        let meat = match robustness(options, source) {
+            Errors::RobustHuberWhite => Some(design.meat(&analysis.scores(&solved))),
+            Errors::RobustSem => Some(design.meat(&Projected(&analysis.fitted_moments(&solved)?))),
+            Errors::RobustSemNt => Some(analysis.normal_meat(&solved)?),
+            _ => None,
+        };
+        let released = Released::new(&wider, &state, cells.len(), equalities, meat.as_ref())?;
+        // The statistic counts the rows as a modification index does. ULS works in units of a typical variance.
+        let count: f64 = prepared.samples.iter().map(|sample| sample.count).sum();
+        let share = 1.0 - prepared.samples.len() as f64 / count;
+        let factor = match options.estimator {
+            Estimator::Ml => 1.0,
+            Estimator::Wishart => share.recip(),
+            _ => share,
+        };
+        Ok(released.scaled(factor, prepared.unit))
+    })
 }

@@ -7,11 +7,12 @@
 //! by Gauss–Legendre quadrature. Beyond `|ρ| = 0.925` the integral runs from `|ρ| = 1` instead, and
 //! the leading terms of its integrand are taken in closed form.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
 use super::Jet;
 use super::distributions::{LN_2PI, normal_cdf, normal_pdf};
+use super::quadrature::Rule;
 use super::simd::{self, Cell, WIDTH};
 use super::special::log_normal_cdf;
 
@@ -20,23 +21,11 @@ const STRONG: f64 = 0.925;
 const SMALL: f64 = 1e-6;
 
 /// The nodes in (0, 1) and the weights of the rules that fill one, two and three registers.
-static RULES: LazyLock<[Vec<(f64, f64)>; 3]> = LazyLock::new(|| [1, 2, 3].map(|n| legendre(n * WIDTH)));
-
-/// Each node is a root of the Legendre polynomial, found by Newton's method.
-fn legendre(count: usize) -> Vec<(f64, f64)> {
-    let node = |i: usize| {
-        let (mut x, mut slope) = ((PI * (i as f64 + 0.75) / (count as f64 + 0.5)).cos(), 0.0);
-        for _ in 0..8 {
-            let (below, value) = (1..count).map(|n| n as f64).fold((1.0, x), |(below, value), n| {
-                (value, ((2.0 * n + 1.0) * x * value - n * below) / (n + 1.0))
-            });
-            slope = count as f64 * (x * value - below) / (x * x - 1.0);
-            x -= value / slope;
-        }
-        (0.5 * (1.0 + x), 1.0 / ((1.0 - x * x) * slope * slope))
-    };
-    (0..count).map(node).collect()
-}
+static RULES: LazyLock<[Vec<(f64, f64)>; 3]> = LazyLock::new(|| {
+    [1, 2, 3]
+        .map(|n| Rule::legendre(n * WIDTH))
+        .map(|rule| rule.nodes.into_iter().zip(rule.weights).collect())
+});
 
 /// A limit of integration, which may be infinite, with its univariate probability.
 #[derive(Debug, Clone, Copy)]

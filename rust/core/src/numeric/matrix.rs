@@ -40,6 +40,11 @@ pub fn add_scaled(target: &mut [f64], factor: f64, values: &[f64]) {
     }
 }
 
+/// `a − b`.
+pub fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
 /// The coordinates of `vector` in an orthonormal `basis`, and the part of it outside their span.
 pub fn orthogonalize(basis: &[Vec<f64>], vector: &[f64]) -> (Vec<f64>, Vec<f64>) {
     let (mut coordinates, mut rest) = (vec![0.0; basis.len()], vector.to_vec());

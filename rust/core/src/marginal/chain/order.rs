@@ -3,8 +3,7 @@
 use super::paths::Paths;
 use crate::error::Feasible;
 use crate::marginal::Component;
-use crate::marginal::resample::matching;
-use crate::numeric::{Matrix, add_scaled};
+use crate::numeric::{Matrix, add_scaled, matching};
 
 /// States are compared by what they expect in about this many rows.
 const COMPARED_ROWS: usize = 512;

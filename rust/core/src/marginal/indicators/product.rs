@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::slots::Slots;
 use super::{Indicators, Item, ItemFamily};
 use crate::family::{
-    Answers, Categorical, Density, Family, Gaussian, MISSING, NegativeBinomial, Nominal, Numeric, Ordinal,
-    Poisson, Table, Tilted,
+    Answers, Density, Family, Gaussian, MISSING, NegativeBinomial, Nominal, Numeric, Ordinal, Poisson, Table,
+    Tilted,
 };
 use crate::marginal::Data;
+use crate::marginal::categorical::Categorical;
 
 /// The density of a class is the product of those of its items.
 pub struct Product<'a> {

@@ -7,7 +7,8 @@ use super::product::Product;
 use super::slots::Role;
 use super::{ItemFamily, LEAST_DISPERSION};
 use crate::error::{Feasible, Infeasible};
-use crate::family::{LEAST_IN_EM, Sums};
+use crate::family::Sums;
+use crate::marginal::categorical::LEAST_IN_EM;
 use crate::numeric::random::Stream;
 use crate::numeric::{Cholesky, Matrix};
 

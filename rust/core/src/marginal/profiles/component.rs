@@ -12,7 +12,7 @@ use crate::error::Feasible;
 use crate::estimate::Run;
 use crate::estimate::multistart::Multistart;
 use crate::inference::Design;
-use crate::marginal::normal::{Block, Density, Spread, Sums};
+use crate::marginal::normal::{Density, NEGLIGIBLE, NormalRows, Spread, Sums};
 use crate::marginal::{Component, Data, MOST_FOR_NEWTON, Units};
 use crate::numeric::distributions::LN_2PI;
 use crate::numeric::random::Stream;
@@ -21,16 +21,12 @@ use crate::numeric::{Columns, Matrix, add_scaled};
 
 /// Turns in the M-step of a structure without a closed form.
 const ROUNDS: usize = 2;
-/// Next to a class's other rows, one with less weight changes no digit of the information.
-const NEGLIGIBLE: f64 = 1e-20;
 
 pub struct Normal<'a> {
-    /// Standardized, with NaN for missing values.
-    values: Columns<'a>,
+    /// Standardized. A row's constant is `−½ Σ ln 2π sⱼ²` over its observed variables, whose SDs were `sⱼ`.
+    rows: NormalRows<'a>,
     scales: &'a [f64],
     structure: Structure,
-    /// Each row's `−½ Σ ln 2π sⱼ²` over its observed variables, whose standard deviations were `sⱼ`.
-    constants: Vec<f64>,
     sample: Sample,
 }
 
@@ -50,13 +46,18 @@ impl<'a> Normal<'a> {
             }
         }
         let sample = weights.map(|weights| Sample::new(values, weights, &structure)).unwrap_or_default();
-        Self { values, scales, structure, constants, sample }
+        Self {
+            rows: NormalRows { values, constants, is_diagonal: structure.is_diagonal() },
+            scales,
+            structure,
+            sample,
+        }
     }
 
     /// The better of two runs of EM on the sample alone, where the slow early iterations cost little.
     fn rehearsed_start(&self, stream: &mut Stream) -> Option<Vec<f64>> {
         let (Sample { rows, weights, .. }, size) = (&self.sample, self.structure.size);
-        let values = Matrix::from_fn(rows.len(), size, |i, j| self.values.col(j)[rows[i]]);
+        let values = self.rows.select(rows.iter().copied());
         let data =
             Data { values: Columns::new(values.as_slice(), rows.len(), size), ..Data::empty(rows.len()) };
         let model = Profiles { sharing: self.structure.sharing, scales: self.scales.to_vec() };
@@ -72,20 +73,6 @@ impl<'a> Normal<'a> {
         };
         let best = (0..2).filter_map(run).max_by(|a, b| a.loglik.total_cmp(&b.loglik))?;
         Some(mixture.split(&best.params).1.to_vec())
-    }
-
-    /// Cells of statistics for each class.
-    fn width(&self) -> usize {
-        Sums::width(self.structure.size, self.structure.is_diagonal())
-    }
-
-    #[inline(always)]
-    fn block(&self, units: &Range<usize>) -> Block {
-        Block::new((0..self.values.cols()).map(|j| &self.values.col(j)[units.clone()]))
-    }
-
-    fn sums(&self, cells: &[Cell]) -> Sums {
-        Sums::of(cells, self.structure.size, self.structure.is_diagonal())
     }
 
     /// In the class's own coordinates. By Fisher's identity it is that of the completed rows.
@@ -143,7 +130,8 @@ impl Component for Normal<'_> {
     }
 
     fn start(&self, stream: &mut Stream) -> Vec<f64> {
-        let is_large = self.values.rows() >= 4 * self.sample.rows.len() && self.n_params() <= MOST_FOR_NEWTON;
+        let is_large =
+            self.rows.values.rows() >= 4 * self.sample.rows.len() && self.n_params() <= MOST_FOR_NEWTON;
         let rehearsed = if is_large { self.rehearsed_start(stream) } else { None };
         rehearsed.unwrap_or_else(|| self.sample.start(&self.structure, stream))
     }
@@ -154,15 +142,11 @@ impl Component for Normal<'_> {
 
     #[inline(always)]
     fn add_log_densities(&self, densities: &Vec<Density>, units: Range<usize>, lanes: &mut [Lane]) {
-        let (mut block, constants) = (self.block(&units), Lane::padded(&self.constants[units]));
-        for (density, lane) in densities.iter().zip(lanes) {
-            let deviances = density.deviances(&mut block);
-            lane.update(|i, log| log + (constants[i] - 0.5 * deviances[i]));
-        }
+        self.rows.add_log_densities(densities, units, lanes);
     }
 
     fn statistics(&self) -> Vec<Cell> {
-        vec![Cell::ZERO; self.n_classes() * self.width()]
+        self.rows.statistics(self.n_classes())
     }
 
     #[inline(always)]
@@ -173,10 +157,7 @@ impl Component for Normal<'_> {
         weights: &[Lane],
         total: &mut Vec<Cell>,
     ) {
-        let mut block = self.block(&units);
-        for ((density, weights), sums) in densities.iter().zip(weights).zip(total.chunks_mut(self.width())) {
-            density.accumulate(&mut block, weights, sums);
-        }
+        self.rows.accumulate(densities, units, weights, total);
     }
 
     fn merge(&self, total: &mut Vec<Cell>, part: Vec<Cell>) {
@@ -185,9 +166,10 @@ impl Component for Normal<'_> {
 
     fn maximize(&self, params: &[f64], statistics: Vec<Cell>) -> Feasible<Vec<f64>> {
         let (classes, mut scatters) = (self.structure.classes(params), Vec::new());
-        for (class, cells) in classes.iter().zip(statistics.chunks(self.width())) {
-            let (Sums { count, first, second: mut squares }, mut mean) =
-                (self.sums(cells), class.mean.clone());
+        for (class, Sums { count, first, second: mut squares }) in
+            classes.iter().zip(self.rows.sums(&statistics))
+        {
+            let mut mean = class.mean.clone();
             add_scaled(&mut mean, count.recip(), &first);
             if self.structure.is_diagonal() {
                 squares
@@ -205,8 +187,8 @@ impl Component for Normal<'_> {
 
     fn gradient(&self, params: &[f64], statistics: Vec<Cell>) -> Vec<f64> {
         let mut gradient = vec![0.0; params.len()];
-        for (class, cells) in statistics.chunks(self.width()).enumerate() {
-            let own = self.class_gradient(params, class, self.sums(cells));
+        for (class, sums) in self.rows.sums(&statistics).enumerate() {
+            let own = self.class_gradient(params, class, sums);
             self.structure
                 .links(class)
                 .into_iter()
@@ -216,8 +198,7 @@ impl Component for Normal<'_> {
     }
 
     fn scores(&self, params: &[f64], units: Range<usize>, weights: &Matrix) -> Matrix {
-        let rows =
-            Matrix::from_fn(units.len(), self.values.cols(), |i, j| self.values.col(j)[units.start + i]);
+        let rows = self.rows.select(units.clone());
         let mut scores = Matrix::zeros(units.len(), params.len());
         for class in 0..self.n_classes() {
             let residuals = Residuals::new(&self.structure, params, class, rows.clone());
@@ -244,7 +225,7 @@ impl Component for Normal<'_> {
             let members =
                 units.clone().zip(weights.col(class)).filter(|(_, weight)| weight.abs() > NEGLIGIBLE);
             let (rows, weights): (Vec<usize>, Vec<f64>) = members.unzip();
-            let values = Matrix::from_fn(rows.len(), self.values.cols(), |i, j| self.values.col(j)[rows[i]]);
+            let values = self.rows.select(rows.iter().copied());
             let residuals = Residuals::new(&self.structure, params, class, values);
             let scores = simd::dispatch(
                 #[inline(always)]

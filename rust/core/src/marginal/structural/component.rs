@@ -7,7 +7,7 @@ use super::steps::Pooled;
 use crate::error::Feasible;
 use crate::inference::Scores;
 use crate::marginal::Component;
-use crate::marginal::normal::{Block, Density, Sums};
+use crate::marginal::normal::{Block, Density, NEGLIGIBLE, NormalRows, Sums};
 use crate::moments::fiml::FullInformation;
 use crate::moments::scores::RowScores;
 use crate::moments::{Implied, Information, Moments, Rows, Single, Structure, Term, normal};
@@ -18,18 +18,15 @@ use crate::numeric::{Cholesky, Columns, Matrix, add_scaled};
 use crate::parallel;
 use crate::params::Constraints;
 
-/// Next to a class's other rows, one with less weight changes no digit of the information.
-const NEGLIGIBLE: f64 = 1e-20;
 const PREPARED: &str = "the parameters have been prepared";
 
 pub struct Classes<'a> {
     pub(super) spec: &'a Structural,
-    pub(super) values: Columns<'a>,
+    /// A row's constant is `−½ ln 2π` for each value, less the log density of its covariates.
+    pub(super) rows: NormalRows<'a>,
     pub(super) structures: Vec<Structure>,
     /// The model's, in the parameters.
     pub(super) constraints: Constraints,
-    /// Each row's `−½ ln 2π` for each value, less the log density of its covariates.
-    constants: Vec<f64>,
     pooled: Option<Pooled>,
 }
 
@@ -37,23 +34,10 @@ impl<'a> Classes<'a> {
     /// Starts need the `weights` of the rows.
     pub(super) fn new(spec: &'a Structural, values: Columns<'a>, weights: Option<&[f64]>) -> Self {
         let constraints = spec.model.constraints.substituted(|param| (param, spec.coordinates.scales[param]));
-        let (structures, constants) = (spec.structures(), constants(spec, values));
-        let mut classes = Self { spec, values, structures, constraints, constants, pooled: None };
+        let rows = NormalRows { values, constants: constants(spec, values), is_diagonal: false };
+        let mut classes = Self { spec, rows, structures: spec.structures(), constraints, pooled: None };
         classes.pooled = weights.and_then(|weights| Pooled::new(&classes, weights));
         classes
-    }
-
-    #[inline(always)]
-    fn block(&self, units: &Range<usize>) -> Block {
-        Block::new((0..self.values.cols()).map(|j| &self.values.col(j)[units.clone()]))
-    }
-
-    fn width(&self) -> usize {
-        Sums::width(self.values.cols(), false)
-    }
-
-    fn sums(&self, statistics: &[Cell]) -> impl Iterator<Item = Sums> {
-        statistics.chunks(self.width()).map(|cells| Sums::of(cells, self.values.cols(), false))
     }
 
     /// Each class's structure, moments and precision.
@@ -63,11 +47,6 @@ impl<'a> Classes<'a> {
             let precision = Cholesky::new(implied.cov.clone()).expect(PREPARED).inverse();
             (structure, implied, precision)
         })
-    }
-
-    fn rows(&self, units: impl ExactSizeIterator<Item = usize> + Clone) -> Matrix {
-        let values = (0..self.values.cols()).flat_map(|j| units.clone().map(move |i| self.values.col(j)[i]));
-        Matrix::from_vec(units.len(), self.values.cols(), values.collect())
     }
 }
 
@@ -138,7 +117,7 @@ impl Component for Classes<'_> {
     /// A class that collapses altogether fails in `prepare`. This finds the finite maxima at which
     /// a class has fitted a few points that happen to lie close to a plane.
     fn is_degenerate(&self, params: &[f64], totals: &[f64]) -> bool {
-        let (size, whole) = (self.values.cols(), totals.iter().sum::<f64>());
+        let (size, whole) = (self.rows.values.cols(), totals.iter().sum::<f64>());
         let few = 2.0 * (size as f64 + 2.0);
         if totals.iter().all(|&total| total >= few) {
             return false;
@@ -162,15 +141,11 @@ impl Component for Classes<'_> {
 
     #[inline(always)]
     fn add_log_densities(&self, densities: &Vec<Density>, units: Range<usize>, lanes: &mut [Lane]) {
-        let (mut block, constants) = (self.block(&units), Lane::padded(&self.constants[units]));
-        for (density, lane) in densities.iter().zip(lanes) {
-            let deviances = density.deviances(&mut block);
-            lane.update(|i, log| log + (constants[i] - 0.5 * deviances[i]));
-        }
+        self.rows.add_log_densities(densities, units, lanes);
     }
 
     fn statistics(&self) -> Vec<Cell> {
-        vec![Cell::ZERO; self.n_classes() * self.width()]
+        self.rows.statistics(self.n_classes())
     }
 
     #[inline(always)]
@@ -181,10 +156,7 @@ impl Component for Classes<'_> {
         weights: &[Lane],
         total: &mut Vec<Cell>,
     ) {
-        let mut block = self.block(&units);
-        for ((density, weights), sums) in densities.iter().zip(weights).zip(total.chunks_mut(self.width())) {
-            density.accumulate(&mut block, weights, sums);
-        }
+        self.rows.accumulate(densities, units, weights, total);
     }
 
     fn merge(&self, total: &mut Vec<Cell>, part: Vec<Cell>) {
@@ -199,14 +171,15 @@ impl Component for Classes<'_> {
             add_scaled(&mut mean, count.recip(), &first);
             Moments { count, mean, cov }
         };
-        let samples = self.sums(&statistics).zip(self.spec.implied(&self.structures, params)?).map(sample);
+        let samples =
+            self.rows.sums(&statistics).zip(self.spec.implied(&self.structures, params)?).map(sample);
         Ok(self.fitted(samples, params, 1)?.params)
     }
 
     /// By Fisher's identity it is that of the completed rows.
     fn gradient(&self, params: &[f64], statistics: Vec<Cell>) -> Vec<f64> {
         let mut gradient = vec![0.0; params.len()];
-        for (sums, (structure, implied, precision)) in self.sums(&statistics).zip(self.states(params)) {
+        for (sums, (structure, implied, precision)) in self.rows.sums(&statistics).zip(self.states(params)) {
             let slope =
                 normal::slope(&precision, &sums.second.plus(-sums.count, &implied.cov), &sums.first, -1.0);
             structure.add_gradient(&implied, &slope, &mut gradient);
@@ -215,7 +188,7 @@ impl Component for Classes<'_> {
     }
 
     fn scores(&self, params: &[f64], units: Range<usize>, weights: &Matrix) -> Matrix {
-        let (values, mut total) = (self.rows(units.clone()), Matrix::zeros(units.len(), params.len()));
+        let (values, mut total) = (self.rows.select(units.clone()), Matrix::zeros(units.len(), params.len()));
         let rows = all_of(&values, None);
         for (class, (structure, implied, precision)) in self.states(params).enumerate() {
             let own = RowScores::of_block(&rows, structure, &implied, &precision, params.len())
@@ -240,7 +213,7 @@ impl Component for Classes<'_> {
             if members.is_empty() {
                 continue;
             }
-            let values = self.rows(members.iter().copied());
+            let values = self.rows.select(members.iter().copied());
             let rows = all_of(&values, Some(&weights));
             let discrepancy = FullInformation::new(&rows).expect("the rows are finite");
             let term = Single { structure: structure.clone(), discrepancy: &discrepancy };

@@ -7,10 +7,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
 use super::Structural;
+use crate::compiled;
 use crate::control::Control;
 use crate::error::Result;
 use crate::family::MISSING;
-use crate::likelihood::{self, Arrays};
+use crate::likelihood::Arrays;
 use crate::marginal::composed::Composed;
 use crate::marginal::placed::{Outline, Placed};
 use crate::marginal::places::Places;
@@ -29,7 +30,7 @@ pub struct Generalized {
     predictors: Structural,
     /// The model of one class. Its arrays are `codes` and `values`.
     #[serde(deserialize_with = "shared")]
-    within: Arc<likelihood::Kind>,
+    within: Arc<compiled::Kind>,
     /// These four are as in `Outline`.
     places: Places,
     guess: Vec<f64>,
@@ -43,8 +44,8 @@ pub struct Generalized {
     settled: Vec<Vec<f64>>,
 }
 
-fn shared<'de, D: Deserializer<'de>>(source: D) -> std::result::Result<Arc<likelihood::Kind>, D::Error> {
-    likelihood::Kind::deserialize(source).map(Arc::new)
+fn shared<'de, D: Deserializer<'de>>(source: D) -> std::result::Result<Arc<compiled::Kind>, D::Error> {
+    compiled::Kind::deserialize(source).map(Arc::new)
 }
 
 fn arrays(data: Data) -> Arrays {

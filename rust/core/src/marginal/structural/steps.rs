@@ -86,7 +86,7 @@ pub(super) struct Pooled {
 impl Pooled {
     pub fn new(classes: &Classes, weights: &[f64]) -> Option<Self> {
         let (spec, count) = (classes.spec, classes.structures.len());
-        let rows = Rows { data: classes.values, range: 0..weights.len(), weights: Some(weights) };
+        let rows = Rows { data: classes.rows.values, range: 0..weights.len(), weights: Some(weights) };
         let mut moments = FullInformation::new(&rows).ok()?.saturate_within(20, &Control::default()).ok()?.0;
         // With few rows or many gaps the matrix may be singular.
         (0..moments.mean.len()).for_each(|j| moments.cov[(j, j)] += 1e-6 * spec.spreads[j].powi(2));

@@ -1,10 +1,12 @@
-//! The compiled form of every such model, and the one place that tells them apart.
+//! The compiled form of every [`Model`] with a likelihood, and the one place that tells them apart.
 
 use serde::Deserialize;
 
-use super::Model;
+use crate::control::Control;
 use crate::estimate::multistart::Starts;
-use crate::inference::Variance;
+use crate::inference::{Design, Variance};
+use crate::likelihood::driver::Problem;
+use crate::likelihood::{Arrays, Model};
 use crate::params::{Constraints, Expression, Transforms};
 
 #[derive(Debug, Deserialize)]
@@ -21,7 +23,20 @@ pub struct Spec {
     pub variance: Option<Variance>,
 }
 
-/// In JSON, `{"heckman": {...}}`.
+impl Spec {
+    pub fn problem<'a>(
+        &'a self,
+        data: &'a Arrays<'a>,
+        design: Design<'a>,
+        control: &'a Control,
+    ) -> Problem<'a> {
+        let Self { model, transforms, defined, constraints, starts, variance } = self;
+        let (model, starts, variance) = (model.model(), *starts, *variance);
+        Problem { model, transforms, defined, constraints, starts, variance, data, design, control }
+    }
+}
+
+/// In JSON, `{"selection": {...}}`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {

@@ -13,9 +13,9 @@ use std::ops::Range;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::patterns::Packed;
+use super::Component;
 use crate::error::Feasible;
-use crate::marginal::Component;
+use crate::family::Packed;
 use crate::numeric::random::Stream;
 use crate::numeric::simd::{self, BLOCK, Cell, Lane, WIDTH};
 use crate::numeric::{Columns, Matrix};
