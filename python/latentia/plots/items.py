@@ -36,16 +36,13 @@ class View:
             )
         if factor not in factors:
             raise ModelError(f"{quoted(factor)} is not a factor with items. Those are {listing(factors)}.")
-        if group is not None and group not in fit.group_labels:
-            raise ModelError(
-                f"the fit has no group {quoted(group)}. Its groups are {listing(fit.group_labels) or 'none'}."
-            )
+        position = fit._group_position(group)
         if strays := [name for name in chosen or () if name not in factors[factor]]:
             raise ModelError(
                 f"items names {listing(strays)}, which is not among the items of {quoted(factor)}."
             )
         self.fit, self.factor, self.items = fit, factor, chosen or factors[factor]
-        self.group = 0 if group is None else list(fit.group_labels).index(group)
+        self.group = position
         implied = fit._implied(self.group)
         self.mean, self.sd = float(implied.mean[implied.sources[factor]]), implied.sd(factor)
         self.points = self.mean + max(self.sd, 1.0) * np.linspace(-4, 4, 161)

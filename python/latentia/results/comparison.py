@@ -41,6 +41,22 @@ class Candidate(Generic[AnyFit]):
     error: str = ""
 
 
+def by_factors(
+    row: Callable[[int], Candidate[AnyFit]], sizes: list[int]
+) -> tuple[dict[int, Candidate[AnyFit]], AnyFit, list[str]]:
+    """The rows, the first fit and the warnings. A size that cannot be fitted says why, unless none can."""
+    candidates: dict[int, Candidate[AnyFit]] = {}
+    for size in sizes:
+        try:
+            candidates[size] = row(size)
+        except ModelError as error:
+            candidates[size] = Candidate(None, problem="not fitted", error=str(error))
+    if not (fits := [each.fit for each in candidates.values() if each.fit]):
+        raise ModelError(candidates[sizes[0]].error)
+    messages = {size: each.fit.warnings if each.fit else [each.error] for size, each in candidates.items()}
+    return candidates, fits[0], [f"n_factors={size}: {text}" for size in sizes for text in messages[size]]
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class Comparison(Recorded, Generic[AnyFit]):
     """Fits to the same rows. ``comparison[3]`` is a fit, and a loop gives each fit in turn."""

@@ -16,7 +16,7 @@ from latentia.data.design import Design
 from latentia.data.rows import Rows
 from latentia.data.withheld import Withheld, kept
 from latentia.diagnosis.findings import Finding, Influence, Skipped
-from latentia.errors import ModelError, warn
+from latentia.errors import ModelError, listing, quoted, warn
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Summary, Table
 from latentia.results.intervals import Draws, wald_columns
@@ -245,6 +245,22 @@ class Fit(Recorded, ABC):
             sabic = deviance + n_params * math.log((self.n_obs + 2) / 24)
             measures |= {"logl": self.loglik, "aic": self.aic or 0.0, "bic": self.bic or 0.0, "sabic": sabic}
         return measures
+
+    def _free_rows(self) -> list[int]:
+        """The first row of each free parameter."""
+        firsts = {
+            row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None
+        }
+        return sorted(firsts.values())
+
+    def _group_position(self, group: Any) -> int:
+        """Of the group with this label, by default the first."""
+        if group is not None and group not in self.group_labels:
+            raise ModelError(
+                f"the fit has no group {quoted(group)}. Its groups are "
+                f"{listing(self.group_labels) or 'none'}."
+            )
+        return 0 if group is None else list(self.group_labels).index(group)
 
     def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a row for each parameter, less those of auxiliary variables."""

@@ -14,14 +14,13 @@ import numpy as np
 
 from latentia.arrays import Floats
 from latentia.data.measures import Measures
-from latentia.errors import ModelError
 from latentia.models.common import FitOptions, read_starts
 from latentia.models.latent.fitting import level_counts
 from latentia.models.latent.instrument import Instrument
 from latentia.models.latent.layout import Layout
 from latentia.models.latent.starts import guess_starts
 from latentia.parameters import Parameter
-from latentia.results.comparison import CRITERIA, Candidate, Column, Comparison
+from latentia.results.comparison import CRITERIA, Candidate, Column, Comparison, by_factors
 from latentia.results.latent.irt import IrtFit
 from latentia.syntax.algebra import Step
 from latentia.syntax.rotation import Rotation
@@ -125,28 +124,21 @@ def _tangent(rows: list[Parameter], weights: list[float]) -> list[Step]:
 
 
 def compare_sizes(fit: Callable[[int], IrtFit], sizes: list[int]) -> Comparison[IrtFit]:
-    """A size that cannot be fitted becomes a row that says why, unless none can."""
-    candidates: dict[int, Candidate[IrtFit]] = {}
-    for size in sizes:
-        try:
-            one = fit(size)
-            problem = "not converged" if not one.converged else "not identified" * bool(one.deficiency)
-            candidates[size] = Candidate(one, one._measures(), problem)
-        except ModelError as error:
-            candidates[size] = Candidate(None, problem="not fitted", error=str(error))
-    fits = [row.fit for row in candidates.values() if row.fit]
-    if not fits:
-        raise ModelError(candidates[sizes[0]].error)
+    def row(size: int) -> Candidate[IrtFit]:
+        one = fit(size)
+        problem = "not converged" if not one.converged else "not identified" * bool(one.deficiency)
+        return Candidate(one, one._measures(), problem)
+
+    candidates, first, warnings = by_factors(row, sizes)
     columns = [
         Column("npar", "Parameters", 0),
         Column("logl", "Log-likelihood", 2),
         *(Column(*item, 1) for item in CRITERIA.items()),
     ]
-    messages = {size: row.fit.warnings if row.fit else [row.error] for size, row in candidates.items()}
     return Comparison(
-        title=f"item response models: {fits[0].n_obs} observations",
+        title=f"item response models: {first.n_obs} observations",
         keys=[Column("n_factors", "Factors")],
         candidates=candidates,
         tables={"Fit": columns},
-        warnings=[f"n_factors={size}: {message}" for size in sizes for message in messages[size]],
+        warnings=warnings,
     )

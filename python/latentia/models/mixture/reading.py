@@ -15,6 +15,7 @@ from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.data.subjects import read_subjects, sort_subjects
 from latentia.errors import DataError, ModelError, listing, quoted
+from latentia.families import CONTINUOUS
 from latentia.models.common import Source
 from latentia.models.mixture.random import RandomEffects
 from latentia.models.mixture.request import Plan
@@ -26,7 +27,6 @@ INTERCEPT = "(Intercept)"
 #: The columns of ``Responses.values`` before the terms: the outcome, the trials and the offset.
 #: After the terms come those of the zeros and of the random effects.
 LEADING = 3
-CONTINUOUS = ("gaussian", "lognormal", "gamma", "beta")
 
 
 @dataclass

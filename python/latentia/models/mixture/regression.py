@@ -18,14 +18,15 @@ from latentia.data.predictors import Basis
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.errors import DataError
+from latentia.families import CONTINUOUS
 from latentia.models.mixture import text
-from latentia.models.mixture.reading import CONTINUOUS, Reading
+from latentia.models.mixture.reading import Reading
 from latentia.models.regression.request import DISPERSED, NORMAL
 from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
 from latentia.results.mixture.measurement import Measurement, Scores
-from latentia.simulation.outcome import placeholders, written
+from latentia.simulation.outcome import placeholders, read_back
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -291,7 +292,7 @@ class Regression(Measurement):
         values = responses.values[:, 0] * self.reading.scale + self.reading.centre
         for limit in (limit for limit in self.reading.limits if limit is not None):
             values[responses.values[:, 0] == (limit - self.reading.centre) / self.reading.scale] = limit
-        return written(self.reading.outcome, values, responses.values[:, 1], given)
+        return read_back(self.reading.outcome, values, responses.values[:, 1], given)
 
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.trajectories import plot_trajectories

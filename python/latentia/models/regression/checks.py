@@ -6,7 +6,8 @@ import numpy as np
 
 from latentia.arrays import Floats
 from latentia.errors import DataError, ModelError, quoted
-from latentia.models.regression.request import NORMAL, Request
+from latentia.families import POSITIVE
+from latentia.models.regression.request import Request
 
 
 def check_terms(request: Request) -> None:
@@ -55,7 +56,7 @@ def check_outcome(request: Request, values: Floats, trials: Floats, limits: list
 
 def check_residuals(request: Request, arrays: dict[str, Any]) -> None:
     """Refuse an outcome that the terms reproduce, whose likelihood has no maximum."""
-    is_logged = request.link == "log" and request.family in (*NORMAL, "gamma")
+    is_logged = request.link == "log" and request.family in ("gaussian", *POSITIVE)
     values, terms = arrays["outcome"][:, 0], arrays["mean"]
     if "dispersion" not in arrays or request.family == "negative_binomial" or request.zeros != "plain":
         return

@@ -18,10 +18,11 @@ from latentia.data.outcome import Outcome
 from latentia.data.predictors import Predictors, evaluate
 from latentia.data.rows import Rows
 from latentia.errors import DataError, quoted
+from latentia.families import CONTINUOUS
 from latentia.models.common import Source
 from latentia.models.regression.checks import check_outcome, check_residuals, check_terms
 from latentia.models.regression.parts import Part
-from latentia.models.regression.request import NORMAL, Request
+from latentia.models.regression.request import Request
 from latentia.models.regression.weights import drop_unweighted, read_weights
 
 
@@ -190,11 +191,7 @@ class Reading:
             mean.unit = self.mean ** (1 if request.link == "identity" else -1)
         mean.is_centred = request.family == "ordinal"
         # Without zeros of its own, an inflated distribution is a hurdle with the logit turned round.
-        if (
-            request.zeros == "inflated"
-            and request.family in ("gamma", "beta", *NORMAL)
-            and not request.is_censored
-        ):
+        if request.zeros == "inflated" and request.family in CONTINUOUS and not request.is_censored:
             self.parts["zero"].unit = -1.0
 
     def _learn_moments(self, source: Source) -> None:

@@ -8,25 +8,13 @@ from typing import Any
 
 from latentia import options
 from latentia.data.frame import Frame
-from latentia.data.outcome import FAMILIES
 from latentia.errors import ModelError, listing, quoted
+from latentia.families import DISPERSED as DISPERSED
+from latentia.families import FAMILIES
+from latentia.families import LINKS as LINKS
+from latentia.families import NORMAL as NORMAL
 from latentia.syntax.formula import Formula, Response, parse_formula, parse_regression
 
-_SHARES, _POSITIVE = ["logit", "probit", "cloglog"], ["log", "identity", "inverse"]
-#: The default comes first.
-LINKS = {
-    "gaussian": ["identity", "log", "inverse"],
-    "binomial": [*_SHARES, "log", "identity"],
-    "ordinal": _SHARES,
-    "nominal": ["logit"],
-    "poisson": _POSITIVE[:2],
-    "negative_binomial": _POSITIVE[:2],
-    "gamma": _POSITIVE,
-    "lognormal": ["log"],
-    "beta": _SHARES,
-}
-NORMAL = ("gaussian", "lognormal")
-DISPERSED = (*NORMAL, "negative_binomial", "gamma", "beta")
 #: The term of `dispersion` that makes the residual SD a power of the mean.
 POWER = "log(.mean)"
 
@@ -113,7 +101,7 @@ class Request:
 
 
 def read_family(family: object) -> str:
-    return options.choice("family", family, FAMILIES, _ALIASES)
+    return options.choice("family", family, list(FAMILIES), _ALIASES)
 
 
 def read_link(link: object, family: str) -> str:

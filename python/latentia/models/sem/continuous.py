@@ -6,14 +6,12 @@ from latentia import _core
 from latentia.data.missing import MissingCodes
 from latentia.errors import ModelError
 from latentia.models.sem.method import choose_method, is_conditional
-from latentia.models.sem.reading import Loaded, RowReader, load_moments
+from latentia.models.sem.reading import Loaded, RowReader, load_moments, recipe_of
 from latentia.models.sem.request import Request
-from latentia.options import Runtime
 from latentia.results.sem.assemble import fields_of
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.recipe import Method, Recipe
 from latentia.syntax.automatic import Conventions
-from latentia.syntax.compiled import compile_table
 from latentia.syntax.statements import Syntax
 from latentia.syntax.table import Table, build_table
 from latentia.workers import spread
@@ -58,18 +56,7 @@ def prepare(
         and not method.is_plain_ml(loaded.has_gaps)
     ):
         table.exploratory["extraction"] = None
-    return table, Recipe(
-        kind=request.kind,
-        syntax=syntax.source.text,
-        conventions=conventions,
-        method=method,
-        model=compile_table(table, conventions.fixed_x),
-        options=method.for_core(loaded.has_gaps, loaded.places),
-        group=request.group,
-        products={name: [token.text for token in tokens] for name, tokens in syntax.products.items()},
-        codes=codes,
-        runtime=Runtime.of(request.n_jobs),
-    )
+    return table, recipe_of(request, syntax, table, conventions, method, loaded, codes)
 
 
 def _fit(request: Request, syntax: Syntax, method: Method, loaded: Loaded, codes: MissingCodes) -> SemFit:

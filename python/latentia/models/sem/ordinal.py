@@ -9,13 +9,11 @@ from latentia import _core
 from latentia.data.ordinal import OrdinalReader
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.models.sem.ordinal_method import choose_method
-from latentia.models.sem.reading import Loaded, RowReader
-from latentia.options import Runtime
+from latentia.models.sem.reading import Loaded, RowReader, recipe_of
 from latentia.results.sem.assemble import fields_of
 from latentia.results.sem.ordinal import OrdinalFit
 from latentia.results.sem.ordinal_statistics import Layout
-from latentia.results.sem.recipe import Method, Recipe
-from latentia.syntax.compiled import compile_table
+from latentia.results.sem.recipe import Method
 from latentia.syntax.table import Table, build_table
 from latentia.workers import spread
 
@@ -41,18 +39,10 @@ def fit_rows(reader: RowReader, ordered: list[str]) -> OrdinalFit:
     table = build_table(syntax, loaded.parts, conventions, max(1, len(loaded.labels)))
     layouts = [Layout.of(block.roles, conventions) for block in table.blocks]
     _check_size(layouts, table, method, loaded)
-    settings = json.loads(method.for_core(loaded.has_gaps, loaded.places))
-    recipe = Recipe(
-        kind=request.kind,
-        syntax=syntax.source.text,
-        conventions=conventions,
-        method=method,
-        model=compile_table(table, fixed_x),
-        options=json.dumps(settings | {"parameterization": conventions.parameterization}),
-        group=request.group,
-        products={name: [token.text for token in tokens] for name, tokens in syntax.products.items()},
-        codes=reader.codes.settled([*reader.names, request.group or ""]),
-        runtime=Runtime.of(request.n_jobs),
+    codes = reader.codes.settled([*reader.names, request.group or ""])
+    recipe = recipe_of(request, syntax, table, conventions, method, loaded, codes)
+    recipe.options = json.dumps(
+        json.loads(recipe.options) | {"parameterization": conventions.parameterization}
     )
     with recipe.runtime.tracked(
         request.progress if method.bootstrap else False, method.bootstrap, "draw"

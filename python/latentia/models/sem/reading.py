@@ -19,7 +19,12 @@ from latentia.data.variables import read_variables
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.models.sem.layout import Part, check_columns, lay_out
 from latentia.models.sem.request import Request
+from latentia.options import Runtime
+from latentia.results.sem.recipe import Method, Recipe
+from latentia.syntax.automatic import Conventions
+from latentia.syntax.compiled import compile_table
 from latentia.syntax.statements import Syntax
+from latentia.syntax.table import Table
 
 
 @dataclass
@@ -36,6 +41,29 @@ class Loaded:
     @property
     def places(self) -> list[str]:
         return [f" in group {quoted(label)}" for label in self.labels] or [""]
+
+
+def recipe_of(
+    request: Request,
+    syntax: Syntax,
+    table: Table,
+    conventions: Conventions,
+    method: Method,
+    loaded: Loaded,
+    codes: MissingCodes,
+) -> Recipe:
+    return Recipe(
+        kind=request.kind,
+        syntax=syntax.source.text,
+        conventions=conventions,
+        method=method,
+        model=compile_table(table, conventions.fixed_x),
+        options=method.for_core(loaded.has_gaps, loaded.places),
+        group=request.group,
+        products={name: [token.text for token in tokens] for name, tokens in syntax.products.items()},
+        codes=codes,
+        runtime=Runtime.of(request.n_jobs),
+    )
 
 
 def load_moments(request: Request, syntax: Syntax) -> Loaded:

@@ -6,13 +6,12 @@ from typing import Any
 from latentia import _core, options
 from latentia.errors import ModelError, listing
 from latentia.models.sem.method import choose_method, is_conditional
+from latentia.models.sem.reading import recipe_of
 from latentia.models.sem.request import Request
 from latentia.models.sem.twolevel_reading import ClusterReader
-from latentia.options import Runtime
 from latentia.results.sem.assemble import fields_of
-from latentia.results.sem.recipe import Method, Recipe
+from latentia.results.sem.recipe import Method
 from latentia.results.sem.twolevel import TwoLevelFit
-from latentia.syntax.compiled import compile_table
 from latentia.syntax.statements import Syntax
 from latentia.syntax.table import build_table
 from latentia.workers import spread
@@ -57,17 +56,8 @@ def fit_levels(request: Request, syntax: Syntax, data: Any) -> TwoLevelFit:
             f"the scaled test needs the information of {n_moments:,} moments; the limit is "
             f"{MAX_SCALED_MOMENTS:,}. For robust standard errors alone, add test='standard'."
         )
-    recipe = Recipe(
-        kind=request.kind,
-        syntax=syntax.source.text,
-        conventions=conventions,
-        method=method,
-        model=compile_table(table, fixed_x),
-        options=method.for_core(loaded.has_gaps, loaded.places),
-        group=request.group,
-        products={name: [token.text for token in tokens] for name, tokens in syntax.products.items()},
-        codes=reader.codes.settled(reader.names),
-        runtime=Runtime.of(request.n_jobs),
+    recipe = recipe_of(
+        request, syntax, table, conventions, method, loaded, reader.codes.settled(reader.names)
     )
     with recipe.runtime.tracked(
         request.progress if method.bootstrap else False, method.bootstrap, "draw"

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from latentia.errors import ModelError
-from latentia.results.comparison import CRITERIA, Candidate, Column, Comparison
+from latentia.results.comparison import CRITERIA, Candidate, Column, Comparison, by_factors
 from latentia.results.document import Summary
 from latentia.results.efa.fit import EfaFit
 from latentia.results.efa.text import hidden, table_of
@@ -36,17 +35,8 @@ class FactorComparison(Comparison[EfaFit]):
 
 
 def compare_sizes(fit: Callable[[int], EfaFit], sizes: list[int]) -> FactorComparison:
-    """A size that cannot be fitted becomes a row that says why, unless none can."""
-    candidates: dict[int, Candidate[EfaFit]] = {}
-    for size in sizes:
-        try:
-            candidates[size] = _candidate(fit(size))
-        except ModelError as error:
-            candidates[size] = Candidate(None, problem="not fitted", error=str(error))
-    fits = [row.fit for row in candidates.values() if row.fit]
-    if not fits:
-        raise ModelError(candidates[sizes[0]].error)
-    form = "_scaled" if fits[0].scaled_test else ""
+    candidates, first, warnings = by_factors(lambda size: _candidate(fit(size)), sizes)
+    form = "_scaled" if first.scaled_test else ""
     columns = [
         Column(f"chisq{form}", "Chi-square", 2),
         Column("df", "df", 0),
@@ -54,14 +44,13 @@ def compare_sizes(fit: Callable[[int], EfaFit], sizes: list[int]) -> FactorCompa
     ]
     columns += [Column(name + form, name.upper()) for name in ("cfi", "tli", "rmsea")]
     columns += [Column("srmr", "SRMR"), Column("explained", "Explained")]
-    messages = {size: row.fit.warnings if row.fit else [row.error] for size, row in candidates.items()}
     return FactorComparison(
-        title=f"EFA ({fits[0].recipe.method.name}): {fits[0].n_obs} observations",
+        title=f"EFA ({first.recipe.method.name}): {first.n_obs} observations",
         keys=[Column("n_factors", "Factors")],
         candidates=candidates,
         tables={"Fit": columns, "Information Criteria": [Column(*item, 1) for item in CRITERIA.items()]},
         notes=["Tests and fit indices are scaled."] if form else [],
-        warnings=[f"n_factors={size}: {message}" for size in sizes for message in messages[size]],
+        warnings=warnings,
     )
 
 

@@ -264,14 +264,7 @@ class LatentFit(LikelihoodFit):
         def diagram(*, group: Any = None, ax: Any = None) -> "Figure":
             from latentia.plots.diagram import path_diagram
 
-            if group is not None and group not in self.group_labels:
-                raise ModelError(
-                    f"the fit has no group {quoted(group)}. Its groups are "
-                    f"{listing(self.group_labels) or 'none'}."
-                )
-            rows, values = zip(
-                *self._group_rows(0 if group is None else list(self.group_labels).index(group)), strict=True
-            )
+            rows, values = zip(*self._group_rows(self._group_position(group)), strict=True)
             columns = self._name_columns(rows) | {
                 "value": values,
                 "fixed": [row.free is None for row in rows],

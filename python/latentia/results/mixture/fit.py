@@ -364,10 +364,7 @@ class MixtureFit(Fit):
     def _covariance(self) -> tuple[list[str], Floats]:
         if self.core_covariance is None:
             raise ModelError("this fit has no standard errors.")
-        firsts = {
-            row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None
-        }
-        free = sorted(firsts.values())
+        free = self._free_rows()
         covariance = self.layout.covariance(self.found, self.core_covariance)[np.ix_(free, free)]
         known = np.where(np.isnan(self.se[free]), np.nan, 1.0)
         return [self.parameters[j].name for j in free], covariance * np.outer(known, known)

@@ -10,6 +10,7 @@ from latentia import options
 from latentia.arrays import Floats
 from latentia.data.rows import Rows
 from latentia.errors import ModelError
+from latentia.families import CONTINUOUS
 
 if TYPE_CHECKING:
     from latentia.models.regression.reading import Reading
@@ -32,7 +33,7 @@ class Predicted:
     def of(cls, reading: "Reading", kind: object, quantiles: object = None, se: bool = False) -> "Predicted":
         kind = options.choice("kind", kind, ["response", "link", "sd", "zero"], {"mean": "response"})
         request, label = reading.request, reading.label
-        is_continuous = request.family in ("gaussian", "gamma", "lognormal", "beta")
+        is_continuous = request.family in CONTINUOUS
         if reading.levels and (quantiles is not None or kind in ("sd", "zero")):
             raise ModelError(f"an outcome of family={request.family!r} has only probabilities and a link.")
         if quantiles is not None:

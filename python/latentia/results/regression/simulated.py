@@ -1,28 +1,19 @@
 """New outcomes from a regression, as columns that its formula reads back."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from latentia.arrays import Floats
 from latentia.data.frame import Frame
 from latentia.data.predictors import evaluate
 from latentia.data.rows import Rows
-from latentia.errors import DataError, ModelError, quoted
-from latentia.simulation.draw import Draw, labelled
+from latentia.errors import DataError
+from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
 
 if TYPE_CHECKING:
-    from latentia.models.regression.reading import Reading
     from latentia.results.regression.formula_fit import FormulaFit
-
-_INVERSES: dict[str, Callable[[Any], Any]] = {
-    "log": np.exp,
-    "log2": np.exp2,
-    "log10": lambda values: 10**values,
-    "log1p": np.expm1,
-}
 
 
 def simulated(fit: "FormulaFit", draw: Draw) -> pd.DataFrame:
@@ -59,29 +50,6 @@ def with_outcomes(fit: "FormulaFit", given: pd.DataFrame, arrays: dict[str, Any]
     values = reading.centre + reading.scale * drawn
     for limit, scaled in zip(reading.limits, map(reading.response().get, ("left", "right")), strict=True):
         values[drawn == scaled] = limit
-    for name, column in _columns(reading, values, trials).items():
+    for name, column in written(reading.outcome, values, trials).items():
         given[name] = column
     return given
-
-
-def _columns(reading: "Reading", values: Floats, trials: Floats) -> dict[str, Any]:
-    outcome, (first, *second) = reading.outcome, reading.request.response.parts
-    name, node = outcome.columns[0], first.node
-    if outcome.is_categorical:
-        return {name: labelled(values.astype(np.intp), outcome.levels, outcome.family == "ordinal")}
-    if outcome.levels:
-        success = outcome.levels.index(outcome.success)
-        return {name: labelled(np.where(values > 0, success, int(success == 0)), outcome.levels)}
-    if node.kind == "call" and node.token.text in _INVERSES and node.operands[0].is_name and not second:
-        return {name: _INVERSES[node.token.text](values)}
-    if not node.is_name:
-        raise ModelError(
-            f"cannot simulate {quoted(first.label)}, which is not a column. Make it one and fit again."
-        )
-    if outcome.trials:
-        return {name: values / trials}
-    is_count = outcome.family in ("binomial", "poisson", "negative_binomial")
-    failures = {
-        part.node.token.text: (trials - values).astype(np.int64) for part in second if part.node.is_name
-    }
-    return {name: values.astype(np.int64) if is_count else values} | failures

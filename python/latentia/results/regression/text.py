@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from latentia.families import CONTINUOUS
 from latentia.models.regression.reading import Reading
-from latentia.models.regression.request import NORMAL
 from latentia.parameters import Parameter
 
 _VARIANCES = {
@@ -16,7 +16,7 @@ _NAMES = {"gaussian": "Gaussian", "poisson": "Poisson", "negative_binomial": "ne
 
 def title(reading: Reading) -> str:
     request = reading.request
-    is_two_part = request.zeros == "hurdle" and request.family in ("gamma", "lognormal", "beta")
+    is_two_part = request.zeros == "hurdle" and request.family in CONTINUOUS
     zeros = (
         "two-part" if is_two_part else {"inflated": "zero-inflated", "hurdle": "hurdle"}.get(request.zeros)
     )
@@ -87,7 +87,7 @@ def obstacles(reading: Reading) -> list[str]:
 def atoms(reading: Reading) -> Any:
     """The values that have a probability and not a density. Likelihoods compare only if these agree."""
     request = reading.request
-    if request.family not in (*NORMAL, "gamma", "beta"):
+    if request.family not in CONTINUOUS:
         return "all"
     return {x for x in reading.limits if x is not None} | (
         {reading.limits[0] or 0.0} if request.zeros != "plain" else set()

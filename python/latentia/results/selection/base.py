@@ -16,14 +16,8 @@ from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
 from latentia.errors import ModelError, quoted
 from latentia.results.likelihood import LikelihoodFit
-from latentia.simulation.draw import Draw, labelled
-
-_INVERSES: dict[str, Any] = {
-    "log": np.exp,
-    "log1p": np.expm1,
-    "log2": np.exp2,
-    "log10": lambda values: 10**values,
-}
+from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written as written
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -89,23 +83,6 @@ class EquationsFit(LikelihoodFit):
         values = np.where(is_seen, outcomes, 0.0)
         columns = np.hstack([is_seen, values, values * values[:, -1:]])
         return np.asarray(np.average(columns, axis=0, weights=weights))
-
-
-def written(outcome: Outcome, values: Floats) -> dict[str, Any]:
-    """The column that gives an outcome these values. NaN is missing."""
-    node, name = outcome.response.parts[0].node, outcome.columns[0]
-    if outcome.levels:
-        success = outcome.levels.index(outcome.success)
-        codes = np.where(np.isnan(values), -1, np.where(values == 1, success, int(success == 0)))
-        return {name: labelled(codes, outcome.levels)}
-    if node.is_name:
-        return {name: values}
-    if node.token.text in _INVERSES and node.operands[0].is_name:
-        return {name: _INVERSES[node.token.text](values)}
-    raise ModelError(
-        f"simulate() cannot turn {quoted(outcome.response.label)} back into a column. Make it a column of "
-        "the data, and fit that."
-    )
 
 
 def modelled_levels(*outcomes: Outcome) -> list[str]:

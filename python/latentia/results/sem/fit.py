@@ -15,7 +15,7 @@ from latentia.arrays import Floats
 from latentia.data.sample import Sample
 from latentia.data.withheld import kept
 from latentia.diagnosis.findings import Finding, Influence, Skipped
-from latentia.errors import ModelError, listing, quoted
+from latentia.errors import ModelError, quoted
 from latentia.results.document import Notes, Summary
 from latentia.results.document import Table as TextTable
 from latentia.results.fit import Fit, flat_frame
@@ -271,12 +271,7 @@ class SemFit(Toolbox):
 
     def _paths(self, standardized: bool, group: Any, level: int | None) -> pd.DataFrame:
         """The rows of one block, by default the first, with the numbers to print."""
-        if group is not None and group not in self.group_labels:
-            raise ModelError(
-                f"the fit has no group {quoted(group)}. Its groups are "
-                f"{listing(self.group_labels) or 'none'}."
-            )
-        position = 0 if group is None else list(self.group_labels).index(group)
+        position = self._group_position(group)
         blocks = [
             block for block in self.table.blocks if block.group == position and level in (None, block.level)
         ]

@@ -16,6 +16,7 @@ from latentia.data.missing import MissingCodes
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.errors import ModelError, listing
+from latentia.families import DISPERSED, NORMAL
 from latentia.models.sem.classes.structure import BRIEF, SCOPES, StructuredClasses
 from latentia.results.mixture.measurement import Scores
 from latentia.simulation.draw import labelled
@@ -147,7 +148,7 @@ class FamilyClasses(StructuredClasses):
             kinds.setdefault(words, []).append(shown)
         notes = [f"The family of {listing(names)} is {kind}." for kind, names in kinds.items()]
         if dispersed := [
-            m.name for m in self.measures.numeric if m.family in ("negative_binomial", "gamma", "beta")
+            m.name for m in self.measures.numeric if m.family in DISPERSED and m.family not in NORMAL
         ]:
             notes.append(f"The variance row of {listing(dispersed)} is its dispersion.")
         notes += ["The factors were integrated out by quadrature, until the likelihood settled."] * bool(
