@@ -163,10 +163,13 @@ class ChainFit(MixtureFit):
         """
         if self.chain.n_nodes > 1:
             raise ModelError("with a random intercept the Viterbi recursion is not exact. Use predict().")
+        path = self._path("viterbi", data)
+        return path.astype("Int64" if path.isna().any(axis=None) else np.int64)
+
+    def _path(self, question: str, data: Any, *more: Floats) -> pd.DataFrame:
         responses, rows = self._rows_of(data)
         names = [f"wave_{number + 1}" for number in range(self.chain.n_waves or 0)] or ["state"]
-        path = rows.frame(self._ask("viterbi", responses).reshape(-1, len(names)) + 1, names)
-        return path.astype("Int64" if rows.n_used < len(path) else np.int64)
+        return rows.frame(self._ask(question, responses, *more).reshape(-1, len(names)) + 1, names)
 
     def _rows_of(self, data: Any) -> tuple[Responses, Rows]:
         return (self.responses, self.rows) if data is None else self._read(Frame(data))
@@ -229,7 +232,7 @@ class ChainFit(MixtureFit):
         ]
 
     def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
-        return Fit._draw_latent(self, data, random)
+        return self._path("drawn", data, np.full(len(self.core_params), float(random.integers(2**53))))
 
     def _influence(self) -> Influence | str:
         return (

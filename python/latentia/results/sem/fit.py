@@ -214,8 +214,6 @@ class SemFit(Toolbox):
         return True
 
     def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
-        if self.table.blocks[0].level:
-            return super()._draw_latent(data, random)
         return scores.factor_scores(self, data, False, "regression", random)
 
     def _overview(self) -> Summary:

@@ -42,11 +42,7 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str, random: Any =
         if random is not None:
             # The errors of the scores of simulated rows with the same gaps have that distribution.
             own, size = values[slice(*span), : len(block.roles.observed)], len(block.roles.observed)
-            sds = np.sqrt(np.maximum(fitted["cov"].diagonal(), 1e-300))
-            noise = random.multivariate_normal(
-                0 * sds, fitted["cov"] / sds / sds[:, None], len(own), method="eigh"
-            )
-            drawn = fitted["mean"] + sds * noise
+            drawn = draw_variables(fitted, len(own), random)
             seen = np.asfortranarray(drawn[:, :size] + 0 * own)
             parts[0][:] += drawn[:, size:] - fit._score_rows(block, fitted, seen, (0, len(own)))[0]
         for half, part in enumerate(parts[: 1 + se]):
@@ -58,6 +54,13 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str, random: Any =
         if frame is None
         else pd.DataFrame(result, frame.index, columns, copy=False)
     )
+
+
+def draw_variables(fitted: dict[str, Any], count: int, random: np.random.Generator) -> Floats:
+    """Rows of a block's observed and latent variables, from their implied moments."""
+    sds = np.sqrt(np.maximum(fitted["cov"].diagonal(), 1e-300))
+    noise = random.multivariate_normal(0 * sds, fitted["cov"] / sds / sds[:, None], count, method="eigh")
+    return np.asarray(fitted["mean"] + sds * noise)
 
 
 def _rows(fit: "SemFit", frame: Frame | None) -> list[tuple[Any, Floats, tuple[int, int]]]:

@@ -83,6 +83,9 @@ class TwoLevelFit(SemFit):
 
         return simulate_sem(self, draw, self.cluster)
 
+    def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
+        return twolevel_scores.factor_scores(self, data, False, None, random)
+
     @kept
     def _cluster_sizes(self) -> list[Any]:
         """Those of each group, in ascending order."""

@@ -17,6 +17,7 @@ from latentia.data.numeric import screen_rows
 from latentia.data.sample import Sample
 from latentia.data.variables import read_variables
 from latentia.errors import DataError, ModelError, quoted
+from latentia.results.sem.scores import draw_variables
 
 if TYPE_CHECKING:
     from latentia.results.sem.twolevel import TwoLevelFit
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 GroupRows = tuple[slice | Positions, Floats, Labels]
 
 
-def factor_scores(fit: "TwoLevelFit", data: Any, se: bool, level: int | None) -> pd.DataFrame:
+def factor_scores(
+    fit: "TwoLevelFit", data: Any, se: bool, level: int | None, random: np.random.Generator | None = None
+) -> pd.DataFrame:
+    """With `random`, a joint draw of each cluster's factors, given its rows."""
     blocks = fit.table.blocks
     factors = dict.fromkeys((block.level, name) for block in blocks for name in block.roles.latent)
     wanted = [factor for factor in factors if level in (None, factor[0])]
@@ -39,9 +43,9 @@ def factor_scores(fit: "TwoLevelFit", data: Any, se: bool, level: int | None) ->
         _fitted_rows(fit) if frame is None else _new_rows(fit, frame)
     ):
         pair = slice(2 * group, 2 * group + 2)
-        fitted = Sample(moments=[(0.0, part["mean"], part["cov"]) for part in fit.fitted[pair]])
-        sample = Sample(np.asfortranarray(values), [0, len(values)], Design(cluster=clusters))
-        parts = _core.twolevel_factor_scores(fit.recipe.model, group, fitted, sample, fit.recipe.runtime)
+        parts = _scores(fit, group, values, clusters)
+        if random is not None:
+            parts[0][:] += _errors(fit, group, values, clusters, random)
         for own, factor in enumerate(
             (block.level, name) for block in blocks[pair] for name in block.roles.latent
         ):
@@ -57,6 +61,25 @@ def factor_scores(fit: "TwoLevelFit", data: Any, se: bool, level: int | None) ->
         if frame is None
         else pd.DataFrame(result, frame.index, columns, copy=False)
     )
+
+
+def _scores(fit: "TwoLevelFit", group: int, values: Floats, clusters: Labels) -> tuple[Floats, Floats]:
+    fitted = Sample(moments=[(0.0, part["mean"], part["cov"]) for part in fit.fitted[2 * group :][:2]])
+    sample = Sample(np.asfortranarray(values), [0, len(values)], Design(cluster=clusters))
+    return _core.twolevel_factor_scores(fit.recipe.model, group, fitted, sample, fit.recipe.runtime)
+
+
+def _errors(
+    fit: "TwoLevelFit", group: int, values: Floats, clusters: Labels, random: np.random.Generator
+) -> Floats:
+    """Those of the scores of simulated clusters with the same gaps. They do not depend on the values."""
+    names, seen, factors = fit.table.observed_in(group), 0 * values, []
+    for position, units in enumerate([np.arange(len(values)), clusters], 2 * group):
+        observed = fit.table.blocks[position].roles.observed
+        drawn = draw_variables(fit.fitted[position], int(units.max(initial=0)) + 1, random)[units]
+        seen[:, [names.index(name) for name in observed]] += drawn[:, : len(observed)]
+        factors.append(drawn[:, len(observed) :])
+    return np.asarray(np.hstack(factors) - _scores(fit, group, seen, clusters)[0])
 
 
 def _fitted_rows(fit: "TwoLevelFit") -> Iterator[GroupRows]:

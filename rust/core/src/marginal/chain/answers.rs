@@ -8,7 +8,7 @@ use crate::control::Control;
 use crate::error::{Error, Feasible, Result};
 use crate::inference::Design;
 use crate::marginal::{Component, Data, Kind, Spec, ZERO};
-use crate::numeric::{Matrix, add_scaled, dot};
+use crate::numeric::{Matrix, add_scaled, dot, random};
 use crate::parallel;
 
 /// The step of the delta method's differences, in standard errors.
@@ -30,6 +30,8 @@ pub enum Question {
     SmoothedErrors,
     /// The states of the most probable path, from 0.
     Viterbi,
+    /// Those of a path drawn given the answers. A second column begins with the seed.
+    Drawn,
 }
 
 pub struct Questions<'a> {
@@ -81,6 +83,10 @@ impl Questions<'_> {
                 Ok(paths.by_occasion(&errors))
             }
             Question::Viterbi => Ok(paths.by_occasion(&paths.viterbi(params)?)),
+            Question::Drawn => {
+                let mut stream = random::stream(columns[(0, 1)] as u64, 0);
+                Ok(paths.by_occasion(&paths.drawn(params, &mut stream)?))
+            }
         }
     }
 

@@ -13,6 +13,7 @@
 
 mod answers;
 mod component;
+mod draws;
 mod order;
 mod part;
 mod paths;
