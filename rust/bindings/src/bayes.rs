@@ -36,7 +36,8 @@ fn bayes_run(
     match engine {
         Engine::Likelihood(posed) => posed.run(py, runtime, move |problem| {
             let weights = problem.design.weights();
-            let likelihood = problem.at(&plan.estimate, weights.as_deref())?;
+            let mut likelihood = problem.at(&plan.estimate, weights.as_deref())?;
+            likelihood.expect_many_calls();
             let job = Job { plan: &plan, task, draws: &draws, seed, control: problem.control };
             job.run(&Marginal { problem: &problem, likelihood: &*likelihood })
         }),

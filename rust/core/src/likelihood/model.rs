@@ -73,6 +73,9 @@ pub trait Likelihood: Send + Sync {
         Ok(false)
     }
 
+    /// Does any set-up that pays only over the thousands of calls that a sampler makes.
+    fn expect_many_calls(&mut self) {}
+
     /// The maximum nearest to `start`, with `−ℓ` as its value.
     fn climb(&self, start: &[f64], search: &Search) -> Result<Minimum> {
         climb(self, start, search)

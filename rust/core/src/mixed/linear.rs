@@ -13,6 +13,7 @@
 use std::ops::Range;
 
 use super::clusters::rotate;
+use super::lanes::Lanes;
 use super::layout::{Grouping, Layout, Tally, Working};
 use super::profile::{Covariance, Regression, Request, Solution};
 use super::{Effects, NormalRows, summed};
@@ -184,6 +185,12 @@ impl Piece {
 }
 
 impl Covariance for Linear<'_> {
+    fn lanes(&self) -> Option<Lanes> {
+        let n_levels = || self.grouping.levels.col(0).chunk_by(u32::eq).count();
+        let is_simple = self.effects.n_factors() == 1 && self.grouping.n_units == n_levels();
+        is_simple.then(|| Lanes::new(self.effects, &self.grouping, &self.rows))
+    }
+
     fn start(&self) -> Vec<f64> {
         [vec![(0.6_f64.sqrt() * self.rows.unit).ln()], self.effects.start(0.4)].concat()
     }

@@ -5,7 +5,7 @@
 //! | Normal outcomes with nested or crossed effects | `linear.rs`, under `profile.rs` |
 //! | Normal outcomes with a form for the residuals | `repeated.rs`, under `profile.rs` |
 //! | Any family, with effects on any argument of its density | `general/` |
-//! | One grouping factor within the classes of a mixture | [`clusters`] |
+//! | One grouping factor, within the classes of a mixture or for the sampler | [`clusters`], `lanes.rs` |
 //!
 //! The data are a regression's, and `levels` (rows × factors), `random` (rows × slots) and, if there
 //! are independent units, their `bounds`. The parameters begin with the regression's.
@@ -13,6 +13,7 @@
 pub mod clusters;
 mod effects;
 mod general;
+mod lanes;
 mod layout;
 mod linear;
 mod profile;
@@ -94,6 +95,7 @@ impl Model for Mixed {
             total_weight: (0..grouping.n_units).map(|unit| grouping.weight(unit)).sum(),
             reml: spec.reml,
             slopes: Default::default(),
+            lanes: None,
             wants_slopes: spec.satterthwaite,
             covariance: match spec.residual {
                 None => Box::new(linear::Linear::new(effects, grouping, rows)?),

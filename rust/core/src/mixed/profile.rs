@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::Effects;
+use super::lanes::Lanes;
 use crate::error::{Feasible, Result};
 use crate::estimate::Minimum;
 use crate::likelihood::{Answer, Likelihood, Search, UnitScores, climb};
@@ -75,11 +76,17 @@ pub trait Covariance: Send + Sync {
 
     /// See `Grouping::table`.
     fn effects(&self, spread: &[f64], coefficients: &[f64]) -> Feasible<Matrix>;
+
+    /// The same likelihood in a quicker form, if it has one.
+    fn lanes(&self) -> Option<Lanes> {
+        None
+    }
 }
 
 /// The parameters are `β` and then `ψ`.
 pub struct Normal<'a> {
     pub covariance: Box<dyn Covariance + 'a>,
+    pub lanes: Option<Lanes>,
     pub effects: &'a Effects,
     pub n_fixed: usize,
     /// The covariance has the outcome less this fit, and coefficients that are counted from it.
@@ -149,13 +156,25 @@ impl Likelihood for Normal<'_> {
     }
 
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
+        if let Some(lanes) = &self.lanes {
+            let (coefficients, spread) = params.split_at(self.n_fixed);
+            return Ok(lanes.evaluate(&self.moved(coefficients, -1.0), spread, gradient));
+        }
         let solution = self.at(params)?;
         gradient[..self.n_fixed].copy_from_slice(&solution.regression.gradient);
         Ok(self.read(&solution, &mut gradient[self.n_fixed..]))
     }
 
     fn log_densities(&self, params: &[f64]) -> Feasible<Vec<f64>> {
-        Ok(self.units(params)?.col(params.len()).to_vec())
+        let (coefficients, spread) = params.split_at(self.n_fixed);
+        Ok(match &self.lanes {
+            Some(lanes) => lanes.log_densities(&self.moved(coefficients, -1.0), spread),
+            None => self.units(params)?.col(params.len()).to_vec(),
+        })
+    }
+
+    fn expect_many_calls(&mut self) {
+        self.lanes = self.reml.is_none().then(|| self.covariance.lanes()).flatten();
     }
 
     fn scores<'a>(&'a self, params: &'a [f64]) -> Feasible<UnitScores<'a>> {

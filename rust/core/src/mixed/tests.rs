@@ -124,6 +124,22 @@ fn the_linear_model_is_the_dense_normal_density() {
 }
 
 #[test]
+fn the_lanes_of_the_sampler_agree_with_the_sparse_factor() {
+    let effects = json!({"factors": [0, 0, 0], "arguments": [0, 0, 0], "blocks": [2, 1]});
+    let (sample, params) = (Sample::new(&[0], 3, |value| value), some_params(7));
+    let (data, model) = (sample.arrays(), normal(&effects, false, Value::Null));
+    let mut likelihood = model.bind(&data, Some(&WEIGHTS)).unwrap();
+    let all = |likelihood: &dyn Likelihood| {
+        let mut found = vec![0.0; 7];
+        let loglik = likelihood.evaluate(&params, &mut found).unwrap();
+        [found, vec![loglik], likelihood.log_densities(&params).unwrap()].concat()
+    };
+    let expected = all(&*likelihood);
+    likelihood.expect_many_calls();
+    assert_close(&all(&*likelihood), &expected, 1e-11);
+}
+
+#[test]
 fn normal_models_have_their_gradients() {
     let forms = [(Value::Null, 1), (json!("independent"), 1), (json!({"ar1": {"start": 0.3}}), 2)];
     for (residual, size) in forms.into_iter().chain([(json!({"unstructured": {"n_visits": 5}}), 15)]) {
