@@ -38,6 +38,8 @@ def template() -> pd.DataFrame:
     group = np.repeat(np.arange(30), 5)
     values = rng.normal(size=(150, 4)) + rng.normal(size=(150, 1)) + rng.normal(size=(30, 1))[group]
     rows = pd.DataFrame(values, columns=list("abcd")).assign(x=rng.normal(size=150), id=group)
+    visit = np.tile(np.arange(5.0), 30)
+    rows = rows.assign(visit=visit, end=4.1 + group / 10, dead=group % 2)
     return rows.join((rows[list("abcd")] > 0).astype(int).add_suffix("2"))
 
 
@@ -53,9 +55,26 @@ ENGINES: dict[str, Callable[..., Any]] = {
     "classes": partial(
         lt.lca, n_classes=2, items=BINARY, n_starts=4, priors={"probabilities": "dirichlet(2)"}
     ),
+    "chain": partial(
+        lt.hmm,
+        n_states=2,
+        items=BINARY,
+        subject="id",
+        family="nominal",
+        n_starts=4,
+        priors={"probabilities": "dirichlet(2)"},
+    ),
     "regression": partial(lt.regression, "a2 ~ x", family="binomial", priors=SLOPES),
     "mixed": partial(lt.regression, "a ~ x + (1 | id)", priors=NORMAL | SLOPES),
     "selection": partial(lt.biprobit, "a2 ~ x", "b2 ~ x", priors=SLOPES | {"rho": "uniform(-0.8, 0.8)"}),
+    "joint": partial(
+        lt.joint,
+        "a ~ visit + (1 | id)",
+        "Surv(end, dead) ~ 1",
+        time="visit",
+        priors=NORMAL
+        | {"regressions": "normal(0, 0.3)", "event~1": "normal(-2, 0.4)", "shape": "lognormal(0, 0.2)"},
+    ),
     "spatial": partial(
         lt.spatial,
         "a ~ x",
@@ -76,9 +95,11 @@ def statistics(fit: Any, values: np.ndarray) -> np.ndarray:
     """The free parameters, or functions of class models that do not depend on the labels."""
     if not any(row.latent_class for row in fit.parameters):
         return values[[row.free is not None for row in fit.parameters]]
-    classes = [values[[row.latent_class == k and row.op == "|" for row in fit.parameters]] for k in (1, 2)]
-    sizes = values[-2:]
-    return np.vstack([sizes[0] * classes[0] + sizes[1] * classes[1], np.abs(classes[0] - classes[1])])[1::2]
+    items, sizes = [row.op == "|" and row.lhs in BINARY for row in fit.parameters], values[-2:]
+    one, two = (values[np.array([row.latent_class == k for row in fit.parameters]) & items] for k in (1, 2))
+    stays = values[[row.lhs == "transition" and row.rhs == str(row.latent_class) for row in fit.parameters]]
+    shared = np.vstack([sizes[0] * one + sizes[1] * two, np.abs(one - two)])[1::2]
+    return np.vstack([shared, np.sort(stays, axis=0)])
 
 
 def calibrate(name: str, n_replications: int) -> str:

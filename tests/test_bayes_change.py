@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from chain_data import diary, economy
+from every_fit import CASES
+from scipy import stats
 
 import latentia as lt
 
@@ -59,14 +61,100 @@ def test_forecasts_include_the_uncertainty_of_the_parameters(series):
     assert series[1].smoothed()[["f1", "f1_se"]].equals(series[1].predict(se=True))
 
 
-@pytest.mark.parametrize("n_classes", [None, 2])
-def test_a_random_slope_far_from_its_origin_gets_a_warning(n_classes):
-    data = scores(5, 45).reset_index().melt("index").assign(age=np.repeat([70, 71, 72], 45))
-    options = QUICK | {"chains": 1, "draws": 20, "warmup": 20}
-    formula = "value ~ age" if n_classes else "value ~ age + (1 + age | index)"
-    options |= {"n_classes": 2, "subject": "index", "random": "1 + age", "n_starts": 4} if n_classes else {}
-    with pytest.warns(lt.LatentiaWarning, match=r"covariate of 'index\.age' lies far from 0"):
-        (lt.mixture if n_classes else lt.regression)(formula, data, **options)
+def trajectories(n=80):
+    rng = np.random.default_rng(1)
+    level, slope = rng.normal(2 + 5 * (np.arange(n) % 3 == 0), 1), rng.normal(0.05, 0.4, n)
+    values = level[:, None] + slope[:, None] * (np.arange(4) - 1.5) + rng.normal(0, 0.5, (n, 4))
+    return pd.DataFrame(values).add_prefix("y")
+
+
+def curves(form, origin, **options):
+    """The fit, with the names of the mean and the variance of its slope."""
+    wide, options = trajectories(), QUICK | options
+    if "wide" in form:
+        model = "i =~ 1*y0 + 1*y1 + 1*y2 + 1*y3\ns =~ " + " + ".join(f"{origin + t}*y{t}" for t in range(4))
+        options |= {"n_classes": 2, "n_starts": 4} if "classes" in form else {}
+        return lt.growth(model, wide, **options), ["s~1", "s~~s"]
+    long = wide.reset_index(names="id").melt("id").assign(t=origin + np.repeat(np.arange(4), len(wide)))
+    if "classes" in form:
+        fit = lt.mixture("value ~ t", long, 2, subject="id", random="1 + t", n_starts=4, **options)
+    else:
+        fit = lt.regression("value ~ t + (1 + t | id)", long, **options)
+    return fit, ["value~t", "id.t~~id.t"]
+
+
+@pytest.mark.parametrize("form", ["long", "wide", "long classes", "wide classes"])
+def test_the_origin_of_time_does_not_move_the_slope(form):
+    (near, names), (far, _) = (curves(form, origin, draws=500) for origin in (0, 2010))
+    for name in names:
+        one, other = (fit.posterior().filter(like=name).iloc[:, 0] for fit in (near, far))
+        assert abs(other.mean() - one.mean()) < 0.25 * one.std()
+        assert other.std() == pytest.approx(one.std(), rel=0.15)
+    assert far.mixing.least_effective > 150
+    assert far.priors()["prior"].str.endswith("for orthogonal terms").any()
+
+
+@pytest.mark.parametrize("form", ["long", "wide"])
+def test_a_prior_of_the_user_on_the_intercept_stays_at_the_origin(form):
+    with pytest.warns(lt.LatentiaWarning, match="lies far from 0"):
+        fit, _ = curves(form, 70, priors={"covariances": "lkj(2)"}, chains=1, draws=20, warmup=20)
+    assert not fit.priors().query("op == '~~'")["prior"].str.contains("orthogonal").any()
+
+
+def test_a_far_covariate_of_a_factor_mixes_as_a_near_one_does():
+    data = lt.datasets.holzinger_swineford()
+    near, far = (
+        lt.sem("f =~ x4 + x5 + x6\nf ~ ageyr", rows, meanstructure=True, **QUICK | {"draws": 500})
+        for rows in (data, data.assign(ageyr=data["ageyr"] + 2000))
+    )
+    kept = np.array([row.op != "~1" and row.free is not None for row in near.parameters])
+    assert (np.abs(far.est - near.est) < 0.2 * near.se)[kept].all()
+    assert far.mixing.least_effective > 300
+    assert far.statistics[3].mean() < 16
+
+
+def test_the_sampler_has_the_likelihood_of_a_mixed_model():
+    fit, _ = curves("long", 0, draws=20, warmup=20)
+    wide, time = trajectories(), np.column_stack([np.ones(4), np.arange(4)])
+    draw = fit.posterior().iloc[0]
+    names = ["id.(Intercept)", "id.t"]
+    effects = [[draw[f"{names[min(i, j)]}~~{names[max(i, j)]}"] for j in (0, 1)] for i in (0, 1)]
+    covariance = time @ effects @ time.T + draw["value~~value"] * np.eye(4)
+    expected = stats.multivariate_normal(time @ draw[["value~1", "value~t"]], covariance).logpdf(wide)
+    assert fit.statistics[0, 0] == pytest.approx(expected.sum(), rel=1e-10)
+    units = fit._ask("pointwise", np.repeat(fit.core_draws[:, :1], 30, axis=1))["units"]
+    np.testing.assert_allclose(units[:, 0], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["hmm", "lta_intercept"])
+def test_drawn_paths_have_the_smoothed_probabilities(name):
+    fit, rng = CASES[name].result, np.random.default_rng(0)
+    drawn = np.array([fit._draw_latent(None, rng).to_numpy() for _ in range(300)])
+    expected = fit.predict().to_numpy()[:, 1::2]
+    errors = ((drawn == 2).mean(axis=0) - expected) / np.sqrt((expected * (1 - expected) + 0.01) / 300)
+    assert np.nanmax(np.abs(errors)) < 4.5
+    assert abs(np.nanmean(errors)) < 0.15
+
+
+def test_drawn_paths_keep_the_dependence_between_steps():
+    """Given the answers, the moves of the drawn paths have the fitted probabilities at the maximum."""
+    fit, rng = lt.hmm(diary(1, 300), 2, items="mood", n_starts=4), np.random.default_rng(0)
+    paths = np.array([fit._draw_latent(None, rng)["state"] for _ in range(300)])
+    moves = pd.crosstab(paths[:, :-1].ravel(), paths[:, 1:].ravel(), normalize="index")
+    np.testing.assert_allclose(moves, fit.transitions(), atol=0.015)
+
+
+def test_drawn_factors_at_two_levels_have_the_means_and_errors_of_the_scores():
+    case, rng = CASES["sem_two_level"], np.random.default_rng(0)
+    rows = case.data.iloc[:30].assign(y1=lambda rows: rows["y1"].mask(rows.index % 4 == 0))
+    drawn = pd.concat(case.result._draw_latent(rows, rng) for _ in range(400))
+    scores, by_row = case.result.predict(rows, se=True), drawn.groupby(level=0)
+    errors = scores[["w_se", "b_se"]].to_numpy()
+    assert np.abs((by_row.mean() - scores[["w", "b"]]) / errors).max(axis=None) < 0.2
+    np.testing.assert_allclose(by_row.std(), errors, rtol=0.13)
+    # A cluster's factor is drawn once, and competes with those of its rows.
+    assert (drawn.loc[0, "b"].to_numpy() == drawn.loc[1, "b"].to_numpy()).all()
+    assert np.corrcoef(drawn.loc[1].T)[0, 1] < -0.2
 
 
 def test_the_labels_of_a_factor_mixture_are_aligned():

@@ -240,9 +240,10 @@ def test_a_group_without_cases_is_named():
 
 def test_posteriors_agree_with_the_maximum():
     data, short = areas(), {"estimator": "bayes", "chains": 2, "draws": 800, "warmup": 150}
-    shifted = data.assign(y=data["y"] + 5)
+    shifted = data.assign(y=data["y"] + 1e6)
     fit, posterior = (lt.spatial("y ~ x", shifted, nearest(120), **options) for options in ({}, short))
     assert (np.abs(posterior.est - fit.est) < 0.5 * fit.se).all()
+    assert posterior.converged
     index = lt.spatial_factor(MODEL, data, pairs(data), size="people", **short)
     assert index.predict(se=True)["f"].corr(data["index"]) > 0.9
     assert index.predict_draws(n=3, ranks=True)["f"].max() == 120

@@ -9,6 +9,7 @@ import numpy as np
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
+from latentia.bayes import shifts
 from latentia.bayes.slots import Slots, variant
 from latentia.errors import ModelError
 from latentia.results.fit import AnyFit
@@ -69,6 +70,9 @@ class LikelihoodEngine(Engine[LikelihoodFit]):
         for side in ("lower", "upper"):
             slots.bound(side, spec["constraints"].get(side, []))
         slots.classify(fit.parameters, fit.est)
+        if fit.core_covariance is not None:
+            rows = [fit.parameters[number] for number in fit._free_rows()]
+            slots.shifts = shifts.along_bounded(slots, rows, fit._covariance()[1])
         return slots
 
     def unidentified(self) -> Flags:

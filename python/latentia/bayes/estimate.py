@@ -10,15 +10,13 @@ import numpy as np
 
 from latentia import _core, options
 from latentia.arrays import Floats
-from latentia.bayes import choice, plan
+from latentia.bayes import choice, plan, terms
 from latentia.bayes.comparison import compare_sizes
 from latentia.bayes.engine import Engine
 from latentia.bayes.fit import BayesFit, engine_of
 from latentia.bayes.mixing import LEAST_EFFECTIVE, Mixing
-from latentia.bayes.slots import Slots
 from latentia.data.snapshot import Snapshot
-from latentia.errors import LatentiaWarning, ModelError, listing, quoted
-from latentia.parameters import Parameter
+from latentia.errors import LatentiaWarning, ModelError, listing
 from latentia.results.comparison import Comparison
 from latentia.results.dynamic_factor import DynamicFactorFit
 from latentia.results.fit import Fit, announce
@@ -100,6 +98,7 @@ def _sample(
         )
     options.whole("draws", settings["draws"], 20, most_draws)
     given = choice.chosen(own.get("priors", {}), slots, fit.parameters)
+    slants = terms.orthogonalize(slots, fit.parameters, fit.est, given)
     joint = plan.Joint(slots, fit.parameters, given, fit.est, np.where(fit.converged, fit.se, np.nan))
     model = {
         "prior": joint.build(),
@@ -140,19 +139,8 @@ def _sample(
         result.warnings.append(
             f"the data do not identify {names}, so their posterior rests on the default priors."
         )
-    result.warnings[:0] = _slant_warnings(slots, fit.parameters)
+    result.warnings[:0] = slants
     return result
-
-
-def _slant_warnings(slots: Slots, parameters: list[Parameter]) -> list[str]:
-    rows = [parameters[number] for position in slots.slanted for number in slots.all[position].rows]
-    return [
-        f"the covariate of {quoted(row.rhs)} lies far from 0, so that slope must correlate almost perfectly "
-        "with the intercept. A prior on the correlation then pulls the slope's variance towards 0, and the "
-        "chains may miss the posterior. Centre the covariate."
-        for row in rows
-        if row.lhs.endswith("(Intercept)")
-    ][:1]
 
 
 def _remedy(mixing: Mixing, settings: dict[str, Any], own: dict[str, Any], most_draws: int) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from latentia.parameters import Parameter
 
 #: A class of two imagined members keeps a chain from dwelling on an empty one.
 CONCENTRATIONS = {"class_sizes": 2.0, "probabilities": 1.0}
+RESTATED = ", for orthogonal terms"
 
 
 class Stated(NamedTuple):
@@ -44,6 +45,7 @@ class Joint:
 
     def __post_init__(self) -> None:
         self._has_slopes = any(row.op == "~" for row in self.parameters)
+        self._positions = self.slots.positions()
         #: The rows of each parameter in all classes.
         self._copies: dict[Any, list[int]] = defaultdict(list)
         for number, row in enumerate(self.parameters):
@@ -61,15 +63,28 @@ class Joint:
         for positions in self._thresholds():
             self.blocks.append({"ordered": [(position, self._scalar(position)) for position in positions]})
         rest = [position for position in range(len(self.slots.all)) if position not in self.stated]
-        self.blocks += [{"scalar": (position, self._scalar(position))} for position in rest]
+        scalars = {position: self._scalar(position) for position in rest}
+        shifts = {
+            j: steps for j, steps in self.slots.shifts.items() if self._may_shift(scalars.get(j), steps)
+        }
+        self.blocks += [{"scalar": pair} for pair in scalars.items() if pair[0] not in shifts]
         later.sort(key=lambda block: "correlations" in block)
+        later += [{"shifted": (position, scalars[position], steps)} for position, steps in shifts.items()]
         limits = {"definite": self.definite, "is_limited": any(map(_lagged, self.parameters))}
         return {"n_values": len(self.slots.all), "blocks": self.blocks + later} | limits
+
+    def _may_shift(self, scalar: dict[str, Any] | None, steps: list[Any]) -> bool:
+        """An intercept without bounds may, by values that are the user's and are not shifted themselves."""
+        used = [step["param"] for step in steps if "param" in step]
+        is_open = scalar is not None and scalar.get("lower") is None and scalar.get("upper") is None
+        return is_open and not any(self.slots.all[j].is_restated or j in self.slots.shifts for j in used)
 
     def _state(self, position: int, text: object, is_default: bool) -> None:
         slot = self.slots.all[position]
         is_positive = SUPPORTS.get(slot.kind, (slot.lower,))[0] >= 0
-        self.stated[position] = Stated(slot.rows, str(text), is_default, is_positive)
+        self.stated[position] = Stated(
+            slot.rows, f"{text}" + RESTATED * slot.is_restated, is_default, is_positive
+        )
 
     def _default(self, position: int) -> Law:
         """A parameter that differs between classes has one default in all, so that they stay exchangeable."""
@@ -79,6 +94,9 @@ class Joint:
         if _lagged(row):
             return Law("normal", (0, 1 if row.rhs == f"{row.lhs}.lag1" else 0.5))
         copies = self._copies[row.lhs, row.op, row.rhs, row.group, row.level]
+        if slot.estimate is not None:
+            own = (self.slots.all[self._positions[j]].estimate for j in copies if j in self._positions)
+            return default(slot, [estimate for estimate in own if estimate is not None])
         known = [j for j in copies if self.se[j] > 0]
         # An intercept far from the covariates is as uncertain as their slopes make it.
         least_sd = max([0.0, *(5 * self.se[j] for j in known if self._has_slopes and row.op in ("~1", "|"))])
@@ -148,7 +166,7 @@ class Joint:
             and self.slots.all[entry].kind == "covariance"
             and entry not in self.stated
             and not (entry in self.given and self.given[entry][0].is_scalar)
-            and (self.slots.all[entry].lower, self.slots.all[entry].upper) == (-math.inf, math.inf)
+            and not self.slots.all[entry].is_bounded
         }
         if len(cells) == len(pairs):
             self._correlations([line[i] for i, line in enumerate(matrix)], list(reversed(cells)), True)
@@ -219,7 +237,7 @@ def reflections(
     A factor points as it does in `est`. Unless the model `has_markers`, which chose that direction, it is
     turned so that its first loading there is positive.
     """
-    positions = {number: position for position, slot in enumerate(slots.all) for number in slot.rows}
+    positions = slots.positions()
     loadings = [number for number, row in enumerate(parameters) if row.op == "=~"]
 
     def factor(name: str, row: Parameter) -> tuple[Any, ...]:

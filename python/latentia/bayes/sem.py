@@ -9,6 +9,7 @@ import numpy as np
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
+from latentia.bayes import shifts
 from latentia.bayes.engine import Engine, refuse_constraints
 from latentia.bayes.slots import Slots
 from latentia.errors import ModelError
@@ -45,6 +46,7 @@ class SemEngine(Engine[SemFit]):
             for row, (centre, scale) in zip(rows, _typical(rows, *sample), strict=True):
                 if row.free is not None:
                     slots.all[row.free].centre, slots.all[row.free].scale = centre, scale
+            slots.shifts |= shifts.through_factors(rows, *sample)
         for side in ("lower", "upper"):
             slots.bound(side, constraints.get(side, []))
         slots.classify(fit.parameters, fit.est)
@@ -99,16 +101,16 @@ def _typical(
                 if cause in moved and cause not in means and outcome in anchored:
                     reach.setdefault(cause, reach.get(outcome, 0.0) / abs(value))
     scales = {name: sds.get(name, usual) for row in rows for name in (row.lhs, row.rhs)}
-    shifts = dict.fromkeys(scales, 0.0)
+    moves = dict.fromkeys(scales, 0.0)
     for outcome, cause, value in paths:
-        shifts[outcome] += reach.get(cause, 0.0) * (
+        moves[outcome] += reach.get(cause, 0.0) * (
             scales[outcome] / scales[cause] if value is None else abs(value)
         )
 
     def one(row: Parameter) -> tuple[float, float]:
         left, right = scales[row.lhs], scales[row.rhs]
         if row.op == "~1":
-            return means.get(row.lhs, 0.0), left + shifts[row.lhs] + reach.get(row.lhs, 0.0) * (
+            return means.get(row.lhs, 0.0), left + moves[row.lhs] + reach.get(row.lhs, 0.0) * (
                 row.lhs not in means
             )
         return 0.0, {"~~": left * right, "=~": right / left}.get(row.op, left / right)

@@ -13,8 +13,6 @@ from latentia.parameters import Parameter
 
 #: A symmetric matrix: an int is the position of a value, and a float is fixed.
 Entries = list[list[int | float]]
-#: The correlation of an intercept with the slope of a covariate that lies 7 standard deviations from 0.
-MOST_SLANT = 0.99
 
 
 @dataclass
@@ -31,6 +29,14 @@ class Slot:
     scale: float = 1.0
     lower: float = -math.inf
     upper: float = math.inf
+    #: Whether the value is that of orthogonal terms (`terms.py`), and its rows show that of the user's.
+    is_restated: bool = False
+    #: At the maximum of the likelihood, where it was restated with others.
+    estimate: float | None = None
+
+    @property
+    def is_bounded(self) -> bool:
+        return (self.lower, self.upper) != (-math.inf, math.inf)
 
 
 @dataclass
@@ -45,9 +51,8 @@ class Slots:
     simplices: list[tuple[list[int], bool, str]] = field(default_factory=list)
     #: Positions whose values are differences from one reference class.
     contrasts: list[list[int]] = field(default_factory=list)
-
-    #: Covariances whose variables the origin of a covariate alone makes nearly collinear.
-    slanted: list[int] = field(default_factory=list)
+    #: What the sampler adds to an intercept, as an expression of other values (`shifts.py`).
+    shifts: dict[int, list[Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, estimate: Floats) -> "Slots":
@@ -58,6 +63,10 @@ class Slots:
         for number, row in enumerate(parameters):
             if row.free is not None:
                 self.all[row.free].rows.append(number)
+
+    def positions(self) -> dict[int, int]:
+        """That of each row that shows a value."""
+        return {number: position for position, slot in enumerate(self.all) for number in slot.rows}
 
     def link(self, positions: list[int], transform: Any) -> None:
         """Add a ``params::Transform`` of parameters with a scale near 1, and describe its values."""
@@ -90,8 +99,14 @@ class Slots:
         places = {position: k for positions, _ in self.links for k, position in enumerate(positions)}
         for position, bound in bounds:
             (name, form), value, rises = transforms.get(position, ("", {})), bound, True
-            if name == "scaled":
-                scale = form["scales"][places[position]]
+            if name == "scaled" or (
+                name == "linear" and np.count_nonzero(form["matrix"][places[position]]) == 1
+            ):
+                scale = (
+                    form["scales"][places[position]]
+                    if name == "scaled"
+                    else sum(form["matrix"][places[position]])
+                )
                 value, rises = form["shift"][places[position]] + scale * bound, scale > 0
             elif name == "positive" and abs(form["power"] * bound) < 9:
                 value, rises = form["scale"] * math.exp(form["power"] * bound), form["power"] > 0
@@ -104,7 +119,7 @@ class Slots:
     def classify(self, parameters: Sequence[Parameter], est: Floats) -> None:
         """Find the variances, the guessing parameters and the covariance matrices from the rows."""
         places: dict[Any, dict[tuple[str, str], int | float]] = defaultdict(dict)
-        positions = {number: position for position, slot in enumerate(self.all) for number in slot.rows}
+        positions = self.positions()
         units = {
             (row.lhs, place_of(row))
             for row in parameters
@@ -141,8 +156,6 @@ class Slots:
         for (i, j), position in np.ndenumerate(entries):
             self.all[position].kind = "variance" if i == j else "covariance"
             self.all[position].scale = float(sds[i] * sds[j])
-            if i < j and abs(root[i] @ root[j]) > MOST_SLANT * sds[i] * sds[j]:
-                self.slanted.append(int(position))
 
 
 def variant(transform: Any) -> tuple[str, Any]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from latentia.bayes.plan import RESTATED
 from latentia.results.document import Notes, Summary, Table, estimate_cells, number
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def _model(fit: "BayesFit") -> str:
 def _tables(fit: "BayesFit") -> list[Table]:
     columns, tables = fit._inference(0.95), dict[str, dict[str, list[list[str]]]]()
     priors = {
-        row: entry.text.removesuffix(" on the correlation") for entry in fit.stated for row in entry.rows
+        row: entry.text.replace(" on the correlation", "") for entry in fit.stated for row in entry.rows
     }
     for j, row in enumerate(fit.parameters):
         if row.exogenous or (row.value == 0 and row.op != "=~"):
@@ -67,6 +68,11 @@ def _notes(fit: "BayesFit") -> list[str]:
     notes = ["ESS is the smaller of the bulk and the tail effective sample size."]
     if any(entry.is_default for entry in fit.stated):
         notes.append("Default priors are scaled to the data; priors() says which they are.")
+    if any(entry.text.endswith(RESTATED) for entry in fit.stated):
+        notes.append(
+            "A prior for orthogonal terms is on the effect that the term would have if later terms were "
+            "uncorrelated with it: an intercept is then the level at the mean time."
+        )
     return notes + _unseen(fit)
 
 

@@ -127,14 +127,8 @@ def _projected(values: Floats, columns: Floats) -> tuple[Floats, Floats]:
 def _absorb(lagged: Floats, trend: Trend, columns: Floats) -> Floats:
     """Let the coefficients take up what they can of the lag, so that a large mean does no harm."""
     coefficients, left = _projected(lagged, columns[:, :-1])
-    if not options.FOR_SAMPLER.get():
-        trend.matrix[:, len(coefficients)] = -coefficients
-        return left
-    # A sampler needs `rho` apart. The intercept then moves with it, and so needs a wider default prior.
-    if trend.equation.predictors.formula.intercept:
-        trend.matrix[0, 0] = 1 + abs(coefficients[0])
-        columns[:, 0] *= trend.matrix[0, 0]
-    return lagged
+    trend.matrix[:, len(coefficients)] = -coefficients
+    return left
 
 
 def _read_points(coordinates: list[str], nugget: bool, source: Source) -> Floats:

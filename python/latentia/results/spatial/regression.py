@@ -99,7 +99,7 @@ class SpatialFit(MapFit):
     @kept
     def _moran(self) -> Floats:
         links, table = self.neighbors.among(self.rows.used), self.arrays["columns"]
-        columns, left = table[:, :-1] / np.diag(self.trend.matrix), self._innovations()
+        columns, left = table[:, :-1], self._innovations()
         plain = table[:, -1] - product(columns, product(columns.T, table[:, -1:]))[:, 0] / links.size
         constant = None if self.kind in STRUCTURES else np.ones((links.size, 1))
         return np.array([moran(links, plain, columns), moran(links, left - left.mean(), constant)])

@@ -61,6 +61,6 @@ def fitted_trend(fit: EquationsFit, trend: Trend) -> tuple[Floats, Floats]:
     """`Trend.at` for the fitted rows of a continuous outcome, from the core's tables."""
     columns, values = fit.arrays["columns"], fit.arrays["values"][:, 0]
     width, scale = columns.shape[1] - 1, trend.equation.scale
-    # The table's first column is stretched by the first entry of the matrix, and its last is less the shift.
-    slopes = scale * product(columns[:, :width] / np.diag(trend.matrix), trend.matrix[:, :-1])
+    # The table's last column is less the shift.
+    slopes = scale * product(columns[:, :width], trend.matrix[:, :-1])
     return values - scale * columns[:, width] + product(slopes, fit.core_params[:, None])[:, 0], slopes

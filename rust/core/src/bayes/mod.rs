@@ -10,6 +10,7 @@ mod bridge;
 mod correlation;
 pub mod diagnostics;
 mod distribution;
+mod links;
 mod nuts;
 mod pointwise;
 mod posterior;

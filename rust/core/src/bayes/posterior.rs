@@ -1,36 +1,22 @@
 //! The posterior density of the coordinates, with its mode and its curvature there.
 
-use serde::Deserialize;
-
+use super::links::{Link, Links, Undone};
 use super::{Prior, Target};
 use crate::control::Control;
 use crate::error::{Error, Feasible, Infeasible, Result};
 use crate::estimate::{Curvature, Objective, Settings, minimize};
 use crate::likelihood::positive;
 use crate::numeric::{Matrix, differences};
-use crate::params::{Constraints, Transform};
+use crate::params::Constraints;
 
 /// The mode only centres the sampler, so it need not be exact.
 const ROUGH: Settings = Settings { max_iter: 200, tolerance: 1e-3, n_starts: None };
 
-/// Transforms the entries at these positions. The parameters become the values through each link in turn.
-#[derive(Debug, Clone, Deserialize)]
-pub struct Link(pub Vec<usize>, pub Transform);
-
 pub struct Posterior<'a> {
     pub target: &'a dyn Target,
     pub prior: Prior,
-    /// With the inverse of the Jacobian, where that is constant and not diagonal.
-    links: Vec<(&'a Link, Option<Matrix>)>,
+    links: Links<'a>,
     pub control: &'a Control,
-}
-
-fn at(positions: &[usize], all: &[f64]) -> Vec<f64> {
-    positions.iter().map(|&j| all[j]).collect()
-}
-
-fn put(positions: &[usize], some: &[f64], all: &mut [f64]) {
-    positions.iter().zip(some).for_each(|(&j, &value)| all[j] = value);
 }
 
 impl<'a> Posterior<'a> {
@@ -40,52 +26,15 @@ impl<'a> Posterior<'a> {
         links: &'a [Link],
         control: &'a Control,
     ) -> Result<Self> {
-        let inverse = |Link(positions, transform): &Link| {
-            let is_linear = matches!(transform, Transform::Linear { .. });
-            is_linear.then(|| transform.jacobian(&vec![0.0; positions.len()]).inverse()).flatten()
-        };
-        let links = links.iter().map(|link| (link, inverse(link))).collect();
-        Ok(Self { target, prior: prior.clone().normalized()?, links, control })
+        Ok(Self { target, prior: prior.clone().normalized()?, links: Links::new(links), control })
     }
 
     pub fn values(&self, params: &[f64]) -> Vec<f64> {
-        let mut values = params.to_vec();
-        for (Link(positions, transform), _) in &self.links {
-            put(positions, &transform.values(&at(positions, &values)), &mut values);
-        }
-        values
+        self.links.values(params)
     }
 
     pub fn params(&self, values: &[f64]) -> Feasible<Vec<f64>> {
-        let mut params = values.to_vec();
-        for (Link(positions, transform), inverse) in self.links.iter().rev() {
-            let mut own = at(positions, &params);
-            if let (Transform::Linear { shift, .. }, Some(inverse)) = (transform, inverse) {
-                own.iter_mut().zip(shift).for_each(|(value, shift)| *value -= shift);
-                put(positions, &inverse.apply(&own), &mut params);
-            } else {
-                put(positions, &transform.params(&own)?, &mut params);
-            }
-        }
-        if params.iter().all(|param| param.is_finite()) { Ok(params) } else { Err(Infeasible::NotFinite) }
-    }
-
-    /// From slopes in the parameters to slopes in the values.
-    fn pull(&self, params: &[f64], slopes: &mut [f64]) -> Feasible<()> {
-        let mut entries = params.to_vec();
-        for (Link(positions, transform), inverse) in &self.links {
-            let (own, inputs) = (at(positions, slopes), at(positions, &entries));
-            put(positions, &transform.values(&inputs), &mut entries);
-            let jacobian = || transform.jacobian(&inputs);
-            let pulled = match (transform, inverse) {
-                (_, Some(inverse)) => inverse.t_apply(&own),
-                (Transform::Scaled { scales, .. }, _) => own.iter().zip(scales).map(|(a, b)| a / b).collect(),
-                _ if own.len() == 1 => vec![own[0] / jacobian()[(0, 0)]],
-                _ => jacobian().inverse().ok_or(Infeasible::NotFinite)?.t_apply(&own),
-            };
-            put(positions, &pulled, slopes);
-        }
-        Ok(())
+        Ok(self.links.undo(values)?.params)
     }
 
     /// The log-likelihood and the log prior. `gradient` gets the slopes of their sum.
@@ -94,9 +43,9 @@ impl<'a> Posterior<'a> {
         if !self.prior.allows(&values) {
             return Err(Infeasible::NotPositiveDefinite);
         }
-        let (params, mut slopes) = (self.params(&values)?, vec![0.0; values.len()]);
-        let loglik = self.target.evaluate(&params, &mut slopes)?;
-        self.pull(&params, &mut slopes)?;
+        let (undone, mut slopes) = (self.links.undo(&values)?, vec![0.0; values.len()]);
+        let loglik = self.target.evaluate(&undone.params, &mut slopes)?;
+        undone.pull(&mut slopes);
         let log_prior = self.prior.pull(coordinates, &values, slopes, gradient)?;
         let is_finite = (loglik + log_prior).is_finite() && gradient.iter().all(|slope| slope.is_finite());
         if is_finite { Ok([loglik, log_prior]) } else { Err(Infeasible::NotFinite) }
@@ -109,24 +58,24 @@ impl<'a> Posterior<'a> {
 
     /// The information carried to the coordinates, plus the prior's precision.
     pub fn precision(&self, coordinates: &[f64]) -> Feasible<Matrix> {
-        let (values, params) =
-            (self.prior.values(coordinates), |at: &[f64]| self.params(&self.prior.values(at)));
-        let jacobian = self.jacobian(coordinates, &values, &params(coordinates)?)?;
-        let information = jacobian.sandwich(&self.target.information(&params(coordinates)?)?);
+        let undone = self.links.undo(&self.prior.values(coordinates))?;
+        let information =
+            self.jacobian(coordinates, &undone)?.sandwich(&self.target.information(&undone.params)?);
         Ok(positive(information).plus(1.0, &Matrix::from_diagonal(&self.prior.precisions(coordinates))))
     }
 
     /// Parameters × coordinates. Only the prior's maps are differenced: their coordinates either have
     /// a scale near 1, or are the values themselves.
-    fn jacobian(&self, coordinates: &[f64], values: &[f64], params: &[f64]) -> Feasible<Matrix> {
+    fn jacobian(&self, coordinates: &[f64], undone: &Undone) -> Feasible<Matrix> {
         let steps = Vec::from_iter(coordinates.iter().map(|at| if at.abs() > 50.0 { at.abs() } else { 1.0 }));
         let moved = |by: &[f64]| {
             Ok(self.prior.values(&Vec::from_iter((0..by.len()).map(|k| coordinates[k] + steps[k] * by[k]))))
         };
         let inner = differences::jacobian(&vec![0.0; coordinates.len()], &moved)?;
-        let mut outer = Matrix::identity(values.len());
-        (0..values.len()).try_for_each(|j| self.pull(params, outer.col_mut(j)))?;
-        Ok(outer.t_dot(&Matrix::from_fn(values.len(), steps.len(), |j, k| inner[(j, k)] / steps[k])))
+        let size = undone.params.len();
+        let mut outer = Matrix::identity(size);
+        (0..size).for_each(|j| undone.pull(outer.col_mut(j)));
+        Ok(outer.t_dot(&Matrix::from_fn(size, steps.len(), |j, k| inner[(j, k)] / steps[k])))
     }
 
     /// The highest point that is reached from the `estimate`, or from the model's own start.

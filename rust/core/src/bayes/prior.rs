@@ -9,9 +9,9 @@ use super::distribution::Scalar;
 use crate::error::{Error, Feasible, Infeasible, Result};
 use crate::numeric::distributions::LN_2PI;
 use crate::numeric::random::Stream;
-use crate::numeric::{Cholesky, Matrix};
-use crate::params::Transform;
+use crate::numeric::{Cholesky, Matrix, add_scaled};
 use crate::params::transform::triangle;
+use crate::params::{Expression, Transform};
 
 /// A prior that allows fewer than one draw in this many is refused.
 pub const MOST_TRIES: usize = 10_000;
@@ -20,6 +20,8 @@ pub const MOST_TRIES: usize = 10_000;
 #[serde(rename_all = "snake_case")]
 pub enum Block {
     Scalar(usize, Scalar),
+    /// A value without bounds, whose coordinate is its sum with a function of earlier blocks' values.
+    Shifted(usize, Scalar, Expression),
     /// Independent values without bounds, given that they rise. The coordinates are the first value
     /// and the logarithms of the steps.
     Ordered(Vec<(usize, Scalar)>),
@@ -52,7 +54,7 @@ fn shares(logits: &[f64]) -> Vec<f64> {
 impl Block {
     fn n_coordinates(&self) -> usize {
         match self {
-            Self::Scalar(..) => 1,
+            Self::Scalar(..) | Self::Shifted(..) => 1,
             Self::Ordered(members) => members.len(),
             Self::Dirichlet(_, concentrations) => concentrations.len() - 1,
             Self::Contrasts(positions, _) => positions.len(),
@@ -63,6 +65,7 @@ impl Block {
     fn fill(&self, at: &[f64], values: &mut [f64]) {
         match self {
             Self::Scalar(position, scalar) => values[*position] = scalar.value(at[0])[0],
+            Self::Shifted(position, _, shift) => values[*position] = at[0] - shift.value(values),
             Self::Ordered(members) => {
                 values[members[0].0] = at[0];
                 (1..at.len()).for_each(|k| values[members[k].0] = values[members[k - 1].0] + at[k].exp());
@@ -87,6 +90,12 @@ impl Block {
                 let (log, slope) = scalar.log_density(value);
                 gradient[0] = (incoming + slope) * stretch + bend;
                 log + stretch.abs().ln()
+            }
+            Self::Shifted(position, scalar, shift) => {
+                let (log, slope) = scalar.log_density(values[*position]);
+                gradient[0] = slopes[*position] + slope;
+                add_scaled(slopes, -gradient[0], &shift.evaluate(values).1);
+                log
             }
             Self::Ordered(members) => {
                 let (mut log, mut later) = (at[1..].iter().sum::<f64>(), 0.0);
@@ -132,6 +141,7 @@ impl Block {
     fn coordinates(&self, values: &[f64]) -> Feasible<Vec<f64>> {
         Ok(match self {
             Self::Scalar(position, scalar) => vec![scalar.coordinate(values[*position])],
+            Self::Shifted(position, _, shift) => vec![values[*position] + shift.value(values)],
             Self::Ordered(members) => {
                 let steps = members.windows(2).map(|pair| (values[pair[1].0] - values[pair[0].0]).ln());
                 [values[members[0].0]].into_iter().chain(steps).collect()
@@ -149,7 +159,9 @@ impl Block {
 
     fn draw(&self, values: &mut [f64], stream: &mut Stream) {
         match self {
-            Self::Scalar(position, scalar) => values[*position] = scalar.draw(stream),
+            Self::Scalar(position, scalar) | Self::Shifted(position, scalar, _) => {
+                values[*position] = scalar.draw(stream)
+            }
             Self::Ordered(members) => {
                 let mut draws = Vec::from_iter(members.iter().map(|member| member.1.draw(stream)));
                 if self.is_sorted() {
@@ -178,7 +190,7 @@ impl Prior {
     pub fn normalized(mut self) -> Result<Self> {
         for block in &mut self.blocks {
             match block {
-                Block::Scalar(_, scalar) => scalar.normalize()?,
+                Block::Scalar(_, scalar) | Block::Shifted(_, scalar, _) => scalar.normalize()?,
                 Block::Ordered(members) => members.iter_mut().try_for_each(|member| member.1.normalize())?,
                 _ => {}
             }
@@ -287,7 +299,9 @@ impl Prior {
         let mut all = Vec::new();
         for (block, run) in self.runs() {
             match block {
-                Block::Scalar(_, scalar) => all.push(scalar.precision(at[run.start])),
+                Block::Scalar(_, scalar) | Block::Shifted(_, scalar, _) => {
+                    all.push(scalar.precision(at[run.start]))
+                }
                 Block::Ordered(members) => all.extend(
                     run.clone().map(|k| if k > run.start { 1.0 } else { members[0].1.precision(at[k]) }),
                 ),

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use super::align::{Alignment, Reflection};
+use super::links::Link;
 use super::nuts::{self, Sampling};
-use super::posterior::Link;
 use super::prior::MOST_TRIES;
 use super::{Posterior, Prior, Target, bridge, pointwise};
 use crate::control::Control;

@@ -3,14 +3,15 @@
 use super::correlation::{Correlations, Entry, Shape};
 use super::distribution::Distribution::*;
 use super::distribution::Scalar;
+use super::links::Link;
 use super::nuts::Sampling;
-use super::posterior::Link;
 use super::prior::Block;
 use super::{Job, Plan, Posterior, Prior, Target, Task};
 use crate::control::Control;
 use crate::error::Feasible;
 use crate::numeric::Matrix;
 use crate::params::Transform;
+use crate::params::expression::{Binary, Expression, Step};
 use crate::testing::{assert_close, finite_differences};
 
 /// `ℓ = −½ weight Σ sin²(θ + j)`.
@@ -45,6 +46,7 @@ fn plan() -> Plan {
     let open = |law| Scalar::new(law, 1.0, None, None);
     let correlations =
         |variances, covariances, shape| Block::Correlations(Correlations { variances, covariances, shape });
+    let product = vec![Step::Param(1), Step::Param(7), Step::Binary(Binary::Multiply, 0, 1)];
     let blocks = vec![
         Block::Scalar(0, Scalar::new(Correlation(2.5), 1.0, Some(-1.0), Some(1.0))),
         Block::Scalar(1, Scalar::new(StudentT(9.0, 0.5, 1.0), 1.0, None, Some(1.0))),
@@ -68,6 +70,7 @@ fn plan() -> Plan {
         positive(23, Flat, 1.0),
         correlations(vec![Entry::Value(21), Entry::Value(23)], vec![22], Shape::InvWishart(12.0, 5.0)),
         Block::Ordered(vec![(24, open(Normal(0.0, 1.0))), (25, open(Normal(0.5, 1.0)))]),
+        Block::Shifted(27, open(Normal(1.0, 2.0)), Expression(product)),
     ];
     let matrix = vec![vec![2.0, -1.0], vec![0.5, 3.0]];
     let links = vec![
@@ -78,16 +81,16 @@ fn plan() -> Plan {
         Link(vec![21, 22, 23], Transform::Covariance { matrix }),
     ];
     let sampling = Sampling { chains: 2, draws: 3000, warmup: 300, target_accept: 0.85 };
-    let prior = Prior { n_values: 27, blocks, definite: Vec::new(), is_limited: false };
-    Plan { prior, links, reflections: Vec::new(), relabels: false, sampling, estimate: vec![0.3; 27] }
+    let prior = Prior { n_values: 28, blocks, definite: Vec::new(), is_limited: false };
+    Plan { prior, links, reflections: Vec::new(), relabels: false, sampling, estimate: vec![0.3; 28] }
 }
 
 #[test]
 fn the_gradient_matches_finite_differences_and_the_maps_invert() {
     let (plan, control) = (plan(), Control::default());
     let posterior = Posterior::new(&Wavy(3.0), &plan.prior, &plan.links, &control).unwrap();
-    let at = Vec::from_iter((0..26).map(|j| 0.7 * f64::from(j + 1).cos()));
-    let mut gradient = vec![0.0; 26];
+    let at = Vec::from_iter((0..27).map(|j| 0.7 * f64::from(j + 1).cos()));
+    let mut gradient = vec![0.0; 27];
     posterior.terms(&at, &mut gradient).unwrap();
     let numerical = finite_differences(&at, |at| vec![posterior.heights(at).iter().sum()]);
     assert_close(&gradient, numerical.as_slice(), 1e-6);
@@ -104,7 +107,7 @@ fn without_data_the_chains_equal_direct_draws_and_the_prior_integrates_to_one() 
     let chains = run(Task::Sample, &Matrix::default())["params"].clone();
     let direct = run(Task::Prior(3000), &Matrix::default())["params"].transpose();
     let sampled = chains.transpose();
-    for j in 0..27 {
+    for j in 0..28 {
         let [(mean, variance), (expected, spread)] =
             [&sampled, &direct].map(|all| super::diagnostics::mean_and_variance(all.col(j)));
         assert!(
