@@ -67,7 +67,7 @@ def _growth_factors(
     slanted, done = [], set[int]()
     for rows in places.values():
         for names, loadings in _fixed_loadings([parameters[number] for number in rows.values()]):
-            triangle = np.linalg.qr(loadings, mode="r")
+            triangle = np.linalg.qr(loadings).R
             mix, sizes = triangle / triangle.diagonal()[:, None], np.abs(triangle[0, 0] / triangle.diagonal())
             pairs = np.triu_indices(len(names))
             causes = [key[1:] for key in rows if key[0] == names[0] and key[1] in ("~1", "~")]

@@ -170,17 +170,6 @@ class TwoLevelFit(SemFit):
             )
         return notes
 
-    def _score_tests(self, candidates: str) -> Floats:
-        return _core.twolevel_modifications(
-            self.recipe.model, self.recipe.options, self.sample, self.params, candidates, self.recipe.runtime
-        )
-
-    def _changes(self, rows: list[int]) -> Floats:
-        recipe = self.recipe
-        return _core.twolevel_influence(
-            recipe.model, recipe.options, self.sample, self.params, rows, recipe.runtime
-        )
-
     def _moment_variances(self) -> dict[str, Floats]:
         raise ModelError("a two-level fit has no standard errors for its residuals. Use score_test(add=...).")
 

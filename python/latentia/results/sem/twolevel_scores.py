@@ -74,9 +74,9 @@ def _errors(
 ) -> Floats:
     """Those of the scores of simulated clusters with the same gaps. They do not depend on the values."""
     names, seen, factors = fit.table.observed_in(group), 0 * values, []
-    for position, units in enumerate([np.arange(len(values)), clusters], 2 * group):
+    for position, units in enumerate((np.arange(len(values)), clusters.astype(np.intp)), 2 * group):
         observed = fit.table.blocks[position].roles.observed
-        drawn = draw_variables(fit.fitted[position], int(units.max(initial=0)) + 1, random)[units]
+        drawn = draw_variables(fit.fitted[position], units.max(initial=-1) + 1, random)[units]
         seen[:, [names.index(name) for name in observed]] += drawn[:, : len(observed)]
         factors.append(drawn[:, len(observed) :])
     return np.asarray(np.hstack(factors) - _scores(fit, group, seen, clusters)[0])

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::Posterior;
 use crate::error::Result;
-use crate::marginal::matching;
+use crate::numeric::matching;
 use crate::numeric::{Matrix, random};
 use crate::parallel;
 
