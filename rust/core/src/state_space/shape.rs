@@ -8,8 +8,7 @@ use crate::numeric::Matrix;
 
 /// Evaluates `$body` with `$shape` bound to the [`Shape`] of a state of this size and number of factors.
 ///
-/// Fixed sizes end at 3: Rust 1.95's release build computes other numbers with `Fixed<4, _>` than its
-/// development build does, and they are wrong.
+/// Fixed sizes end at 3: at size 4, the SLP vectorizer of Rust 1.95 miscompiles `system::lyapunov`.
 macro_rules! with_shape {
     ($sizes:expr, $shape:ident => $body:expr) => {
         with_shape!($sizes, $shape, $body, (1, 1), (2, 1), (3, 1), (2, 2), (3, 3))

@@ -1,21 +1,15 @@
 //! A draw of each series' states given its answers, by forward filtering and backward sampling
 //! (Chib, 1996). A random intercept's node is drawn first.
 
-use rand::RngExt;
-
 use super::part::Table;
 use super::paths::Paths;
 use crate::error::Feasible;
-use crate::numeric::random::Stream;
+use crate::numeric::random::{self, Stream};
 
 /// A position, with a probability in proportion to its weight.
 fn pick(weights: &[f64], stream: &mut Stream) -> usize {
-    let mut left = stream.random::<f64>() * weights.iter().sum::<f64>();
-    let mut is_reached = |weight: &f64| {
-        left -= weight;
-        left < 0.0
-    };
-    weights[..weights.len() - 1].iter().position(&mut is_reached).unwrap_or(weights.len() - 1)
+    let total: f64 = weights.iter().sum();
+    random::pick(weights.iter().map(|weight| weight / total), stream)
 }
 
 impl Paths<'_> {
