@@ -19,9 +19,6 @@ def sem_modifications(
 def sem_influence(
     model: str, options: str, sample: Sample, params: Floats, rows: list[int], runtime: Runtime
 ) -> Floats: ...
-def twolevel_influence(
-    model: str, options: str, sample: Sample, params: Floats, rows: list[int], runtime: Runtime
-) -> Floats: ...
 def ordinal_influence(
     recipe: Recipe, sample: Sample, params: Floats, rows: list[int], runtime: Runtime
 ) -> Floats: ...
@@ -39,9 +36,6 @@ def sem_factor_scores(
 def twolevel_fit(
     model: str, options: str, sample: Sample, runtime: Runtime
 ) -> tuple[dict[str, Any], bool]: ...
-def twolevel_modifications(
-    model: str, options: str, sample: Sample, params: Floats, candidates: str, runtime: Runtime
-) -> Floats: ...
 def twolevel_reproduces(model: str, levels: Sample, runtime: Runtime) -> bool: ...
 def twolevel_factor_scores(
     model: str, group: int, fitted: Sample, sample: Sample, runtime: Runtime

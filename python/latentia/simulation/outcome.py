@@ -63,7 +63,7 @@ def _columns(outcome: Outcome, values: Floats, trials: Any, ordered: bool) -> di
     elif outcome.trials:
         column = values / trials
     else:
-        is_whole = outcome.family in ("binomial", *COUNTS) and not np.isnan(values).any()
+        is_whole = outcome.family in ("binomial", *COUNTS) and bool((np.abs(values) < 2**53).all())
         column = values.astype(np.int64) if is_whole else values
     return {name: column} | {
         part.node.token.text: (trials - values).astype(np.int64) for part in rest if part.node.is_name

@@ -1,6 +1,5 @@
 //! Two-level structural equation models.
 
-use latentia_core::moments::modification::Candidate;
 use latentia_core::moments::options::Options;
 use latentia_core::moments::prepared::Source;
 use latentia_core::moments::twolevel::factor_scores::factor_scores;
@@ -39,39 +38,6 @@ fn twolevel_fit(
 }
 
 #[pyfunction]
-fn twolevel_influence(
-    py: Python<'_>,
-    model: &str,
-    options: &str,
-    sample: Sample,
-    params: Vec<f64>,
-    rows: Vec<usize>,
-    runtime: Runtime,
-) -> PyResult<Py<PyAny>> {
-    let (model, options): (Model, Options) = (parse(model)?, parse(options)?);
-    run(py, runtime, move |control| {
-        fit::influence(model, &nested(&sample), &options, (&params, &rows), control)
-    })
-}
-
-#[pyfunction]
-fn twolevel_modifications(
-    py: Python<'_>,
-    model: &str,
-    options: &str,
-    sample: Sample,
-    params: Vec<f64>,
-    candidates: &str,
-    runtime: Runtime,
-) -> PyResult<Py<PyAny>> {
-    let (model, options, candidates): (Model, Options, Vec<Candidate>) =
-        (parse(model)?, parse(options)?, parse(candidates)?);
-    run(py, runtime, move |control| {
-        fit::modifications(model, &nested(&sample), &options, &params, &candidates, control)
-    })
-}
-
-#[pyfunction]
 fn twolevel_reproduces(py: Python<'_>, model: &str, levels: Sample, runtime: Runtime) -> PyResult<Py<PyAny>> {
     let model: Model = parse(model)?;
     run(py, runtime, move |control| fit::reproduces(model, &moments(&levels), control))
@@ -94,9 +60,7 @@ fn twolevel_factor_scores(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(twolevel_influence, module)?)?;
     module.add_function(wrap_pyfunction!(twolevel_factor_scores, module)?)?;
     module.add_function(wrap_pyfunction!(twolevel_fit, module)?)?;
-    module.add_function(wrap_pyfunction!(twolevel_modifications, module)?)?;
     module.add_function(wrap_pyfunction!(twolevel_reproduces, module)?)
 }

@@ -111,14 +111,6 @@ impl Tangent {
         dot(&rest, &rest) <= 1e-20 * dot(&gradient, &gradient)
     }
 
-    /// The parameters that are not identified.
-    pub fn unidentified(&self) -> Vec<usize> {
-        let blind = |param: usize| {
-            self.excluded[self.n_binding..].iter().map(|axis| axis[param].powi(2)).sum::<f64>()
-        };
-        (0..self.scales.len()).filter(|&param| blind(param) > 1e-8).collect()
-    }
-
     fn scaled(&self, gradient: &[f64]) -> Vec<f64> {
         gradient.iter().zip(&self.scales).map(|(slope, scale)| slope * scale).collect()
     }
@@ -203,7 +195,8 @@ mod tests {
         let information = merged().transpose().sandwich(&smaller);
         let (tangent, covariance) =
             Tangent::new(&information, &Constraints::default(), &at_zero(4, 0)).unwrap();
-        assert_eq!((tangent.unidentified(), tangent.deficiency()), (vec![0, 1, 3], 2));
+        let is_known = [0, 1, 2, 3].map(|param| tangent.identifies(Matrix::identity(4).col(param)));
+        assert_eq!((is_known, tangent.deficiency()), ([false, false, true, false], 2));
         assert!(tangent.identifies(&[1.0, 1.0, 0.0, 0.0]) && !tangent.identifies(&[1.0, 0.0, 0.0, 0.0]));
         assert_close(merged().sandwich(&covariance).as_slice(), smaller.inverse().unwrap().as_slice(), 1e-10);
     }

@@ -88,13 +88,6 @@ impl<'a> Engine<'a> {
         Ok(engine)
     }
 
-    /// `Σᵢ wᵢℓᵢ` under other weights than its own, without the priors. It overwrites `gradient`.
-    pub fn weighted(&self, params: &[f64], weights: &[f64], gradient: &mut [f64]) -> Feasible<f64> {
-        let local = self.local(params, &*self.rule(params)?, Some(weights), Want::Gradient)?;
-        gradient.copy_from_slice(&local.gradient);
-        Ok(local.loglik)
-    }
-
     /// A row for each unit: the posterior means of its group's latent variables, then their variances.
     pub fn moments(&self, params: &[f64], control: &Control) -> Result<Matrix> {
         let has_all = |(sample, group): (&Sample, _)| {

@@ -57,7 +57,7 @@ mod uncertainty;
 
 pub use chart::{Chart, ZERO};
 pub use component::Component;
-pub use derivatives::{Information, Point};
+pub use derivatives::Point;
 pub use finish::{MOST_FOR_NEWTON, Solution};
 pub use groups::Groups;
 pub use indicators::LEAST_DISPERSION;
@@ -68,4 +68,3 @@ pub use spec::{Job, Kind, Spec};
 pub use uncertainty::Uncertainty;
 
 use crate::inference::Variance;
-pub(crate) use crate::numeric::matching;

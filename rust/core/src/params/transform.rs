@@ -150,11 +150,6 @@ impl Transforms {
         }
         jacobian
     }
-
-    pub fn params(&self, values: &[f64]) -> Feasible<Vec<f64>> {
-        let runs = self.runs().map(|(transform, run)| transform.params(&values[run]));
-        Ok(runs.collect::<Feasible<Vec<_>>>()?.concat())
-    }
 }
 
 #[cfg(test)]
@@ -176,6 +171,12 @@ mod tests {
         let params = [0.1, -0.7, 0.3, 0.4, -0.9, 1.2, -0.3, 0.8, -0.5, 1.1];
         let numerical = finite_differences(&params, |params| transforms.values(params));
         assert_close(transforms.jacobian(&params).as_slice(), numerical.as_slice(), 1e-8);
-        assert_close(&transforms.params(&transforms.values(&params)).unwrap(), &params, 1e-12);
+        for (transform, run) in transforms.runs() {
+            assert_close(
+                &transform.params(&transform.values(&params[run.clone()])).unwrap(),
+                &params[run],
+                1e-12,
+            );
+        }
     }
 }
