@@ -29,9 +29,9 @@ def fit():
 
 
 def edited(fit, change):
-    """A file's bytes after `change(head, members)`."""
+    """A file's bytes after `change(head, members)`, without the checksums that would give it away."""
     with zipfile.ZipFile(io.BytesIO(to_bytes(fit, False))) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
+        members = {name: archive.read(name) for name in archive.namelist() if name != "checksums.json"}
     head = json.loads(members.pop("fit.json"))
     change(head, members)
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:

@@ -110,7 +110,7 @@ def test_no_value_or_label_of_a_row_is_in_the_file(case):
     )
     numbers = []
     json.loads(stored.pop("fit.json"), parse_float=lambda text: numbers.append(float(text)))
-    arrays = [np.load(io.BytesIO(member)).ravel() for member in stored.values()]
+    arrays = [np.load(io.BytesIO(member)).ravel() for name, member in stored.items() if ".npy" in name]
     numbers = np.concatenate([numbers, *(array for array in arrays if array.dtype == float)])
     values = data[measured].to_numpy().ravel()
     found = set(np.intersect1d(numbers, values[values != 0]))

@@ -16,7 +16,7 @@ from latentia.files import path_of, writable, write_whole
 from latentia.saving import catalog
 from latentia.saving.codec import Reader, UnknownContent, Writer
 
-_HEAD, _MARK = "fit.json", "latentia fit"
+_HEAD, _CHECKSUMS, _MARK = "fit.json", "checksums.json", "latentia fit"
 #: A file's members may hold this many bytes, and this many more for each byte of the file.
 _FREE_BYTES, _MOST_RATIO = 2**21, 10
 
@@ -68,7 +68,13 @@ def to_bytes(fit: Any, data: bool | None = None) -> bytes:
             member = zipfile.ZipInfo(f"arrays/{position}.npy")
             with archive.open(member, "w", force_zip64=array.nbytes > 2**30) as file:
                 np.lib.format.write_array(file, array, version=(1, 0), allow_pickle=False)
+        archive.writestr(zipfile.ZipInfo(_CHECKSUMS), json.dumps(_checksums(archive)), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
+
+
+def _checksums(archive: zipfile.ZipFile) -> dict[str, int]:
+    """A zip tool renews a member's own checksum when it is edited, but not the list of them."""
+    return {member.filename: member.CRC for member in archive.infolist() if member.filename != _CHECKSUMS}
 
 
 def from_bytes(content: Any) -> Any:
@@ -93,6 +99,10 @@ def _read(file: IO[bytes], name: str) -> Any:
                 raise foreign
             if head["format"] > catalog.FORMAT:
                 raise UnknownContent(f"format {quoted(head['format'])}")
+            if _CHECKSUMS in archive.namelist():
+                listed, found = json.loads(_member(archive, _CHECKSUMS)), _checksums(archive)
+                for member in (member for member in listed if listed[member] != found.get(member)):
+                    raise ValueError(f"{member} was changed after it was saved")
             arrays = [_array(_member(archive, f"arrays/{j}.npy")) for j in range(head["n_arrays"])]
         fit = Reader(head["records"], arrays, head["format"]).read(head["root"])
         if not hasattr(type(fit), "save"):
@@ -103,10 +113,13 @@ def _read(file: IO[bytes], name: str) -> Any:
             f"{name} has {error}, which latentia {_core.__version__} does not know. It was saved by version "
             f"{quoted(head.get('latentia'))}. Upgrade latentia to read it."
         ) from None
+    except ImportError:
+        raise  # The fault is the installation's, not the file's.
     except Exception as error:
         if error is foreign or (not _HEAD.encode().startswith(start[30:]) and not head):
             raise foreign from None
-        problem = "it is cut short" if "not a zip" in str(error) else f"{type(error).__name__}: {error}"[:200]
+        detail = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+        problem = "it is cut short" if "not a zip" in detail else detail[:200]
         cause = None if isinstance(error, LatentiaError | RecursionError) else error
         raise DataError(f"{name} is damaged ({problem}). Copy or save it again.") from cause
 
