@@ -1,6 +1,10 @@
 """The parameter table: one row for everything that a model fixes, estimates or defines."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from latentia.errors import quoted
 
 
 @dataclass(slots=True)
@@ -46,3 +50,12 @@ class Parameter:
             suffix += f".c{self.latent_class}" if self.latent_class else ""
         sides = [(self.lhs, self.rhs), (self.rhs, self.lhs)][: 2 if self.op == "~~" else 1]
         return [f"{left}{self.op}{right}{suffix}" for left, right in sides]
+
+
+def undefined(parameters: Iterable[Parameter], values: Iterable[float]) -> list[str]:
+    """A warning for each defined parameter without a value, such as the log of a negative estimate."""
+    return [
+        f"the defined parameter {quoted(row.lhs)} is undefined at the estimates."
+        for row, value in zip(parameters, values, strict=True)
+        if row.op == ":=" and not math.isfinite(value)
+    ]

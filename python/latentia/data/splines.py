@@ -25,7 +25,9 @@ class Spline:
         inside = values[(low <= values) & (values <= high)]
         shares = np.arange(1, variable.degree) / variable.degree
         inner = np.array(variable.knots) if variable.knots or not len(inside) else np.quantile(inside, shares)
-        if len(inner) != len(shares) or not (np.diff(knots := np.r_[low, inner, high]) > 0).all():
+        knots = np.r_[low, inner, high]
+        # Derivatives divide by the cube of a gap.
+        if len(inner) != len(shares) or not (np.diff(knots) > max(1e-14 * (high - low), 1e-90)).all():
             raise DataError(
                 f"{quoted(variable.label)} needs distinct knots between {low:g} and {high:g}. Ask for fewer "
                 "columns, or give knots = c(...)."

@@ -13,7 +13,7 @@ from latentia.data.design import Design
 from latentia.data.withheld import PER_ROW, refuse
 from latentia.diagnosis.findings import Influence
 from latentia.errors import ModelError, listing
-from latentia.parameters import Parameter
+from latentia.parameters import Parameter, undefined
 from latentia.reports import methods
 from latentia.results.document import Notes, Summary, Table, estimate_cells, number
 from latentia.results.fit import Fit
@@ -187,6 +187,7 @@ class LikelihoodFit(Fit):
                     "be a maximum. Raise n_starts."
                 )
             problems += self.design.warnings()
+        problems += undefined(self.parameters, self.est) if self.converged else []
         return problems + (self.draws.warnings() if self.draws else [])
 
     def _methods(self) -> list[str]:

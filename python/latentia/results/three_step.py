@@ -14,7 +14,7 @@ from latentia.arrays import Flags, Floats, product
 from latentia.data.frame import Frame
 from latentia.data.rows import Rows
 from latentia.data.withheld import PER_ROW, refuse
-from latentia.errors import ModelError
+from latentia.errors import ModelError, listing
 from latentia.results import three_step_text
 from latentia.results.class_names import class_position
 from latentia.results.document import Summary
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from latentia.results.mixture import MixtureFit
+
+#: A sandwich takes the spread within a class from its members, so it needs this many.
+LEAST_MEMBERS = 5
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -111,6 +114,12 @@ class ThreeStepFit(Fit):
             covariates=covariates,
         )
         fit.warnings = three_step_text.warnings(fit)
+        counts = first.class_sizes.to_numpy() * first._n_classified()
+        if small := [k for k, count in enumerate(counts, 1) if count < LEAST_MEMBERS]:
+            fit.warnings.append(
+                f"fewer than {LEAST_MEMBERS} observations are in class {listing(small)}, so its standard "
+                "errors are far too small."
+            )
         return fit
 
     def contrasts(self, reference: int | str | None = None, *, level: float = 0.95) -> pd.DataFrame:

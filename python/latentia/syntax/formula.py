@@ -10,6 +10,8 @@ from latentia.syntax.functions import CODINGS, SUPPORTED, FormulaParser, coding,
 from latentia.syntax.tokens import Source, Token
 
 MAX_TERMS = 500
+#: Those of offsets and of one long interaction count too.
+MAX_VARIABLES = 1000
 
 #: The positions of its variables, ascending. The intercept has none.
 Term = tuple[int, ...]
@@ -318,6 +320,9 @@ class _Expander:
     def _variable(self, node: Node) -> int:
         if not node.is_name and node.kind != "call":
             shown = node.operators[0] if node.operators else node.token
+            if node.kind == "number" or (node.kind == "negate" and not list(_names(node))):
+                advice = "Only + 1, + 0 and - 1 have a meaning, as terms of their own. Put arithmetic in I()."
+                raise self.source.error(shown, "has a number where it needs a variable.", advice)
             raise self.source.error(shown, f"has {quoted(shown.text)} outside I().", SUPPORTED)
         if node.kind == "call" and node.token.text in CODINGS:
             return self._place(Variable(source=self.source, **coding(node, self.source)), False)
@@ -325,6 +330,10 @@ class _Expander:
 
     def _place(self, variable: Variable, is_name: bool) -> int:
         position = self._positions.setdefault((variable.label, is_name), len(self.variables))
+        if position == MAX_VARIABLES:
+            raise self.source.error(
+                variable.node.token, f"has more than {MAX_VARIABLES:,} variables, which is the limit."
+            )
         if position == len(self.variables):
             self.variables.append(variable)
         return position

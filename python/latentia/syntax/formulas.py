@@ -79,9 +79,8 @@ def _bound(result: Formulas, row: Parameter, lower: float | None, upper: float |
     )
     if low > high or (row.value is not None and not low <= row.value <= high):
         fixed = "" if row.value is None else f", but is fixed at {row.value:g}"
-        raise ModelError(
-            f"{quoted(row.label or row.name)} must be at least {low:g} and at most {high:g}{fixed}."
-        )
+        limits = [f"at least {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (high < math.inf)
+        raise ModelError(f"{quoted(row.label or row.name)} must be {' and '.join(limits)}{fixed}.")
     if row.free is not None:
         result.lower |= {row.free: low} if low > -math.inf else {}
         result.upper |= {row.free: high} if high < math.inf else {}

@@ -139,7 +139,7 @@ def joint(
         if size > 1 and table.positions(0) == table.positions(1):
             raise ModelError("nothing differs between the classes. Shorten class_equal.")
         found = fit(table, spread.tolist(), others)
-        found.warnings += _check_points(found, people)
+        _check_points(found, people)
         if cohort.trends and entries.min() > 0 and not (found.converged and found._is_integrated):
             found.warnings.append(
                 f"no subject enters before {entries.min():g}, but the hazard follows the trajectory from "
@@ -152,11 +152,11 @@ def joint(
     return announce(_compare({size: with_classes(size) for size in sizes}))
 
 
-def _check_points(fit: JointFit, people: People) -> list[str]:
+def _check_points(fit: JointFit, people: People) -> None:
     """The points of time are fixed, so try a finer rule on some of the subjects."""
     cohort, n_subjects = fit.cohort, len(people.bounds) - 1
     if not (cohort.trends and fit.converged):
-        return []
+        return
     chosen = np.arange(0, n_subjects, math.ceil(n_subjects / N_CHECKED))
     spans = np.column_stack(cohort.spans(people)[::-1])[chosen].ravel()
     events = cohort.status.read(people.frame, people.firsts, cohort.codes)[0][chosen]
@@ -168,12 +168,20 @@ def _check_points(fit: JointFit, people: People) -> list[str]:
         )["logs"].ravel()
         for fineness in (1, 3)
     )
-    error = max(abs((usual - finer).sum()), float(np.linalg.norm(usual - finer)))
-    return [
-        "the trajectory changes so abruptly that the hazard's integral over time puts an error of "
-        f"{error:.2g} or more in the log-likelihood. Use smoother terms of {quoted(cohort.time)}, or "
-        "baseline='piecewise' with a knot at each jump."
-    ] * bool(error > MOST_ERROR)
+    error = max(abs((usual - finer).sum()), math.hypot(*(usual - finer)))
+    if not error <= len(chosen):
+        # The search has climbed the error of the rule, not the likelihood.
+        fit.converged = False
+        fit.warnings.append(
+            "the hazard ran off to infinity, so the fit did not converge and its numbers are not estimates. "
+            "Look for a term of event that all but decides the times of the events."
+        )
+    elif error > MOST_ERROR:
+        fit.warnings.append(
+            "the trajectory changes so abruptly that the hazard's integral over time puts an error of "
+            f"{error:.2g} or more in the log-likelihood. Use smoother terms of {quoted(cohort.time)}, or "
+            "baseline='piecewise' with a knot at each jump."
+        )
 
 
 def _varying(class_varying: object, class_equal: object, baseline: str) -> set[str]:

@@ -83,6 +83,12 @@ def icc(
     effects = {"subjects": subjects, "raters": raters}
     variances = {name: (square.mean - error.mean) / square.size for name, square in effects.items()}
     constant = [name for name, column in zip(names, values.T, strict=True) if _is_constant(column)]
+    warnings = [f"{listing(constant)} gives every subject the same rating."] * bool(constant)
+    if np.isinf(table["est"]).any():
+        warnings.append(
+            "the ratings of a subject differ far more than the subjects do, so an average of ratings has no "
+            "reliability, shown as -inf. Check that all raters use one scale."
+        )
     return announce(
         Intraclass(
             coefficients=table.set_axis([f"ICC{number}{suffix}" for suffix in ("", "k") for number in "123"]),
@@ -92,7 +98,7 @@ def icc(
             level=level,
             n_obs=len(values),
             dropped=rows.dropped,
-            warnings=[f"{listing(constant)} gives every subject the same rating."] * bool(constant),
+            warnings=warnings,
         )
     )
 

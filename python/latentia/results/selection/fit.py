@@ -205,6 +205,8 @@ class SelectionFit(EquationsFit):
             notes.append(
                 f"Excluded from the second equation: {test[0]} (Wald χ² = {test[1]:.1f}, p {pvalue})."
             )
+        if self.two_step and self.draws is None:
+            notes.append("The two-step method gives no standard errors for sigma and rho.")
         return notes + super()._notes()
 
     def _inference(self, level: float, interval: str | None = None) -> dict[str, Any]:

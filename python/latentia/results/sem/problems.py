@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from latentia.errors import listing, quoted
+from latentia.parameters import undefined
 from latentia.syntax.table import Table
 
 
@@ -67,9 +68,14 @@ def problems_of(
     if estimates["binding"]:
         texts = listing(table.formulas.above_texts[index] for index in estimates["binding"])
         found.append(f"the constraint {texts} is active. Standard errors treat it as an equality.")
-    for row in range(len(rows) - len(table.formulas.defined), len(rows)):
-        if not np.isfinite(values[row]):
-            found.append(f"the defined parameter {quoted(rows[row].lhs)} is undefined at the estimates.")
+    found += undefined(rows, values)
+    if has_errors and np.isfinite(estimates["covariance"]).all() and not found:
+        found += [
+            f"the defined parameter {quoted(rows[row].lhs)} has no slope at the estimates, so it has no "
+            "standard error."
+            for row in range(len(rows) - len(table.formulas.defined), len(rows))
+            if not np.isfinite(estimates["se"][row])
+        ]
     return found
 
 

@@ -35,6 +35,8 @@ def factor_scores(fit: "SemFit", data: Any, se: bool, method: str, random: Any =
     for block, fitted, (rows, values, span) in zip(
         fit.table.blocks, fit.fitted, _rows(fit, frame), strict=True
     ):
+        if not block.roles.latent:
+            continue
         if method == "bartlett":
             parts = bartlett_scores(fit, block, fitted, values, span)
         else:

@@ -1,0 +1,85 @@
+"""What long runs of the fuzzers have found."""
+
+import io
+import zipfile
+
+import numpy as np
+import pytest
+from every_fit import CASES
+
+import latentia as lt
+
+pytest.importorskip("resource")
+
+from fuzzing.frames import changed
+from fuzzing.texts import long, wide
+
+
+def test_a_file_that_was_edited_with_a_zip_tool_is_refused():
+    CASES["cfa"].result.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(edited := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'"n_obs":301', b'"n_obs":310'))
+    with pytest.raises(lt.DataError, match=r"fit\.json was changed after it was saved"):
+        lt.load(io.BytesIO(edited.getvalue()))
+
+
+def test_a_group_without_factors_has_no_scores():
+    data = wide()
+    fit = lt.sem("group: 1\nf =~ x1 + x2 + x3\ngroup: 2\nx1 | t1 + t2", data, group="sex")
+    assert fit.predict()["f"].isna().equals(data["sex"] == 2)
+
+
+@pytest.mark.parametrize("options", [{}, {"family": {"x1": "ordinal"}}])
+def test_a_defined_parameter_without_a_value_is_named(options):
+    with pytest.warns(lt.LatentiaWarning, match="'c' is undefined"):
+        lt.sem("x1 ~ a*x2\nc := log(-1 - a^2)", wide(), **options)
+
+
+def test_a_defined_parameter_without_a_slope_is_named():
+    with pytest.warns(lt.LatentiaWarning, match="'c' has no slope"):
+        lt.sem("f =~ x1 + a*x2 + x3\nc := sqrt(-min(a, 0))", wide())
+
+
+def test_a_bound_that_a_fixed_value_breaks_is_named_without_infinity():
+    with pytest.raises(lt.ModelError, match="'f=~x1' must be at least 2, but is fixed at 1"):
+        lt.cfa("f =~ lower(2)*x1 + x2 + x3", wide())
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ ns(week, knots = c(1e-8, 1e-320))", "needs distinct knots"),
+        ("y ~ 1:x", "has a number where it needs a variable"),
+        ("y ~ x * -1", "has a number where it needs a variable"),
+        ("y ~ " + ":".join(f"I(x + {j})" for j in range(2000)), "more than 1,000 variables"),
+        ("y ~ " + " + ".join(f"offset(x + {j})" for j in range(2000)), "more than 1,000 variables"),
+    ],
+    ids=range(5),
+)
+def test_an_odd_formula_is_refused(formula, message):
+    with pytest.raises(lt.LatentiaError, match=message):
+        lt.regression(formula, long())
+
+
+def test_a_hazard_that_runs_off_has_not_converged():
+    with pytest.warns(lt.LatentiaWarning):
+        fit = lt.joint("y ~ week + (1 | id)", "Surv(end, dead) ~ site", long(), time="week")
+    assert not fit.converged
+
+
+def test_the_three_step_method_warns_of_a_tiny_class():
+    with pytest.warns(lt.LatentiaWarning):
+        fit = CASES["three_step_distal"].run(changed("three_step_distal", "3 rows", []))
+    assert "fewer than 5 observations are in class 1 and 2" in fit.warnings[-1]
+
+
+def test_an_infinite_intraclass_correlation_is_explained():
+    data = wide()[["x4", "x5", "x6"]].assign(x5=lambda data: data["x5"] * 1e9)
+    with pytest.warns(lt.LatentiaWarning, match="one scale"):
+        result = lt.icc(data.assign(x6=data["x6"].head(1)))
+    assert np.isinf(result.coefficients["est"]).any()
+
+
+def test_the_two_step_summary_says_why_errors_are_blank():
+    assert "no standard errors for sigma and rho" in repr(CASES["heckman_two_step"].result)
