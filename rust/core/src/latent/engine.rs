@@ -241,6 +241,18 @@ impl<'a> Engine<'a> {
     fn leave(&self, reached: Option<(Vec<f64>, Rule)>) -> Option<(Vec<f64>, Rule)> {
         self.reached.lock().ok().and_then(|mut last| std::mem::replace(&mut *last, reached))
     }
+
+    fn scores_under<'b>(&'b self, params: &'b [f64], rule: &Rule) -> Feasible<UnitScores<'b>> {
+        let rule = self.for_information(rule)?;
+        let ridges = self.ridges.get().filter(|_| self.is_settled_at(params)).cloned().unwrap_or_default();
+        Ok(Box::new(move |units| {
+            let undefined = |_| Matrix::from_fn(units.len(), params.len(), |_, _| f64::NAN);
+            ridges.off_rows(
+                self.per_row(params, &rule, units.clone(), PerRow::Scores, params.len())
+                    .unwrap_or_else(undefined),
+            )
+        }))
+    }
 }
 
 impl Likelihood for Engine<'_> {
@@ -259,15 +271,13 @@ impl Likelihood for Engine<'_> {
     }
 
     fn scores<'b>(&'b self, params: &'b [f64]) -> Feasible<UnitScores<'b>> {
-        let rule = self.for_information(&*self.rule(params)?)?;
-        let ridges = self.ridges.get().filter(|_| self.is_settled_at(params)).cloned().unwrap_or_default();
-        Ok(Box::new(move |units| {
-            let undefined = |_| Matrix::from_fn(units.len(), params.len(), |_, _| f64::NAN);
-            ridges.off_rows(
-                self.per_row(params, &rule, units.clone(), PerRow::Scores, params.len())
-                    .unwrap_or_else(undefined),
-            )
-        }))
+        self.scores_under(params, &*self.rule(params)?)
+    }
+
+    /// The nodes are placed once for both.
+    fn per_unit(&self, params: &[f64]) -> Feasible<(Vec<f64>, Matrix)> {
+        let rule = self.rule(params)?;
+        Ok((self.densities(params, &rule)?, self.scores_under(params, &rule)?(0..self.data.len())))
     }
 
     fn information(&self, params: &[f64]) -> Option<Matrix> {
