@@ -112,7 +112,13 @@ class Comparison(Recorded, Generic[AnyFit]):
         """
         key = self.lowest(options.choice("criterion", criterion, [*CRITERIA, "dic", "waic", "looic"]))
         if key is None:
-            raise ModelError(f"no sound fit has a value of {criterion}; least-squares fits never do.")
+            if all(row.problem for row in self.candidates.values()):
+                problems = listing(dict.fromkeys(row.problem for row in self.candidates.values()))
+                raise ModelError(f"no sound fit has a value of {criterion}: each is marked, with {problems}.")
+            raise ModelError(
+                f"no sound fit has a value of {criterion}. Least-squares fits have no criteria, and only "
+                "Bayesian fits have dic, waic and looic."
+            )
         return self[key]
 
     def lowest(self, measure: str) -> Any:
