@@ -148,6 +148,8 @@ def test_class_draws_have_the_posterior_probabilities():
     fit = lt.lca(lt.datasets.carcinoma(), 3, **QUICK)
     shares = (fit.predict_draws()["latent_class"] == 2).groupby(level=0).mean()
     np.testing.assert_allclose(shares, fit.predict()["class_2"], atol=0.15)
+    with pytest.raises(lt.ModelError, match="no ranks"):
+        fit.predict_draws(ranks=True)
 
 
 @short

@@ -101,6 +101,57 @@ def test_a_prior_of_the_user_on_the_intercept_stays_at_the_origin(form):
     assert not fit.priors().query("op == '~~'")["prior"].str.contains("orthogonal").any()
 
 
+def line(origin, prefix="y", suffix=""):
+    items = [f"{prefix}{t}" for t in range(4)]
+    slopes = " + ".join(f"{origin + t}*{item}" for t, item in enumerate(items))
+    return f"i{suffix} =~ 1*{' + 1*'.join(items)}\ns{suffix} =~ {slopes}\n"
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (line(0) + line(0, "z", "2"), {}),
+        (line(70) + "x ~~ i + s", {"fixed_x": False}),
+        (line(1), {"group": "g", "group_equal": "lv_variances"}),
+        (line(70) + "s ~ c(a, a)*1", {"group": "g"}),
+        (line(70) + "s ~~ c(a, a)*s", {"group": "g"}),
+        (line(70) + "q =~ 0*y0 + 1*y1 + 4*y2 + 9*y3; q ~ 0*1; q ~~ 0*q + 0*i + 0*s", {}),
+        (line(70) + "i + s ~ x", {}),
+    ],
+    ids=["parallel", "covariate", "variances", "one mean", "one variance", "fixed", "regression"],
+)
+def test_much_data_outweigh_the_priors_of_any_growth_model(model, options):
+    rng, n = np.random.default_rng(2), 1500
+    x, level, slope = rng.multivariate_normal(
+        [0, 2, 0.3], [[1, 0.5, -0.2], [0.5, 2, -0.2], [-0.2, -0.2, 0.2]], n
+    ).T
+    data = pd.DataFrame({"x": x, "g": np.arange(n) % 2})
+    for prefix, own in (
+        ("y", (level, slope)),
+        ("z", (x + rng.normal(size=n), slope + rng.normal(0, 0.3, n))),
+    ):
+        data[[f"{prefix}{t}" for t in range(4)]] = rng.normal(own[0] + np.arange(4)[:, None] * own[1], 0.6).T
+    fit, posterior = (
+        lt.growth(model, data, **options),
+        lt.growth(model, data, **options, **QUICK | {"draws": 400}),
+    )
+    free = fit.se > 0
+    assert np.abs((posterior.est - fit.est)[free] / fit.se[free]).max() < 0.45
+    assert posterior.se[free] == pytest.approx(fit.se[free], rel=0.2)
+    assert len(pd.concat(posterior.simulate_prior(5, seed) for seed in range(10))) == 50
+
+
+@pytest.mark.filterwarnings("ignore:a marginal likelihood")
+def test_classes_with_one_slope_have_one_prior_for_their_levels():
+    near, far = (curves("wide classes", origin, class_equal="s~1", draws=400)[0] for origin in (0, 2010))
+    assert far.priors().query("lhs == 'i' and op == '~1'")["prior"].nunique() == 1
+    one, other = (fit.posterior().filter(like="s~1").iloc[:, 0] for fit in (near, far))
+    assert other.std() == pytest.approx(one.std(), rel=0.15)
+    assert far.log_marginal_likelihood().iloc[0] == pytest.approx(
+        near.log_marginal_likelihood().iloc[0], abs=0.7
+    )
+
+
 def test_a_far_covariate_of_a_factor_mixes_as_a_near_one_does():
     data = lt.datasets.holzinger_swineford()
     near, far = (
@@ -111,6 +162,7 @@ def test_a_far_covariate_of_a_factor_mixes_as_a_near_one_does():
     assert (np.abs(far.est - near.est) < 0.2 * near.se)[kept].all()
     assert far.mixing.least_effective > 300
     assert far.statistics[3].mean() < 16
+    assert far._quick_measures()["dic"] == pytest.approx(near._quick_measures()["dic"], abs=1)
 
 
 def test_the_sampler_has_the_likelihood_of_a_mixed_model():
@@ -142,6 +194,32 @@ def test_drawn_paths_keep_the_dependence_between_steps():
     paths = np.array([fit._draw_latent(None, rng)["state"] for _ in range(300)])
     moves = pd.crosstab(paths[:, :-1].ravel(), paths[:, 1:].ravel(), normalize="index")
     np.testing.assert_allclose(moves, fit.transitions(), atol=0.015)
+
+
+@pytest.mark.parametrize("name", ["dynamic_factor", "local_level", "cace"])
+def test_drawn_factors_and_strata_have_the_moments_of_the_predictions(name):
+    fit, rng = CASES[name].result, np.random.default_rng(0)
+    drawn, found = (
+        np.array([fit._draw_latent(None, rng).iloc[:, 0] for _ in range(300)]),
+        fit.predict(se=True),
+    )
+    mean, sd = found.iloc[:, 0], found.iloc[:, 1]
+    if name == "cace":
+        drawn, sd = drawn == 1, np.sqrt(mean * (1 - mean)) + 1e-9
+    assert np.abs((drawn.mean(axis=0) - mean) / sd).max() < 0.3
+    assert drawn.std(axis=0).mean() == pytest.approx(sd.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("formula", ["value ~ t + (1 + t | id)", "value ~ 1 + (1 | id) + (1 | t)"])
+def test_drawn_random_effects_have_their_posterior_moments(formula):
+    long = trajectories(12).reset_index(names="id").melt("id").assign(t=np.repeat(np.arange(4), 12))
+    long = long.assign(value=10 * long["value"], w=1 + long.index % 3)
+    fit = lt.regression(formula, long, weights="w", **QUICK | {"draws": 300})
+    drawn = fit.predict_draws(n=600).groupby(level=0)["id.(Intercept)"]
+    table = fit.random_effects().query("factor == 'id' and term == '(Intercept)'")
+    assert np.abs((drawn.mean().iloc[:12] - table["est"].to_numpy()) / table["se"].to_numpy()).max() < 0.25
+    assert drawn.std().iloc[:12].to_numpy() == pytest.approx(table["se"].to_numpy(), rel=0.15)
+    assert fit.predict_draws(n=2, ranks=True)["id.(Intercept)"].max() == 12
 
 
 def test_drawn_factors_at_two_levels_have_the_means_and_errors_of_the_scores():

@@ -60,8 +60,12 @@ def output(process):
 @posix_only
 @pytest.mark.parametrize(
     "long_fit",
-    ["factor_fit(3_000, n_factors=100, n_each=10", "class_fit(200_000, n_classes=12, n_starts=10_000"],
-    ids=["cfa", "lca"],
+    [
+        "factor_fit(3_000, n_factors=100, n_each=10",
+        "class_fit(200_000, n_classes=12, n_starts=10_000",
+        "factor_fit(300, estimator='bayes', warmup=10_000_000",
+    ],
+    ids=["cfa", "lca", "bayes"],
 )
 def test_ctrl_c_stops_a_fit_and_frees_its_thread(long_fit):
     # The fit would take minutes. The next fit needs the same single thread.

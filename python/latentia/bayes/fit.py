@@ -76,6 +76,7 @@ class BayesFit(Fit):
 
     factor_scores = predictive.factor_scores
     forecast = predictive.forecast
+    random_effects = predictive.random_effects
     smoothed = predictive.smoothed
     loo = criteria.loo
     log_marginal_likelihood = criteria.log_marginal_likelihood

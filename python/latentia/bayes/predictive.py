@@ -34,6 +34,17 @@ def factor_scores(
     return _averaged(fit, _member(fit, "factor_scores", data, se=se, latent_class=latent_class), se, se)
 
 
+def random_effects(fit: "BayesFit", *positional: Any, level: float = 0.95) -> pd.DataFrame:
+    """The model's own table, with errors and normal intervals that include the parameters' uncertainty."""
+    ask = _member(fit, "random_effects", *positional)
+    if "se" not in (table := ask(fit.point)):
+        return _averaged(fit, ask, False, False)
+    found = _averaged(fit, lambda own: ask(own)[["est", "se"]].rename(columns={"se": "est_se"}), True, True)
+    est, se = found["est"], found["est_se"]
+    reach = NormalDist().inv_cdf(0.5 + options.proportion("level", level) / 2) * se
+    return table.assign(est=est, se=se, ci_lower=est - reach, ci_upper=est + reach)
+
+
 def smoothed(fit: "BayesFit", data: Any = None, *, level: float = 0.95) -> pd.DataFrame:
     """A series' factors, with normal intervals that include the uncertainty of the parameters."""
     return _with_intervals(fit, _member(fit, "smoothed", data), level)
@@ -83,7 +94,7 @@ def _averaged(fit: "BayesFit", ask: Callable[[Fit], pd.DataFrame], se: bool, is_
 def predict_draws(
     fit: "BayesFit", data: Any = None, *, n: int = 200, ranks: bool = False, seed: int = 0
 ) -> pd.DataFrame:
-    """Posterior draws of each row's factors or class.
+    """Posterior draws of each row's factors, random effects, class or state.
 
     Parameters
     ----------
@@ -92,7 +103,7 @@ def predict_draws(
     n : int, default 200
         The number of draws, each at its own parameters.
     ranks : bool, default False
-        Give each row's rank within its draw, with 1 for the lowest.
+        Give each row's rank within its draw, with 1 for the lowest. The rows of a cluster share its rank.
     seed : int, default 0
 
     Returns
@@ -106,7 +117,9 @@ def predict_draws(
         drawn = own._draw_latent(data, random)
         if drawn.size * n > MAX_LATENT:
             raise ModelError(f"n={n:,} would make {drawn.size * n:,} values; the limit is {MAX_LATENT:,}.")
-        frames.append(drawn.rank() if options.flag("ranks", ranks) else drawn)
+        if (ranks := options.flag("ranks", ranks)) and (drawn.fillna(0) % 1 == 0).all(axis=None):
+            raise ModelError("classes and states have no ranks.")
+        frames.append(drawn.rank(method="dense") if ranks else drawn)
         frames[-1].insert(0, "draw", number, allow_duplicates=True)
     return pd.concat(frames)
 

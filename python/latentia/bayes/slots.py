@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +37,11 @@ class Slot:
     @property
     def is_bounded(self) -> bool:
         return (self.lower, self.upper) != (-math.inf, math.inf)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it is bounded further than a variance is by its nature."""
+        return self.is_bounded and (self.kind, self.upper, self.lower <= 0) != ("variance", math.inf, True)
 
 
 @dataclass
@@ -87,6 +92,14 @@ class Slots:
             self.add_simplex(positions, True, "probabilities")
         else:
             self._link_matrix(positions, np.array(form["matrix"]))
+
+    def restate(
+        self, positions: list[int], scales: Floats, estimates: Floats, changed: Collection[int]
+    ) -> None:
+        """Describe values that are now those of orthogonal terms."""
+        for position, scale, estimate in zip(positions, scales.tolist(), estimates.tolist(), strict=True):
+            slot = self.all[position]
+            slot.scale, slot.estimate, slot.is_restated = scale, estimate, position in changed
 
     def add_simplex(self, positions: list[int], lacks_first: bool, kind: str) -> None:
         self.simplices.append((positions, lacks_first, kind))

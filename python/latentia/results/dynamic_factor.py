@@ -93,8 +93,14 @@ class DynamicFactorFit(LikelihoodFit):
 
     def smoothed(self, data: Any = None, *, level: float = 0.95) -> pd.DataFrame:
         """As `predict`, with the columns ``f1``, ``f1_se``, ``f1_lower`` and ``f1_upper`` for each factor."""
+        return self._factors("smoothed", data, level)
+
+    def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
+        return self._factors({"drawn": int(random.integers(2**63))}, data, 0.95)[self.factor_names]
+
+    def _factors(self, question: Any, data: Any, level: float) -> pd.DataFrame:
         arrays, rows = (self.arrays, self.rows) if data is None else self._read(Frame(data))
-        found = self._ask("smoothed", {"values": arrays["values"]})
+        found = self._ask(question, {"values": arrays["values"]})
         values, names = self._intervals(found, self.factor_names, level)
         return rows.frame(values[arrays["steps"]], names)
 

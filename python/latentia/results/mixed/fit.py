@@ -18,7 +18,7 @@ from latentia.results.fit import Fit
 from latentia.results.intervals import student_columns
 from latentia.results.likelihood import LikelihoodFit
 from latentia.results.mixed import components, nesting, predictions, text
-from latentia.results.mixed.simulated import simulated
+from latentia.results.mixed.simulated import drawn_effects, simulated
 from latentia.results.regression.fit import RegressionFit
 from latentia.results.regression.predictions import Predicted
 from latentia.simulation.draw import Draw
@@ -160,6 +160,9 @@ class MixedFit(RegressionFit):
 
     def _simulate(self, draw: Draw) -> pd.DataFrame:
         return simulated(self, draw)
+
+    def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
+        return drawn_effects(self, data, random)
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots import mixed

@@ -40,6 +40,26 @@ def simulated(fit: "MixedFit", draw: Draw) -> pd.DataFrame:
     return with_outcomes(fit, given, arrays, draw)
 
 
+def drawn_effects(fit: "MixedFit", data: Any, random: np.random.Generator) -> pd.DataFrame:
+    """A joint draw given the data, on each group's rows: simulated effects, plus the predicted effects of
+    the outcome less the deviations that were simulated with them (Matheron's rule).
+    """
+    if not fit.is_exact or fit.residual is not None or fit.reading.request.models_dispersion:
+        raise ModelError(
+            "only a linear model with independent residuals has draws of its effects. Use random_effects()."
+        )
+    if data is not None:
+        raise ModelError("the effects are those of the fitted groups, so data has no use.")
+    arrays, effects, size = dict(fit.arrays), fit.effects, len(fit.effects.slots)
+    new = product(random.standard_normal((len(fit.facts["effects"]), size)), effects.root(fit.core_params).T)
+    log_sds = fit.core_params[len(fit.reading.parts["mean"].names)] + arrays.get("dispersion_offset", 0.0)
+    noise = np.exp(log_sds) * random.standard_normal((fit.rows.n_used, 1))
+    found = fit._ask("effects", shifted(fit, arrays, {0: shifts(fit, arrays, new)[0] + noise[:, 0]}))
+    drawn = product(new, effects.basis().T) + found["effects"][:, :size]
+    levels = arrays["levels"][:, [bar.factor for bar, _ in effects.slots]]
+    return fit.rows.frame(drawn[levels, np.arange(size)], effects.names)
+
+
 def _given(fit: "MixedFit", draw: Draw) -> pd.DataFrame:
     """With `n`, that many of the outermost groups are drawn; with crossed factors, that many rows."""
     covariates = given_columns(fit) + [

@@ -114,6 +114,12 @@ class ComplianceFit(EquationsFit):
         names = self._strata + [f"{name}_se" for name in self._strata if se]
         return rows.frame(np.hstack([found["values"], found["errors"]]), names)
 
+    def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
+        """The strata are numbered from 1, in the order of the columns of `predict`."""
+        shares = self.predict(data)
+        strata = Draw(None, random).categories(shares.fillna(1.0).to_numpy()) + 1.0
+        return pd.DataFrame({"latent_class": strata}, shares.index).where(shares.iloc[:, 0].notna(), axis=0)
+
     @property
     def _strata(self) -> list[str]:
         return ["complier", *self.trial.strata]

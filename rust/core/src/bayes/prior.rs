@@ -218,6 +218,20 @@ impl Prior {
         values
     }
 
+    /// The mean of draws of the values, one a column. A shifted value has the mean of its coordinate, since
+    /// its own would lie off the ridge of the posterior.
+    pub fn centre(&self, draws: &Matrix) -> Vec<f64> {
+        let count = draws.cols() as f64;
+        let mut centre = draws.apply(&vec![count.recip(); draws.cols()]);
+        for block in &self.blocks {
+            if let Block::Shifted(position, _, shift) = block {
+                let total: f64 = (0..draws.cols()).map(|draw| shift.value(draws.col(draw))).sum();
+                centre[*position] += total / count - shift.value(&centre);
+            }
+        }
+        centre
+    }
+
     /// Whether the values are in order and their matrices positive definite.
     pub fn allows(&self, values: &[f64]) -> bool {
         let is_definite = |entries: &Vec<Entry>| {

@@ -130,7 +130,7 @@ impl Job<'_> {
             prior.n_values,
             &Vec::from_iter(params.iter().map(|one| posterior.values(one))),
         );
-        let mut centre = posterior.params(&values.apply(&vec![1.0 / params.len() as f64; params.len()]))?;
+        let mut centre = posterior.params(&prior.centre(&values))?;
         centre.push(posterior.target.evaluate(&centre, &mut vec![0.0; centre.len()]).unwrap_or(f64::NAN));
         let mut answer = self.reported(posterior.target, &params)?;
         answer.extend([("statistics", Matrix::from_columns(4, &statistics)), ("centre", column(centre))]);

@@ -10,13 +10,15 @@ use super::system::System;
 use crate::control::Control;
 use crate::error::Result;
 use crate::likelihood::{Answer, Arrays};
-use crate::numeric::{Cholesky, Matrix, dot, random};
+use crate::numeric::{Cholesky, Columns, Matrix, dot, random};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
     /// The `means` and `variances` of the factors at each step, given the whole series.
     Smoothed,
+    /// The same, with a draw of the whole path from this seed in place of the `means`.
+    Drawn(u64),
     /// Those of the factors and then the items, for this many steps from the state `next`.
     Forecast(usize),
     /// The `values` of the items. A local level starts at 0.
@@ -33,11 +35,10 @@ pub fn answer(
     let system = model.system(params);
     let (means, variances) = match question {
         Question::Smoothed => smoothed(&system, &Series::new(data.floats("values")?, model.is_local_level))?,
+        Question::Drawn(seed) => drawn(model, &system, data.floats("values")?, seed)?,
         Question::Forecast(n_steps) => forecast(&system, data.floats("next")?.as_slice(), n_steps, control)?,
         Question::Simulate { n_steps, seed } => {
-            let start =
-                if model.is_local_level { None } else { Some(Cholesky::new(system.stationary()?)?.lower()) };
-            return Ok(Answer::from([("values", simulated(&system, start, n_steps, seed))]));
+            return Ok(Answer::from([("values", simulated(model, &system, n_steps, seed)?.0)]));
         }
     };
     Ok(Answer::from([("means", means), ("variances", variances)]))
@@ -62,6 +63,18 @@ fn smoothed(system: &System, series: &Series) -> Result<(Matrix, Matrix)> {
     ))
 }
 
+/// The errors of the smoothed factors do not depend on the values, so those of a simulated series with
+/// the same gaps serve (Durbin and Koopman, 2002).
+fn drawn(model: &DynamicFactor, system: &System, data: Columns, seed: u64) -> Result<(Matrix, Matrix)> {
+    let smooth = |values| smoothed(system, &Series::new(values, model.is_local_level));
+    let (values, factors) = simulated(model, system, data.rows(), seed)?;
+    let seen =
+        Vec::from_iter(values.as_slice().iter().zip(data.as_slice()).map(|(new, old)| new + 0.0 * old));
+    let ((means, variances), theirs) =
+        (smooth(data)?, smooth(Columns::new(&seen, data.rows(), data.cols()))?.0);
+    Ok((means.plus(1.0, &factors).plus(-1.0, &theirs), variances))
+}
+
 fn forecast(system: &System, next: &[f64], n_steps: usize, control: &Control) -> Result<(Matrix, Matrix)> {
     let (size, n_factors, loadings) =
         (system.transition.rows(), system.loadings.cols(), system.loadings.transpose());
@@ -83,16 +96,19 @@ fn forecast(system: &System, next: &[f64], n_steps: usize, control: &Control) ->
     Ok((by_step(means), by_step(variances)))
 }
 
-/// `start` is a root of the covariance of the first state.
-fn simulated(system: &System, start: Option<Matrix>, n_steps: usize, seed: u64) -> Matrix {
+/// The items and the factors.
+fn simulated(model: &DynamicFactor, system: &System, n_steps: usize, seed: u64) -> Result<(Matrix, Matrix)> {
+    let start = if model.is_local_level { None } else { Some(Cholesky::new(system.stationary()?)?.lower()) };
     let (size, n_factors, loadings) =
         (system.transition.rows(), system.loadings.cols(), system.loadings.transpose());
     let mut stream = random::stream(seed, 0);
     let mut normal = || stream.sample::<f64, _>(StandardNormal);
     let mut state =
         start.map_or(vec![0.0; size], |root| root.apply(&Vec::from_iter((0..size).map(|_| normal()))));
-    let mut values = Matrix::zeros(n_steps, loadings.cols());
+    let (mut values, mut factors) =
+        (Matrix::zeros(n_steps, loadings.cols()), Matrix::zeros(n_steps, n_factors));
     for step in 0..n_steps {
+        (0..n_factors).for_each(|j| factors[(step, j)] = state[j]);
         for (item, (intercept, residual)) in system.intercepts.iter().zip(&system.residuals).enumerate() {
             values[(step, item)] =
                 intercept + dot(loadings.col(item), &state[..n_factors]) + residual.sqrt() * normal();
@@ -100,5 +116,5 @@ fn simulated(system: &System, start: Option<Matrix>, n_steps: usize, seed: u64) 
         state = system.transition.apply(&state);
         state[..n_factors].iter_mut().for_each(|factor| *factor += system.innovation.sqrt() * normal());
     }
-    values
+    Ok((values, factors))
 }
