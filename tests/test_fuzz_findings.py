@@ -83,3 +83,10 @@ def test_an_infinite_intraclass_correlation_is_explained():
 
 def test_the_two_step_summary_says_why_errors_are_blank():
     assert "no standard errors for sigma and rho" in repr(CASES["heckman_two_step"].result)
+
+
+def test_a_plot_without_terms_is_refused():
+    with pytest.warns(lt.LatentiaWarning):
+        fit = lt.biprobit("binary ~ offset(y > -0.3)", 'arm == "drug" ~ binary', long())
+    with pytest.raises(lt.ModelError, match="nothing to draw"):
+        fit.plot("effects")

@@ -1,11 +1,13 @@
 """What ships beside the models: docstring examples, the core's stub and the data sets."""
 
+import ast
 import doctest
 import importlib
 import inspect
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,19 @@ def test_the_cores_stub_describes_the_module(tmp_path):
         timeout=300,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_package_imports_only_what_it_declares():
+    """But for the modules that exist to serve another library."""
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
+    names = [each.split(">")[0].removeprefix("python-").replace("-", "_") for each in project["dependencies"]]
+    known, others = {"latentia", *names, *sys.stdlib_module_names}, set()
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
+                others |= set() if module in known else {(path.parent.name, module)}
+    assert others == {("bayes", "arviz"), ("sklearn", "sklearn")}
 
 
 def test_every_data_set_is_listed_and_credited():

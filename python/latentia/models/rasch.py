@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia.arrays import Codes, Floats
+from latentia.arrays import Codes, Flags, Floats
 from latentia.data.categorical import MISSING
 from latentia.data.measures import Measures
 from latentia.errors import DataError, ModelError, listing, quoted
@@ -97,8 +97,6 @@ def _check_linked(codes: Codes, measures: Measures) -> None:
 
     A person who has just passed one threshold, and stops just below another item's, links the first to it.
     """
-    from scipy.sparse.csgraph import connected_components  # type: ignore[import-untyped]
-
     steps = [
         (item, level)
         for item, measure in enumerate(measures.coded)
@@ -109,12 +107,21 @@ def _check_linked(codes: Codes, measures: Measures) -> None:
     )
     items = np.array([item for item, _ in steps])
     links = np.array([(own & stopped).any(axis=1) for own in passed]) & (items != items[:, None])
-    count, parts = connected_components(links, connection="strong")
-    if count > 1:
-        apart = np.unique(items[parts != np.bincount(parts).argmax()])
+    hub = int(np.argmax(links.sum(axis=0) * links.sum(axis=1)))
+    if len(apart := np.unique(items[~(_reached(links, hub) & _reached(links.T, hub))])):
         raise DataError(
             "the conditional likelihood has no finite maximum: the answers to "
             f"{listing(measures.coded[item].name for item in apart)} are never compared with the other "
             "items' in both directions. Only persons with extreme scores may have given some answer, or no "
             "person may link two booklets. Merge categories, leave items out, or use estimator='MML'."
         )
+
+
+def _reached(links: Flags, start: int) -> Flags:
+    """Where the links lead from `start`, in any number of steps."""
+    reached: Flags = np.arange(len(links)) == start
+    latest = reached
+    while latest.any():
+        latest = links[latest].any(axis=0) & ~reached
+        reached = reached | latest
+    return reached

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentia import options
+from latentia.errors import ModelError
 from latentia.plots.canvas import COLORS, canvas, class_legend, plain
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ def plot_strata(fit: "ComplianceFit", *, ax: Axes | None = None, **unknown: obje
 def _intervals(
     table: pd.DataFrame, labels: "pd.Series[str]", groups: "pd.Series[str]", title: str, ax: Axes | None
 ) -> Figure:
+    if table.empty:
+        raise ModelError("the model has no covariates, so there is nothing to draw.")
     figure, ax = canvas(ax, 7, min(1.4 + 0.28 * len(table), 40))
     places, colors = np.arange(len(table)), [COLORS[j % len(COLORS)] for j in pd.factorize(groups)[0]]
     ax.hlines(places, table["ci_lower"], table["ci_upper"], color=colors)

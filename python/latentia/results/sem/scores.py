@@ -117,6 +117,6 @@ def fingerprint(fit: "SemFit", names: list[str]) -> Floats:
             value = np.abs(values[:, one])
             total[:, column] += [
                 np.nansum(weight * part)
-                for part in (value, value**2, np.abs(values[:, one] + values[:, other]), np.isnan(value))
+                for part in (value, value**2, np.abs(values[:, one] * values[:, other]), np.isnan(value))
             ]
     return total
