@@ -1,5 +1,7 @@
 """Bayesian fits of growth and factor mixtures, and of series."""
 
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -152,17 +154,36 @@ def test_classes_with_one_slope_have_one_prior_for_their_levels():
     )
 
 
-def test_a_far_covariate_of_a_factor_mixes_as_a_near_one_does():
-    data = lt.datasets.holzinger_swineford()
-    near, far = (
-        lt.sem("f =~ x4 + x5 + x6\nf ~ ageyr", rows, meanstructure=True, **QUICK | {"draws": 500})
-        for rows in (data, data.assign(ageyr=data["ageyr"] + 2000))
-    )
+@pytest.mark.parametrize("n_levels", [1, 2])
+def test_a_far_covariate_of_a_factor_mixes_as_a_near_one_does(n_levels):
+    data, model = lt.datasets.holzinger_swineford(), "f =~ x4 + x5 + x6\nf ~ ageyr"
+    options = QUICK | {"draws": 500, "meanstructure": True}
+    if n_levels == 2:
+        model, options["cluster"] = f"level: 1\n{model}\nlevel: 2\nx4 ~~ x4; x5 ~~ x5; x6 ~~ x6", "site"
+        data["site"] = np.arange(len(data)) // 6
+        data[["x4", "x5", "x6"]] += np.random.default_rng(0).normal(size=(51, 3))[data["site"]]
+    near, far = (lt.sem(model, rows, **options) for rows in (data, data.assign(ageyr=data["ageyr"] + 2000)))
     kept = np.array([row.op != "~1" and row.free is not None for row in near.parameters])
     assert (np.abs(far.est - near.est) < 0.2 * near.se)[kept].all()
     assert far.mixing.least_effective > 300
     assert far.statistics[3].mean() < 16
     assert far._quick_measures()["dic"] == pytest.approx(near._quick_measures()["dic"], abs=1)
+
+
+@pytest.mark.parametrize("family", ["binomial", "ordinal"])
+def test_a_far_covariate_of_a_factor_with_categorical_items(family):
+    data = lt.datasets.holzinger_swineford().iloc[::2]
+    items = {
+        name: pd.qcut(data[name], 2 + (family == "ordinal"), labels=False) for name in ("x1", "x2", "x3")
+    }
+    data = data.assign(**items, year=2000 + (data["x4"] > 3))
+    call = partial(lt.sem, "f =~ 1*x1 + 1*x2 + 1*x3\nf ~ year", data, family=family)
+    fit, posterior = call(), call(**QUICK)
+    assert np.abs((posterior.est - fit.est)[fit.se > 0] / fit.se[fit.se > 0]).max() < 0.5
+    assert posterior.se == pytest.approx(fit.se, rel=0.3)
+    key = "x1~1" if family == "binomial" else "x1|t1"
+    held = call(**QUICK | {"draws": 20, "warmup": 20, "chains": 1}, priors={key: "normal(3, 0.01)"})
+    assert held.posterior()[key].mean() == pytest.approx(3, abs=0.03)
 
 
 def test_the_sampler_has_the_likelihood_of_a_mixed_model():

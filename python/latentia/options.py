@@ -19,6 +19,8 @@ MAX_THREADS = 1024
 SAMPLING = ("priors", "draws", "chains", "warmup", "target_accept")
 #: Whether the model is being compiled for the sampler, so that its maximum is only a start.
 FOR_SAMPLER = ContextVar("for_sampler", default=False)
+#: Whether intercepts must stay parameters as the user has them, because they have priors.
+KEEPS_ORIGINS = ContextVar("keeps_origins", default=False)
 
 
 def whole(name: str, value: object, low: int, high: int) -> int:

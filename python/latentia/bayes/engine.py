@@ -69,11 +69,24 @@ class LikelihoodEngine(Engine[LikelihoodFit]):
             slots.link(list(range(start, start := start + _size(transform))), transform)
         for side in ("lower", "upper"):
             slots.bound(side, spec["constraints"].get(side, []))
+        self._show_moved(slots, spec["defined"])
         slots.classify(fit.parameters, fit.est)
         if fit.core_covariance is not None:
             rows = [fit.parameters[number] for number in fit._free_rows()]
             slots.shifts = shifts.along_bounded(slots, rows, fit._covariance()[1])
         return slots
+
+    def _show_moved(self, slots: Slots, programs: list[Any]) -> None:
+        """An intercept whose parameter is its value at the covariates' means has a defined row."""
+        rows = self.fit.parameters
+        defined = [number for number, row in enumerate(rows) if row.free is None and row.value is None]
+        for number, steps in zip(reversed(defined), reversed(programs), strict=False):
+            unseen = [step["param"] for step in steps if "param" in step and step["param"] < len(slots.all)]
+            unseen = [position for position in unseen if not slots.all[position].rows]
+            if unseen and rows[number].op in ("~1", "|"):
+                slot = slots.all[unseen[0]]
+                slot.rows, slot.is_restated = [number], True
+                slot.estimate = slot.centre + slot.scale * float(slots.estimate[unseen[0]])
 
     def unidentified(self) -> Flags:
         return self.fit.unidentified

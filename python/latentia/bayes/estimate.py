@@ -3,7 +3,9 @@
 import json
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,13 +57,13 @@ def estimate(
         if keywords.get(name) not in (None, False):
             raise ModelError(f"estimator='bayes' has no use for {name}: {reason}.")
     settings = _settings(own)
-    token = options.FOR_SAMPLER.set(True)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", LatentiaWarning)
-            start = function(*positional, **keywords)
-    finally:
-        options.FOR_SAMPLER.reset(token)
+    start = _start(partial(function, *positional, **keywords), options.FOR_SAMPLER)
+    if isinstance(start, LikelihoodFit) and _names_moved(start, own.get("priors", {})):
+        unmoved = _start(
+            partial(function, *positional, **keywords), options.FOR_SAMPLER, options.KEEPS_ORIGINS
+        )
+        kept = [message for message in start.warnings if message not in start._problems()]
+        start = replace(unmoved, est=start.est, se=start.se, converged=start.converged, warnings=kept)
 
     def sample(fit: Fit) -> BayesFit:
         result = _sample(engine_of(fit), own, dict(settings), keywords)
@@ -70,6 +72,21 @@ def estimate(
         return result
 
     return announce(compare_sizes(start, sample) if isinstance(start, Comparison) else sample(start))
+
+
+def _start(call: Callable[[], Any], *flags: ContextVar[bool]) -> Any:
+    """The maximum of the likelihood, compiled with these flags set."""
+    context = copy_context()
+    for flag in flags:
+        context.run(flag.set, True)
+    with warnings.catch_warnings(action="ignore", category=LatentiaWarning):
+        return context.run(call)
+
+
+def _names_moved(fit: LikelihoodFit, priors: Any) -> bool:
+    """Whether a prior of the user's is on an intercept that the model has moved to the covariates' means."""
+    slots = engine_of(fit).slots()
+    return any(slots.all[position].is_restated for position in choice.chosen(priors, slots, fit.parameters))
 
 
 def _settings(own: dict[str, Any]) -> dict[str, Any]:

@@ -46,7 +46,10 @@ class SemEngine(Engine[SemFit]):
             for row, (centre, scale) in zip(rows, _typical(rows, *sample), strict=True):
                 if row.free is not None:
                     slots.all[row.free].centre, slots.all[row.free].scale = centre, scale
-            slots.shifts |= shifts.through_factors(rows, *sample)
+            if block.level != 2:
+                levels = [own for own in fit.table.blocks if own.group == block.group]
+                rows = [fit.parameters[number] for own in levels for number in own.rows]
+                slots.shifts |= shifts.through_factors(rows, *sample)
         for side in ("lower", "upper"):
             slots.bound(side, constraints.get(side, []))
         slots.classify(fit.parameters, fit.est)
@@ -61,8 +64,8 @@ class SemEngine(Engine[SemFit]):
                 totals[block.group, name] = totals.get((block.group, name), 0.0) + own
         return [
             (
-                {name: float(totals[block.group, name][0]) for name in block.roles.observed},
-                {name: math.sqrt(totals[block.group, name][1]) for name in block.roles.observed},
+                {name: float(own[0]) for (group, name), own in totals.items() if group == block.group},
+                {name: math.sqrt(own[1]) for (group, name), own in totals.items() if group == block.group},
             )
             for block in self.fit.table.blocks
         ]

@@ -20,11 +20,13 @@ Steps = list[Any]
 def through_factors(
     rows: Sequence[Parameter], means: Mapping[str, float], sds: Mapping[str, float]
 ) -> dict[int, Steps]:
-    """For the free intercepts of one block that a far covariate reaches through a factor: what it adds."""
+    """For the free intercepts of one group that a far covariate reaches through a factor: what it adds."""
     paths: dict[str, list[tuple[str, Parameter]]] = defaultdict(list)
     for row in rows:
         if row.op in ("=~", "~", "~1") and row.value != 0:
-            outcome, cause = (row.rhs, row.lhs) if row.op == "=~" else (row.lhs, row.rhs)
+            # Factors at two levels may have one name.
+            names = [name + f" {row.level}" * bool(name and name not in means) for name in (row.lhs, row.rhs)]
+            outcome, cause = reversed(names) if row.op == "=~" else names
             paths[outcome].append((cause, row))
     found = {}
     for row in rows:

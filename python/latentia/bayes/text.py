@@ -71,7 +71,7 @@ def _notes(fit: "BayesFit") -> list[str]:
     if any(entry.text.endswith(RESTATED) for entry in fit.stated):
         notes.append(
             "A prior for orthogonal terms is on the effect that the term would have if later terms were "
-            "uncorrelated with it: an intercept is then the level at the mean time."
+            "uncorrelated with it: an intercept is then the level at the mean of time or of the covariates."
         )
     return notes + _unseen(fit)
 

@@ -6,21 +6,25 @@ from latentia.data.measures import FAR
 from latentia.models.latent.groups import GroupWriter
 from latentia.models.latent.layout import ONE, Layout
 from latentia.models.latent.quantity import Quantity, value_of
-from latentia.options import FOR_SAMPLER
+from latentia.options import FOR_SAMPLER, KEEPS_ORIGINS
 from latentia.parameters import Parameter
 from latentia.syntax.algebra import Step
 
 
 def choose_origins(layout: Layout, arrays: dict[str, Any]) -> None:
-    """Measure the normal variables and covariates from their means, if any is far from 0."""
-    if FOR_SAMPLER.get():
-        return  # Priors are on the intercepts as the user has them.
+    """Measure the normal variables and covariates from their means, if any is far from 0.
+
+    A sampler is slowed by far less than an optimizer is, since the posterior then bends.
+    """
+    if KEEPS_ORIGINS.get():
+        return
+    far = FAR / 10 if FOR_SAMPLER.get() else FAR
     parts = {part for parts in layout.products.values() for part in parts}
     columns = zip(layout.measures.numeric, arrays["values"].T, strict=True)
     movable = [
         (measure, column) for measure, column in columns if not measure.is_item and measure.name not in parts
     ]
-    if any(abs(measure.mean) > FAR * measure.sd for measure, _ in movable) and layout.order() is not None:
+    if any(abs(measure.mean) > far * measure.sd for measure, _ in movable) and layout.order() is not None:
         for measure, column in movable:
             column -= measure.mean - measure.origin
             measure.origin = measure.mean
