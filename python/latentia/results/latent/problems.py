@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from latentia.data.measures import Measure
+from latentia.data.measures import FAR, Measure
 from latentia.errors import listing
 from latentia.models.latent.layout import ends
 
@@ -45,6 +45,11 @@ def find_problems(fit: "LatentFit") -> list[str]:
         problems.append(
             f"the log-likelihood has an integration error of {integration.error:.2g} or more, so the "
             f"estimates are unreliable. {_remedy(fit)}"
+        )
+    if (fit.deficiency or not fit.converged) and (far := _far_in_products(fit)):
+        problems.append(
+            f"{listing(far)} is in a product and far from 0, so the product is all but a multiple of its "
+            "other part. Centre it."
         )
     steep, flat, singular, owners = [], [], [], layout.owners
     for group, block in enumerate(layout.table.blocks):
@@ -92,6 +97,12 @@ def find_problems(fit: "LatentFit") -> list[str]:
             f"{listing(flat)} is on its bound, and has no standard error. A variance there is all but 0."
         )
     return problems
+
+
+def _far_in_products(fit: "LatentFit") -> list[str]:
+    """The origins of these are not moved, because the other part's slope would change with them."""
+    parts = {part for parts in fit.layout.products.values() for part in parts}
+    return [m.name for m in fit.layout.measures.numeric if m.name in parts and abs(m.mean) > FAR * m.sd]
 
 
 def _remedy(fit: "LatentFit") -> str:

@@ -8,12 +8,12 @@ from typing import Any
 from latentia import _core, options
 from latentia.data.measures import Measures
 from latentia.data.responses import Responses
-from latentia.errors import ModelError, listing
+from latentia.errors import DataError, ModelError, listing
 from latentia.models.classes import Source
 from latentia.models.latent.fitting import level_counts
 from latentia.models.latent.layout import Layout
 from latentia.models.latent.starts import guess_starts
-from latentia.models.sem.classes.continuous import check_origins, covariate_moments
+from latentia.models.sem.classes.continuous import covariate_moments
 from latentia.models.sem.classes.families import FamilyClasses, spread_defined
 from latentia.models.sem.classes.slots import Slots
 from latentia.models.sem.classes.table import class_table
@@ -26,6 +26,8 @@ from latentia.syntax.table import Table
 
 #: The variance of the error behind a categorical answer.
 _ERRORS = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
+#: In standard deviations. Further from 0, a covariate's slope moves the predictors so much that starts fail.
+FARTHEST = 100
 
 
 def read_general(
@@ -73,7 +75,11 @@ def _check(measures: Measures, syntax: Syntax, source: Source) -> None:
         )
     if feeding := [name for name, measure in by_name.items() if measure.feeds]:
         raise ModelError(f"with n_classes, {listing(feeding)} cannot have a family and also be a predictor.")
-    check_origins({name: by_name[name].mean / by_name[name].sd for name in measures.given})
+    if far := [name for name in measures.given if abs(by_name[name].mean) > FARTHEST * by_name[name].sd]:
+        raise DataError(
+            f"the mean of {listing(far)} is more than {FARTHEST} standard deviations from 0, which is too "
+            "far for the search over classes with families. Centre it."
+        )
 
 
 def _predictors(
