@@ -39,7 +39,8 @@ def compare(*fits: Any, **named: Fit) -> pd.DataFrame:
     DataFrame
         One row per fit, most parameters first. ``chisq_diff``, ``df_diff`` and ``pvalue`` test a
         row against the one above it, by the scaled difference test if the fits are robust. They
-        are NaN, with a warning, where the models are not nested.
+        are NaN, with a warning, where the models are not nested. A class model beside
+        a model without classes gets information criteria and no test.
     """
     table, messages = compared(by_name(fits, named))
     for message in messages:
@@ -63,6 +64,11 @@ def by_name(fits: Sequence[Any], named: dict[str, Fit]) -> dict[Any, Fit]:
 
 def compared(by_name: dict[Any, Fit]) -> tuple[pd.DataFrame, list[str]]:
     """The table, and its warnings."""
+    if len({fit._kind() for fit in by_name.values()}) > 1:
+        from latentia.results.mixture import beside
+
+        if beside.is_beside(list(by_name.values())):
+            return beside.compared(by_name)
     _check_comparable(by_name)
     if own := next(iter(by_name.values()))._compared(by_name):
         return own
