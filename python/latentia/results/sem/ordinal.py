@@ -188,7 +188,20 @@ class OrdinalFit(SemFit):
             {*layout.outcomes, *layout.given} - {*self.categories} for layout in self._layouts()
         ):
             notes.append("ULS estimates depend on the units of the continuous variables.")
+        if self._depends_on_origins():
+            notes.append(
+                "Thresholds and intercepts are fitted where the covariates are 0. With some of them tied or "
+                "fixed, the estimates depend on that origin, so centre the covariates."
+            )
         return notes
+
+    def _depends_on_origins(self) -> bool:
+        """Diagonal weights ignore that a threshold far from the data is all but a multiple of a slope."""
+        layouts = self._layouts()
+        free = {row.free for row in self.parameters if row.op in ("|", "~1")} - {None}
+        n_statistics = sum(op in ("|", "~1") for layout in layouts for _, op, _ in layout.marginal)
+        is_conditional = any(layout.given for layout in layouts)
+        return self.recipe.method.estimator != "wls" and is_conditional and len(free) < n_statistics
 
     def _score_rows(
         self, block: Block, fitted: dict[str, Any], values: Floats, span: tuple[int, int]
