@@ -17,6 +17,8 @@ from latentia.syntax.survival import parse_event
 MAX_EFFECTS, MAX_INTEGRATED = 6, 4
 #: A usual follow-up that is this many times as long as all measures suggests two units of time.
 MOST_REACH = 4
+#: At this many times, the fit is refused.
+ABSURD_REACH = 10_000
 
 
 def describe(
@@ -165,10 +167,13 @@ def _check_times(cohort: Cohort, people: People, entries: Any, ends: Any) -> lis
     late = np.flatnonzero(times > ends[subjects] + 1e-6 * cohort.timeline.unit)
     if not len(late):
         last, usual = np.nanmax(times), np.median(ends)
-        return [
+        message = (
             f"{quoted(cohort.time)} ends at {last:g}, but the median of {quoted(cohort.event.end.label)} is "
             f"{usual:g}, so the hazard follows the trajectory far past its measures. Are both in one unit?"
-        ] * bool(cohort.trends and last < usual / MOST_REACH)
+        )
+        if cohort.trends and 0 < last < usual / ABSURD_REACH:
+            raise DataError(message)
+        return [message] * bool(cohort.trends and last < usual / MOST_REACH)
     message = (
         f"{len(late):,} measure(s) come after the event or censoring: subject "
         f"{cohort.name_of(people.frame, people.rows, late[0])} has {quoted(cohort.time)} = "

@@ -23,6 +23,9 @@ const MOST_NODES: usize = 20_000;
 const TOLERANCE: f64 = 0.003;
 /// A class with a smaller residual standard deviation, against that of the outcome, has collapsed.
 const LEAST_LOG_SD: f64 = -9.0;
+/// Below this chance of reaching entry, the survivors lie beyond the nodes. The chance is then understated,
+/// and dividing by it would reward an ever higher hazard.
+const LEAST_LOG_ENTRY: f64 = -30.0;
 const N_STARTS: usize = 50;
 
 pub struct Subjects<'a> {
@@ -152,7 +155,8 @@ impl<'a> Subjects<'a> {
                     own[param] += self.membership.col(j)[subject];
                 }
             }
-            log += sign * normalize(&mut work.shares);
+            let total = normalize(&mut work.shares);
+            log += if to_entry && total < LEAST_LOG_ENTRY { f64::NAN } else { sign * total };
             for (k, share) in work.shares.iter().enumerate().filter(|(_, share)| **share > 0.0) {
                 add_scaled(gradient, sign * weight * share, &work.gradients[k * size..][..size]);
             }
