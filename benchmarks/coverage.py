@@ -32,9 +32,11 @@ def replicate(population: Population, seeds: range) -> pd.DataFrame:
 
 
 def by_parameter(samples: pd.DataFrame) -> pd.DataFrame:
-    """A missing interval counts as a miss."""
+    """A missing interval counts as a miss. "on logs" is the Wald interval of a positive estimate's log."""
+    ratios = (samples["est"] / samples["truth"]).where((samples["truth"] > 0) & (samples["est"] > 0))
     marked = samples.assign(
         covers=samples["truth"].between(samples["ci_lower"], samples["ci_upper"]),
+        on_logs=np.log(ratios).abs() < 1.96 * samples["se"] / samples["est"],
         missing=samples["se"].isna(),
         error=samples["est"] - samples["truth"],
     ).groupby(level=0, sort=False)
@@ -42,6 +44,7 @@ def by_parameter(samples: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "coverage": marked["covers"].mean(),
+            "on logs": marked["on_logs"].mean().where(marked["truth"].first() > 0),
             "missing": marked["missing"].sum(),
             "bias / SD": marked["error"].mean() / spread,
             "SE / SD": marked["se"].mean() / spread,

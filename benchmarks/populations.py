@@ -35,8 +35,9 @@ ONE = {"n_jobs": 1, "progress": False}
 
 
 def population(description: str, truth: dict[str, float]) -> Callable:
-    def register(fit: Callable) -> None:
+    def register(fit: Callable) -> Callable:
         POPULATIONS[fit.__name__] = Population(description, truth, fit)
+        return fit
 
     return register
 
