@@ -11,7 +11,7 @@
 //! be singular. Centre `y` and the columns of `X`, or `cᵀWc` loses digits.
 //!
 //! Inside `simd::dispatch`, call [`Block::load`], then [`Block::factor`] for each `G` and `σ²`,
-//! then [`Block::log_densities`], [`Block::accumulate`] or [`Block::slopes`] for each `β`.
+//! then [`Block::log_densities`] or [`Block::slopes`] for each `β`.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -19,7 +19,7 @@ use std::ops::Range;
 use crate::numeric::simd::{self, Cell, Lane};
 use crate::numeric::{Columns, Matrix, add_scaled, dot};
 use crate::parallel;
-use crate::params::transform::triangle;
+use crate::params::transform::{lower, triangle};
 
 /// A column with less than this share of its sum of squares left lies in the span of `Z`.
 const NEGLIGIBLE: f64 = 1e-24;
@@ -60,10 +60,6 @@ impl Clusters {
         Self { n_fixed, n_random, pairs: kept[first..].iter().map(|j| all[j - first]).collect(), table }
     }
 
-    pub fn n_clusters(&self) -> usize {
-        self.table.rows()
-    }
-
     pub fn n_fixed(&self) -> usize {
         self.n_fixed
     }
@@ -87,11 +83,9 @@ impl Clusters {
         }
     }
 
-    /// The sums over no clusters.
-    pub fn sums(&self) -> Sums {
-        let (n_fixed, n_random) = (self.n_fixed, self.n_random);
-        let count = n_fixed + triangle(n_random).count() + 3 + triangle(n_fixed).count();
-        Sums { n_fixed, n_random, cells: vec![Cell::ZERO; count] }
+    /// The sum over no clusters.
+    pub fn information(&self) -> Information {
+        Information { n_fixed: self.n_fixed, cells: vec![Cell::ZERO; triangle(self.n_fixed).count()] }
     }
 }
 
@@ -133,48 +127,21 @@ pub(super) fn rotate(
     }
 }
 
-/// Sums over clusters, linear in their weights `w`.
+/// `−Σ w ∂²ℓ/∂β²` over clusters with weights `w`.
 #[derive(Debug, Clone)]
-pub struct Sums {
+pub struct Information {
     n_fixed: usize,
-    n_random: usize,
     cells: Vec<Cell>,
 }
 
-/// [`Sums`], added up. An EM step is `β + information⁻¹ coefficients`,
-/// `G + 2 G covariance G / n_clusters` and `σ² + 2σ⁴ variance / n_rows`.
-#[derive(Debug, Clone)]
-pub struct Totals {
-    /// `Σ w ∂ℓ/∂β`.
-    pub coefficients: Vec<f64>,
-    /// The symmetric `S` with `Σ w dℓ = tr(S dG)`. For `G = LLᵀ`, the gradient in `L` is `2SL`.
-    pub covariance: Matrix,
-    /// `Σ w ∂ℓ/∂σ²`.
-    pub variance: f64,
-    pub n_clusters: f64,
-    pub n_rows: f64,
-    /// `−Σ w ∂²ℓ/∂β²`, from [`Block::add_information`].
-    pub information: Matrix,
-}
-
-impl Sums {
+impl Information {
     pub fn merge(&mut self, other: &Self) {
         self.cells.iter_mut().zip(&other.cells).for_each(|(cell, other)| cell.add(other));
     }
 
-    pub fn totals(&self) -> Totals {
-        let sums = Vec::from_iter(self.cells.iter().map(|cell| cell.iter().sum::<f64>()));
-        let (coefficients, rest) = sums.split_at(self.n_fixed);
-        let (covariance, rest) = rest.split_at(triangle(self.n_random).count());
-        let symmetric = |size, entries| crate::params::transform::lower(size, entries).mirrored();
-        Totals {
-            coefficients: coefficients.to_vec(),
-            covariance: symmetric(self.n_random, covariance),
-            variance: rest[0],
-            n_clusters: rest[1],
-            n_rows: rest[2],
-            information: symmetric(self.n_fixed, &rest[3..]),
-        }
+    pub fn total(&self) -> Matrix {
+        lower(self.n_fixed, &Vec::from_iter(self.cells.iter().map(|cell| cell.iter().sum::<f64>())))
+            .mirrored()
     }
 }
 
@@ -287,6 +254,7 @@ impl Block<'_> {
     }
 
     /// Each cluster's `∂ℓ/∂β`, the lower triangle of its `S` column by column, and its `∂ℓ/∂σ²`.
+    /// `S` is symmetric, with `dℓ = tr(S dG)`; for `G = LLᵀ`, the gradient in `L` is `2SL`.
     #[inline(always)]
     pub fn slopes(&mut self, coefficients: &[f64]) -> &[Lane] {
         let (within, precision) = (self.residuals(coefficients), self.variance.recip());
@@ -319,24 +287,14 @@ impl Block<'_> {
         slopes
     }
 
-    /// Adds the gradient and the counts. Past the last cluster, `weights` must be 0.
-    #[inline(always)]
-    pub fn accumulate(&mut self, coefficients: &[f64], weights: &Lane, sums: &mut Sums) {
-        for (cell, slope) in sums.cells.iter_mut().zip(self.slopes(coefficients)) {
-            cell.add_products(weights, slope);
-        }
-        sums.cells[self.slopes.len()].add_lane(weights);
-        sums.cells[self.slopes.len() + 1].add_products(weights, &self.data[0]);
-    }
-
     /// Adds `w Xᵀ(ZGZᵀ + σ²I)⁻¹X`.
     #[inline(always)]
-    pub fn add_information(&self, weights: &Lane, sums: &mut Sums) {
+    pub fn add_information(&self, weights: &Lane, sums: &mut Information) {
         let ((p, q, width), whitened) = (self.shape(), &self.whitened[self.clusters.n_random..]);
         let within = self.clusters.pairs.iter().zip(&self.data[1 + q * width..]);
         let (mut within, precision) =
             (within.filter(|(pair, _)| pair.0 < p).peekable(), self.variance.recip());
-        for ((j, k), cell) in triangle(p).zip(&mut sums.cells[self.slopes.len() + 2..]) {
+        for ((j, k), cell) in triangle(p).zip(&mut sums.cells) {
             let mut total = sum!(a in 0..q, i => whitened[a * width + j][i] * whitened[a * width + k][i]);
             if let Some((_, entry)) = within.next_if(|(pair, _)| **pair == (j, k)) {
                 total.update(|i, value| value + entry[i] * precision);
@@ -363,7 +321,6 @@ impl Block<'_> {
 mod tests {
     use super::*;
     use crate::numeric::Cholesky;
-    use crate::params::transform::lower;
     use crate::testing::{assert_close, finite_differences, random_normal};
 
     #[test]
@@ -387,7 +344,7 @@ mod tests {
             )
         };
         let totals = |params: &[f64]| {
-            let (mut block, mut sums) = (clusters.block(), clusters.sums());
+            let (mut block, mut sums) = (clusters.block(), clusters.information());
             let (weights, covariance) =
                 (Lane::padded(&[1.0, 2.0, -0.5, 3.0]), lower(3, &params[3..9]).mirrored());
             block.load(0..4);
@@ -398,19 +355,20 @@ mod tests {
                 assert_close(&[densities[cluster]], &[dense(params, cluster).0], 1e-10);
                 assert_close(&effects[cluster].0, &dense(params, cluster).1, 1e-10);
             }
-            block.accumulate(&params[..3], &weights, &mut sums);
             block.add_information(&weights, &mut sums);
-            (densities.dot(&weights), sums.totals())
+            let slopes = Vec::from_iter(block.slopes(&params[..3]).iter().map(|lane| lane.dot(&weights)));
+            (densities.dot(&weights), slopes, sums.total())
         };
-        let found = totals(&params).1;
-        let middle = triangle(3).map(|(j, k)| found.covariance[(j, k)] * if j == k { 1.0 } else { 2.0 });
-        let gradient = [found.coefficients.clone(), middle.collect(), vec![found.variance]].concat();
+        let (_, mut gradient, information) = totals(&params);
+        for ((j, k), slope) in triangle(3).zip(&mut gradient[3..]) {
+            *slope *= if j == k { 1.0 } else { 2.0 };
+        }
         assert_close(
             &gradient,
             finite_differences(&params, |params| vec![totals(params).0]).as_slice(),
             1e-6,
         );
-        let second = finite_differences(&params, |params| totals(params).1.coefficients);
-        assert_close(found.information.scaled(-1.0).as_slice(), &second.as_slice()[..9], 1e-6);
+        let second = finite_differences(&params, |params| totals(params).1[..3].to_vec());
+        assert_close(information.scaled(-1.0).as_slice(), &second.as_slice()[..9], 1e-6);
     }
 }

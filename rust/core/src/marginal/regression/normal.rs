@@ -11,7 +11,7 @@ use crate::marginal::composed::{add_outer, outer_cells, outer_totals};
 use crate::marginal::coordinates::{Coordinates, Root};
 use crate::marginal::placed::Within;
 use crate::marginal::places::Local;
-use crate::mixed::clusters::{Block, Clusters, Sums};
+use crate::mixed::clusters::{Block, Clusters, Information};
 use crate::numeric::Matrix;
 use crate::numeric::simd::{self, BLOCK, Cell, Lane};
 use crate::parallel;
@@ -46,7 +46,7 @@ impl Class {
 pub struct Totals {
     coefficients: Vec<Cell>,
     spreads: Vec<Cell>,
-    information: Sums,
+    information: Information,
 }
 
 impl Subjects {
@@ -122,7 +122,7 @@ impl Within for Subjects {
     fn sums(&self) -> Totals {
         let size = self.clusters.n_fixed();
         let spreads = outer_cells(self.coordinates.scales.len() - size);
-        Totals { coefficients: vec![Cell::ZERO; size], spreads, information: self.clusters.sums() }
+        Totals { coefficients: vec![Cell::ZERO; size], spreads, information: self.clusters.information() }
     }
 
     #[inline(always)]
@@ -156,7 +156,7 @@ impl Within for Subjects {
         gradient.resize(own.len(), 0.0);
         let (places, factors): (Vec<usize>, Vec<f64>) = links.into_iter().unzip();
         (0..places.len()).for_each(|j| gradient[places[j]] = factors[j] * spreads.gradient[j]);
-        information.add_at(&fixed, &fixed, &sums.information.totals().information);
+        information.add_at(&fixed, &fixed, &sums.information.total());
         information.add_at(&places, &places, &spreads.information.rescaled(&factors));
         Local {
             information: self.coordinates.scoring(own, information, &gradient),
