@@ -14,7 +14,7 @@
 //!
 //! | Kernel | Nodes | For |
 //! |---|---|---|
-//! | `grid` | Even, shared by all rows | Categorical items without covariates, in few or separable dimensions |
+//! | `grid` | Even, shared by all rows | Categorical items without covariates, in few or separable dimensions; counts in one |
 //! | `adaptive` | Around each row's mode: Gauss–Hermite, or a shifted lattice | Everything else |
 
 mod adaptive;

@@ -90,6 +90,17 @@ impl Spread {
         &mut self.rows[self.end - self.mean.len()..][..self.width]
     }
 
+    /// The places for the vectors at several nodes, in whole registers. Fill all of them.
+    pub fn nodes(&mut self, shares: impl Iterator<Item = f64>) -> &mut [[f64; WIDTH]] {
+        let start = self.end;
+        self.shares.extend(shares);
+        self.end = self.open + self.shares.len() * self.mean.len();
+        if self.rows.len() < self.end {
+            self.rows.resize(self.end, 0.0);
+        }
+        self.rows[start..self.end].as_chunks_mut().0
+    }
+
     /// Ends a posterior, adds its variance `weight` times, and returns its mean.
     pub fn close(&mut self, weight: f64) -> &[f64] {
         let (stride, total) = (self.mean.len(), self.shares.iter().sum::<f64>());

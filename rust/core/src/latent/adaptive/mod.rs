@@ -122,7 +122,8 @@ impl Adaptive {
                             &placed,
                             expected.log_density,
                             &mut spread,
-                            Some((&mut sums.complete, weight)),
+                            &mut sums.complete,
+                            weight,
                         );
                         spread.close(if want == Want::Missing { weight } else { 0.0 });
                     }
@@ -153,14 +154,16 @@ impl Adaptive {
             (after(rows.first(), 0)..after(rows.last(), 1)).filter(|&member| position(member).is_some())
         }));
         let columns = self.map(values, data, &members, &|integrand, member| {
-            let placed = self.place(at, member);
-            let expected = integrand.expect(&placed, (what == PerRow::Moments).then_some(0));
+            let order = usize::from(what == PerRow::Scores);
+            let mut expected = integrand.expect(&self.place(at, member), Some(order));
             if what == PerRow::Moments {
                 return Ok(integrand.latent_moments(&expected));
             }
-            let mut spread = Spread::new(values.width());
-            integrand.add_scores(&placed, expected.log_density, &mut spread, None);
-            Ok(spread.close(0.0).to_vec())
+            let size = integrand.margin.known.len();
+            let mut moments = Matrix::zeros(size, size);
+            integrand.add_moments(&expected, 1.0, &mut moments);
+            integrand.margin.accumulate(&moments, 1.0, &mut expected.gradient, None);
+            Ok(expected.gradient)
         })?;
         let width = if what == PerRow::Scores { values.width() } else { 2 * values.group.latents().len() };
         let mut result = Matrix::zeros(width, rows.len());

@@ -116,16 +116,17 @@ impl Integrand<'_> {
         latents.iter().map(|&at| mapped[at]).chain(variances).collect()
     }
 
-    /// Gives `spread` the complete-data score at each node. With `complete`, it also adds the items'
-    /// complete-data information to that matrix, so many times.
+    /// Gives `spread` the complete-data score at each node, and adds the items' complete-data
+    /// information to `complete`, `weight` times.
     pub fn add_scores(
         &mut self,
         placed: &Placed,
         log_density: f64,
         spread: &mut Spread,
-        mut complete: Option<(&mut Matrix, f64)>,
+        complete: &mut Matrix,
+        weight: f64,
     ) {
-        let (values, least) = (self.values, if complete.is_some() { 1e-9 } else { 1e-15 });
+        let (values, least) = (self.values, 1e-9);
         let offset = log_density - placed.frame.root.diagonal().iter().map(|entry| entry.ln()).sum::<f64>();
         let mut plain = vec![Lane::ZERO; self.pattern.dimensions + 1];
         let (mut scores, fixed) = (vec![Lane::ZERO; values.width()], self.margin.map.apply(&self.known));
@@ -134,8 +135,7 @@ impl Integrand<'_> {
             #[inline(always)]
             || {
                 for strip in 0..placed.points.n_strips() {
-                    let (count, logs) =
-                        self.at_nodes(placed, strip, 1 + usize::from(complete.is_some()), &mut plain);
+                    let (count, logs) = self.at_nodes(placed, strip, 2, &mut plain);
                     let mut weights = Lane::ZERO;
                     for i in 0..simd::BLOCK {
                         weights[i] = simd::exp(logs[i] - offset);
@@ -157,15 +157,8 @@ impl Integrand<'_> {
                     let strip = Strip { lanes: &self.lanes, count };
                     for (&(item, _), terms) in self.outcomes.iter().zip(&self.terms) {
                         let (curve, place) = (&values.curves[item], values.places[item].clone());
-                        if let Some((total, weight)) = &mut complete {
-                            curve.add_information(
-                                terms,
-                                strip,
-                                &Lane::from_fn(|i| *weight * weights[i]),
-                                place.start,
-                                total,
-                            );
-                        }
+                        let weighted = Lane::from_fn(|i| weight * weights[i]);
+                        curve.add_information(terms, strip, &weighted, place.start, complete);
                         curve.scores(terms, strip, &mut scores[place]);
                     }
                     for i in (0..count).filter(|&i| weights[i] > least) {

@@ -1,7 +1,7 @@
 //! Some rows, as the distinct patterns of their answers to each block.
 
 use super::plan::Plan;
-use crate::family::Patterns;
+use crate::family::{MISSING, Patterns};
 use crate::latent::{Group, Rows};
 use crate::numeric::Columns;
 
@@ -29,7 +29,7 @@ pub struct Chunk {
 impl Chunk {
     pub fn new(plan: &Plan, group: &Group, data: &Rows, rows: &[usize]) -> Self {
         let keys = |items: &[usize]| {
-            let (codes, Patterns { of_row, first_row }) = distinct(group, items, data, rows);
+            let (codes, Patterns { of_row, first_row }) = distinct(plan, group, items, data, rows);
             let answers = first_row
                 .iter()
                 .flat_map(|&row| codes.iter().skip(row).step_by(rows.len()))
@@ -42,13 +42,24 @@ impl Chunk {
 }
 
 /// The answers of `rows` to `items`, item by item, and their distinct patterns.
-pub fn distinct(group: &Group, items: &[usize], data: &Rows, rows: &[usize]) -> (Vec<u8>, Patterns) {
+pub fn distinct(
+    plan: &Plan,
+    group: &Group,
+    items: &[usize],
+    data: &Rows,
+    rows: &[usize],
+) -> (Vec<u8>, Patterns) {
     let mut codes = Vec::with_capacity(items.len() * rows.len());
-    for &item in items {
-        let column = data.codes.col(group.items[item].column);
-        codes.extend(rows.iter().map(|&row| column[row]));
+    for item in items.iter().map(|&item| &group.items[item]) {
+        if item.levels == 0 {
+            codes
+                .extend(rows.iter().map(|&row| data.outcome(item, row).map_or(MISSING, |count| count as u8)));
+        } else {
+            let column = data.codes.col(item.column);
+            codes.extend(rows.iter().map(|&row| column[row]));
+        }
     }
-    let levels = Vec::from_iter(items.iter().map(|&item| group.items[item].levels));
+    let levels = Vec::from_iter(items.iter().map(|&item| plan.levels[item]));
     let patterns = Patterns::new(Columns::new(&codes, rows.len(), items.len()), &levels);
     (codes, patterns)
 }

@@ -11,6 +11,7 @@
 //! leaves the product grid. Items without a specific variable are packed into blocks of a few. Each block
 //! is computed once for each distinct pattern of its answers in a chunk of rows.
 
+mod blend;
 mod chunk;
 mod nodes;
 mod plan;
@@ -46,15 +47,15 @@ pub struct Grid {
 impl Grid {
     /// `None` if the model does not suit a grid.
     pub fn new(group: &Group, params: &[f64], data: &Rows, rows: &[usize]) -> Option<Self> {
-        let plan = Plan::new(group, params, rows.len())?;
+        let plan = Plan::new(group, params, data, rows)?;
         let items = Vec::from_iter(0..group.items.len());
-        let (codes, Patterns { of_row, first_row }) = chunk::distinct(group, &items, data, rows);
+        let (codes, Patterns { of_row, first_row }) = chunk::distinct(&plan, group, &items, data, rows);
         // Neighbours then share their answers to a block, or at least their part of the grid.
         let (mut keys, mut answered) = (vec![0_u64; rows.len()], vec![0_u32; rows.len()]);
         let largest =
             plan.blocks.iter().filter(|block| block.specific.is_some()).max_by_key(|block| block.items.len());
         for (item, column) in codes.chunks_exact(rows.len().max(1)).enumerate() {
-            let levels = group.items[item].levels as u8;
+            let levels = plan.levels[item] as u8;
             let is_key = largest.is_none_or(|block| block.items.contains(&item));
             let radix = largest.map_or(1, |_| u64::from(levels) + 1);
             simd::dispatch(
@@ -149,8 +150,18 @@ impl Grid {
         what: PerRow,
     ) -> Feasible<Matrix> {
         let tables = Tables::new(&self.plan, values, nodes)?;
-        let (vectors, pieces) =
-            (Vectors::new(&tables, what), Vec::from_iter(rows.chunks(self.plan.chunk_size)));
+        let vectors = Vectors::new(&tables, what);
+        if rows.len() == self.members.len() {
+            let of_chunk = |chunk: usize| vectors.means(&mut Sweep::new(&tables), &self.chunks[chunk]);
+            let (means, size) = (parallel::map(self.chunks.len(), of_chunk), self.plan.chunk_size);
+            let mut found = Matrix::zeros(vectors.width, rows.len());
+            for (position, &(_, pattern)) in self.members.iter().enumerate() {
+                let own = &means[pattern / size][pattern % size * vectors.width..][..vectors.width];
+                found.col_mut(position).copy_from_slice(own);
+            }
+            return Ok(found);
+        }
+        let pieces = Vec::from_iter(rows.chunks(self.plan.chunk_size));
         let means = parallel::map(pieces.len(), |piece| {
             vectors
                 .means(&mut Sweep::new(&tables), &Chunk::new(&self.plan, values.group, data, pieces[piece]))

@@ -2,7 +2,7 @@
 //!
 //! The error of an even grid falls like `exp(−2π²σ²/h²)` for a peak of width `σ`, so the spacing `h`
 //! follows the narrowest posterior that the items can give. Its reach follows the prior, and the
-//! number of rows that might lie in its tails.
+//! number of rows that might lie in its tails. A count can pull a row farther, and the grid follows it.
 
 use super::plan::Plan;
 use crate::error::Feasible;
@@ -64,7 +64,7 @@ impl Nodes {
     ) -> Feasible<Option<Self>> {
         let prior = Prior::new(plan, values)?;
         let spacings = Vec::from_iter(plan.variables.iter().enumerate().map(|(axis, &variable)| {
-            let peaks = Vec::from_iter(values.curves.iter().map(|curve| peak_information(curve, variable)));
+            let peaks = Vec::from_iter(peak_information(plan, values, variable));
             // One steep item is an edge, which needs finer nodes than its information says.
             let items = answered * peaks.iter().sum::<f64>()
                 + 2.0 * peaks.iter().fold(0.0, |most, &peak| peak.max(most));
@@ -74,10 +74,15 @@ impl Nodes {
         let radius = |axis| {
             square + if plan.primary.contains(&axis) { 3.0 * (plan.primary.len() - 1) as f64 } else { 0.0 }
         };
-        let halves =
+        let mut halves =
             Vec::from_iter((0..spacings.len()).map(|axis| {
                 ((radius(axis) * prior.covariance[(axis, axis)]).sqrt() / spacings[axis]).ceil()
             }));
+        if values.curves.iter().any(|curve| curve.item.levels == 0) {
+            let steps =
+                [spacings[0], -spacings[0]].map(|step| reach(plan, values, &prior, step, 0.5 * square));
+            halves[0] = halves[0].max(steps[0]).max(steps[1]);
+        }
         let cube: f64 = plan.primary.iter().map(|&axis| 2.0 * halves[axis] + 1.0).product();
         if !(0.0..10.0 * MOST_PRIMARY as f64).contains(&(cube + halves.iter().sum::<f64>())) {
             return Ok(None);
@@ -118,15 +123,39 @@ impl Nodes {
     }
 }
 
-/// About the most that an item tells of a variable.
-pub fn peak_information(curve: &Curve, variable: usize) -> f64 {
+/// In one dimension: the steps from the mean after which any row's log integrand is `fall` below its peak.
+/// The slope of a count's log density in its predictor lies between `−μ` and the largest count less `μ`.
+fn reach(plan: &Plan, values: &Values, prior: &Prior, step: f64, fall: f64) -> f64 {
+    let (variable, mut point) = (plan.variables[0], vec![1.0; values.group.variables.len()]);
+    let (mut steps, mut fallen) = (0.0, 0.0);
+    while fallen < fall && steps < MOST_PRIMARY as f64 {
+        let offset = (steps + 0.5) * step;
+        point[variable] = prior.mean[0] + offset;
+        let counts = values.curves.iter().zip(&plan.levels).filter(|(curve, _)| curve.item.levels == 0);
+        let rise = |(curve, &levels): (&Curve, &usize)| {
+            let (change, mean) =
+                (step * curve.slopes(variable).sum::<f64>(), curve.predictor(0, &point).exp());
+            (-change * mean).max(change * ((levels - 1) as f64 - mean)).max(0.0)
+        };
+        fallen += (offset * step * prior.precision[(0, 0)] - counts.map(rise).sum::<f64>()).max(0.0);
+        steps += 1.0;
+    }
+    steps
+}
+
+/// About the most that each item tells of a variable.
+pub fn peak_information(plan: &Plan, values: &Values, variable: usize) -> impl Iterator<Item = f64> {
+    values.curves.iter().zip(&plan.levels).map(move |(curve, &levels)| peak(curve, levels as f64, variable))
+}
+
+fn peak(curve: &Curve, levels: f64, variable: usize) -> f64 {
     let (low, high) = curve
         .slopes(variable)
         .fold((0.0_f64, 0.0_f64), |(low, high), slope| (low.min(slope), high.max(slope)));
-    let (levels, by_link) =
-        (curve.item.levels as f64, |link: Link| if link == Link::Logit { 1.0 } else { 2.9 });
+    let by_link = |link: Link| if link == Link::Logit { 1.0 } else { 2.9 };
     (high - low).powi(2)
         * match curve.item.kind {
+            _ if curve.item.levels == 0 => levels,
             Kind::Family(response) if response.family == Distribution::Nominal => 0.2,
             Kind::Family(response) => by_link(response.link()) * (0.33 - 0.26 / levels),
             Kind::Guessing(link) => by_link(link) * 0.2,

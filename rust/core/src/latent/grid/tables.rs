@@ -85,7 +85,7 @@ impl<'a> Tables<'a> {
             let runs = Vec::from_iter(parallel::blocks(0..self.n_sites(block), BLOCK));
             let strips = Vec::from_iter(runs.iter().map(|run| self.lanes(block, run.clone())));
             for (&item, curve) in block.items.iter().map(|item| (item, &self.values.curves[*item])) {
-                for level in 0..curve.item.levels {
+                for level in 0..self.plan.levels[item] {
                     for (run, lanes) in runs.iter().zip(&strips) {
                         let strip = Strip { lanes, count: run.len() };
                         curve.terms(level as f64, strip, order, &mut scratch, &mut terms);
@@ -101,7 +101,7 @@ impl<'a> Tables<'a> {
         let (is_second, Values { curves, places, system, .. }) = (want >= Want::Complete, self.values);
         self.visit(1 + usize::from(is_second), &mut |item, level, sites, strip, terms| {
             let (curve, counts) = (&curves[item], &counts.items[item]);
-            let weights = Lane::padded(&counts[level * counts.len() / curve.item.levels..][sites]);
+            let weights = Lane::padded(&counts[level * counts.len() / self.plan.levels[item]..][sites]);
             simd::dispatch(
                 #[inline(always)]
                 || {

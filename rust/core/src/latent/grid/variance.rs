@@ -7,6 +7,7 @@
 //! Its first entries belong to the normal system, and have no product of two specific variables. So
 //! they are their value with those at their means, plus a change for each block.
 
+use super::blend::Blend;
 use super::chunk::Chunk;
 use super::nodes::peak_information;
 use super::sweep::Sweep;
@@ -33,6 +34,8 @@ pub struct Vectors<'a> {
     items: Vec<Vec<f64>>,
     /// The entries of each block: the shared ones if it changes them, then its items'.
     entries: Vec<Vec<usize>>,
+    /// `shared` and `items` in one table, where that is possible.
+    blend: Option<Blend>,
 }
 
 /// `E[v_b | g]` for each key of a block and primary node, found when first needed.
@@ -80,7 +83,8 @@ impl<'a> Vectors<'a> {
                 .flat_map(|&item| values.places[item].clone());
             (0..block.specific.map_or(0, |_| n_shared)).chain(own).collect()
         }));
-        Self { tables, what, width, n_shared, shared, changes, items, entries }
+        let blend = Blend::new(tables, &shared, &items);
+        Self { tables, what, width, n_shared, shared, changes, items, entries, blend }
     }
 
     /// Adds the variances of a chunk that `sweep` has just counted to the lower triangle of `total`.
@@ -125,7 +129,7 @@ impl<'a> Vectors<'a> {
     /// In nodes, the standard deviation of a posterior over which every item's scores are all but cubic.
     fn narrow(&self) -> f64 {
         let Tables { plan, values, nodes, .. } = self.tables;
-        let peaks = values.curves.iter().map(|curve| peak_information(curve, plan.variables[0]));
+        let peaks = peak_information(plan, values, plan.variables[0]);
         if plan.variables.len() > 1 {
             0.0
         } else {
@@ -144,6 +148,7 @@ impl<'a> Vectors<'a> {
         chunk
             .blocks
             .iter()
+            .filter(|_| self.blend.is_none())
             .map(|keys| Means { places: vec![0; keys.count * size], values: Vec::with_capacity(1 << 13) })
             .collect()
     }
@@ -172,6 +177,11 @@ impl<'a> Vectors<'a> {
                 nodes
             },
         );
+        let is_consecutive = nodes.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1);
+        if let Some(blend) = &self.blend {
+            blend.add_row(chunk, row, &nodes, spread);
+            return is_consecutive;
+        }
         for (index, (keys, means)) in chunk.blocks.iter().zip(&mut *means).enumerate() {
             let (key, block, mut is_filled) =
                 (keys.of_row[row] as usize, &self.tables.plan.blocks[index], false);
@@ -212,7 +222,7 @@ impl<'a> Vectors<'a> {
                 target.copy_from_slice(own);
             }
         }
-        nodes.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1)
+        is_consecutive
     }
 
     /// Gives `spread` a block's entries at each node of its specific variable, at one primary node.
