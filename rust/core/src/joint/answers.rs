@@ -44,7 +44,8 @@ pub fn answer(
         Question::Densities(_) => {
             let draws = data.floats("draws")?;
             let logs = parallel::map(draws.cols(), |draw| {
-                control.check().and(Ok(subjects.log_densities(draws.col(draw))?))
+                control.check()?;
+                Ok(subjects.log_densities(draws.col(draw))?)
             });
             Ok([(
                 "logs",
