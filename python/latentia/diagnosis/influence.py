@@ -22,6 +22,7 @@ FALSE_ALARM = 0.002
 #: The scores of a mixture have heavier tails, from the rows between its classes.
 MIXTURE_ALLOWANCE = 1.5
 _MOST_SHOWN = 5
+_BLOCK = 16_000
 
 
 def require_room(n_units: int, n_params: int) -> None:
@@ -48,13 +49,18 @@ def pulls(influence: Influence) -> Floats:
 
     The few largest changes are left out of that error, so that outliers do not hide each other.
     """
-    squares = influence.changes**2
-    counts = np.ones(len(squares)) if influence.counts is None else influence.counts
-    # A row that stands for several observations is no outlier to be set aside.
-    n_largest = min(5, 1 + len(squares) // 100)
-    largest = np.partition(squares * (counts == 1)[:, None], -n_largest, axis=0)[-n_largest:].sum(axis=0)
-    rest = np.einsum("i,ij->j", counts, squares) - largest
-    ratios: Floats = np.sqrt(squares / np.where(rest > 1e-14 * largest, rest, np.inf))
+    changes = influence.changes
+    counts = np.ones(len(changes)) if influence.counts is None else influence.counts
+    n_largest, ratios = min(5, 1 + len(changes) // 100), np.empty(changes.shape, order="F")
+    # A few parameters at a time stay in the cache.
+    step = 1 + _BLOCK // len(changes)
+    for first in range(0, changes.shape[1], step):
+        squares = changes[:, first : first + step] ** 2
+        # A row that stands for several observations is no outlier to be set aside.
+        largest = np.partition(squares * (counts == 1)[:, None], -n_largest, axis=0)[-n_largest:].sum(axis=0)
+        rest = np.einsum("i,ij->j", counts, squares) - largest
+        scaled = np.sqrt(squares / np.where(rest > 1e-14 * largest, rest, np.inf))
+        np.fmax(scaled, 0, out=ratios[:, first : first + step])
     return ratios
 
 
@@ -72,7 +78,7 @@ def influential(fit: "Fit") -> list[Finding | Skipped]:
         return []
     if len(influence.changes) < LEAST_UNITS:
         return [Skipped("influential rows", f"there are fewer than {LEAST_UNITS} {influence.unit}s")]
-    ratios = np.nan_to_num(pulls(influence))
+    ratios = pulls(influence)
     sizes, count = ratios.max(axis=1), len(ratios) if influence.counts is None else influence.counts.sum()
     allowance = MIXTURE_ALLOWANCE if getattr(fit, "n_classes", 1) > 1 else 1
     units = np.flatnonzero(sizes > allowance * limit(count, ratios.shape[1]))

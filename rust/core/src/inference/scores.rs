@@ -24,7 +24,21 @@ pub fn influence_values(scores: &dyn Scores, directions: &Matrix) -> Matrix {
         return Matrix::zeros(0, directions.cols());
     }
     let blocks: Vec<_> = parallel::blocks(0..scores.n_units(), BLOCK).collect();
-    Matrix::stack_rows(&parallel::map(blocks.len(), |b| scores.scores(blocks[b].clone()).dot(directions)))
+    Matrix::stack_rows(&parallel::map(blocks.len(), |b| {
+        let block = scores.scores(blocks[b].clone());
+        match narrowed(&block) {
+            Some((used, own)) => own.dot(&directions.select(&used, &Vec::from_iter(0..directions.cols()))),
+            None => block.dot(directions),
+        }
+    }))
+}
+
+/// The columns that are not 0, if they are few: units of one group have no part in another's parameters.
+fn narrowed(block: &Matrix) -> Option<(Vec<usize>, Matrix)> {
+    let used = Vec::from_iter((0..block.cols()).filter(|&j| block.col(j).iter().any(|&score| score != 0.0)));
+    let own =
+        (2 * used.len() <= block.cols()).then(|| block.select(&Vec::from_iter(0..block.rows()), &used))?;
+    Some((used, own))
 }
 
 /// `Σᵢ countᵢ sᵢsᵢᵀ`, the first-order information. Without `counts`, each unit counts once.
@@ -42,7 +56,10 @@ pub fn cross_product(scores: &impl Scores, counts: Option<&[f64]>) -> Matrix {
             if total.cols() == 0 {
                 total = Matrix::zeros(block.cols(), block.cols());
             }
-            total.add_lower(1.0, block.view().transpose(), block.view().transpose());
+            match narrowed(&block) {
+                Some((used, own)) => total.add_at(&used, &used, &own.gram()),
+                None => total.add_lower(1.0, block.view().transpose(), block.view().transpose()),
+            }
         }
         total
     };

@@ -133,15 +133,52 @@ impl Derivation {
         steps: &[f64],
         control: &Control,
     ) -> Result<Matrix> {
+        let parts = self.by_block().unwrap_or_else(|| vec![self.clone()]);
         self.columns(params.len(), control, |j| {
-            let [up, down] = [steps[j], -steps[j]]
-                .map(|step| self.moved(table, |param| if param == params[j] { step } else { 0.0 }));
-            let slope = |(up, down): (&f64, f64)| {
-                let is_rounding = (up - down).abs() <= 8.0 * f64::EPSILON * up.abs();
-                if is_rounding { 0.0 } else { (up - down) / (2.0 * steps[j]) }
-            };
-            up.iter().zip(down).map(slope).collect()
+            let (mut slopes, mut rest) = (Vec::new(), table);
+            for part in &parts {
+                let count = part.model.cells().count();
+                let own = if parts.len() > 1 { &rest[..count] } else { rest };
+                if part.model.cells().any(|cell| cell.free == Some(params[j])) {
+                    slopes.extend(part.slopes(own, params[j], steps[j]));
+                } else {
+                    slopes.resize(slopes.len() + part.width(), 0.0);
+                }
+                rest = &rest[count..];
+            }
+            slopes
         })
+    }
+
+    fn slopes(&self, table: &[f64], param: usize, step: f64) -> Vec<f64> {
+        let [up, down] =
+            [step, -step].map(|step| self.moved(table, |own| if own == param { step } else { 0.0 }));
+        let slope = |(up, down): (&f64, f64)| {
+            let is_rounding = (up - down).abs() <= 8.0 * f64::EPSILON * up.abs();
+            if is_rounding { 0.0 } else { (up - down) / (2.0 * step) }
+        };
+        up.iter().zip(down).map(slope).collect()
+    }
+
+    /// One for each block, unless a quantity may span blocks. A parameter then moves only its own.
+    fn by_block(&self) -> Option<Vec<Self>> {
+        let part = |(index, block): (usize, &Block)| {
+            let quantities = match &self.quantities {
+                Quantities::Rows if self.model.defined.is_empty() => Quantities::Rows,
+                Quantities::Effects(blocks) => Quantities::Effects(vec![blocks.get(index)?.clone()]),
+                Quantities::Shares(blocks) => Quantities::Shares(vec![blocks.get(index)?.clone()]),
+                _ => return None,
+            };
+            let model = Model {
+                blocks: vec![block.clone()],
+                n_free: self.model.n_free,
+                constraints: Default::default(),
+                defined: Vec::new(),
+                exploratory: None,
+            };
+            Some(Self { model, quantities, ..*self })
+        };
+        self.model.blocks.iter().enumerate().map(part).collect()
     }
 
     /// Monte Carlo draws (MacKinnon, Lockwood and Williams, 2004): `params` are normal around their

@@ -10,9 +10,12 @@
 //! `Σ (ŷŷᵀ + C)`, and the observed information is theirs less the variance of the score given
 //! what was observed (Louis, 1982).
 
+mod batch;
+
 use std::ops::Range;
 
-use super::normal::{expected_entry, expected_information, observed_information, slope};
+use self::batch::Directions;
+use super::normal::{expected_information, observed_information, slope};
 use super::patterns::Patterns;
 use super::{Discrepancy, Evaluation, Implied, Information, Moments, Rows, Structure};
 use crate::control::Control;
@@ -23,6 +26,8 @@ use crate::parallel;
 
 /// Patterns per parallel task.
 const GRAIN: usize = 256;
+/// A pattern with more missing values has its information from tables, which cost the same for any number.
+const FEW: usize = 4;
 
 pub struct FullInformation<'a> {
     pub patterns: Patterns<'a>,
@@ -145,9 +150,13 @@ impl<'a> FullInformation<'a> {
     /// as `εᵀ[w (z_u bᵥ + zᵥ b_u) + z_j] + w (εᵀz_u)(εᵀzᵥ)`, where `b = BᵀWŷ`.
     fn missing_information(&self, structure: &Structure, implied: &Implied, precision: &Matrix) -> Matrix {
         let (weighted, directions) = (implied.basis.t_dot(precision), &structure.directions);
+        let batched = Directions::new(structure, implied, precision);
         let task = |range: Range<usize>| {
             let (mut total, mut gap) = (Outer::new(directions.len()), Gap::default());
-            for pattern in self.patterns.list[range].iter().filter(|pattern| !pattern.missing.is_empty()) {
+            let (many, few): (Vec<_>, Vec<_>) =
+                self.patterns.list[range].iter().partition(|pattern| pattern.missing.len() > FEW);
+            total.total = batched.missing(&self.patterns, many);
+            for pattern in few.into_iter().filter(|pattern| !pattern.missing.is_empty()) {
                 gap.set(&pattern.missing, precision).expect("the evaluation has factored this block");
                 let unseen = gap.whiten(&weighted);
                 for a in 0..unseen.cols() {
@@ -177,23 +186,10 @@ impl<'a> FullInformation<'a> {
 
     /// The sum over patterns of the expected information of their observed variables.
     fn expected(&self, structure: &Structure, implied: &Implied, precision: &Matrix) -> Matrix {
-        let weighted = implied.basis.t_dot(precision);
-        let (whole, size) = (weighted.dot(&implied.basis), structure.directions.len());
-        let task = |range: Range<usize>| {
-            let (mut total, mut gap) = (Matrix::zeros(size, size), Gap::default());
-            for pattern in &self.patterns.list[range] {
-                gap.set(&pattern.missing, precision).expect("the evaluation has factored this block");
-                let unseen = gap.whiten(&weighted);
-                let mut gram = whole.clone().plus(-1.0, &unseen.dot_t(&unseen));
-                // What a variable that is not observed contributes is exactly 0, not rounding error.
-                let seen: Vec<f64> =
-                    (0..gram.rows()).map(|i| f64::from(gram[(i, i)] > 1e-12 * whole[(i, i)])).collect();
-                gram = gram.rescaled(&seen);
-                total = total.plus(pattern.count, &structure.pairs(|a, b| expected_entry(&gram, a, b)));
-            }
-            total
-        };
-        parallel::reduce(0..self.patterns.list.len(), GRAIN, &task, &|a: Matrix, b: Matrix| a.plus(1.0, &b))
+        let directions = Directions::new(structure, implied, precision);
+        let task = |range: Range<usize>| directions.expected(self.patterns.list[range].iter().collect());
+        let sum = |a: Matrix, b: Matrix| a.plus(1.0, &b);
+        parallel::reduce(0..self.patterns.list.len(), GRAIN, &task, &sum).mirrored()
     }
 }
 

@@ -64,6 +64,37 @@ impl Weight {
     }
 }
 
+/// `ΔᵀΔ`. A moment of a large model has few parameters, and then only their slopes are multiplied.
+pub fn jacobian_gram(jacobian: &Matrix) -> Matrix {
+    /// A dense product is about this many times as fast for each pair of entries.
+    const DENSE_SPEED: usize = 32;
+    let (n_rows, size) = (jacobian.rows(), jacobian.cols());
+    let (mut entries, mut starts) = (Vec::new(), vec![0_usize; n_rows + 1]);
+    for j in 0..size {
+        if size < 2 * DENSE_SPEED || 8 * entries.len() > n_rows * size {
+            return jacobian.gram();
+        }
+        for (row, &value) in jacobian.col(j).iter().enumerate().filter(|entry| *entry.1 != 0.0) {
+            entries.push((row, j, value));
+            starts[row + 1] += 1;
+        }
+    }
+    if DENSE_SPEED * starts.iter().map(|count| count * count).sum::<usize>() > n_rows * size * size {
+        return jacobian.gram();
+    }
+    (0..n_rows).for_each(|row| starts[row + 1] += starts[row]);
+    // The entries come column by column, so each meets those before it in its row: the upper triangle.
+    let (mut by_row, mut ends) = (vec![(0, 0.0); entries.len()], starts.clone());
+    let mut gram = Matrix::zeros(size, size);
+    for (row, j, value) in entries {
+        by_row[ends[row]] = (j, value);
+        ends[row] += 1;
+        let column = gram.col_mut(j);
+        by_row[starts[row]..ends[row]].iter().for_each(|&(i, other)| column[i] += value * other);
+    }
+    gram.transpose().mirrored()
+}
+
 pub struct LeastSquares {
     /// `sample.count` is the `n` of the formula.
     pub sample: Moments,
@@ -107,6 +138,6 @@ impl Discrepancy for LeastSquares {
         implied: &Implied,
         _: &Evaluation,
     ) -> Matrix {
-        self.weight.whiten(structure.jacobian(&implied.basis)).gram().scaled(self.sample.count)
+        jacobian_gram(&self.weight.whiten(structure.jacobian(&implied.basis))).scaled(self.sample.count)
     }
 }

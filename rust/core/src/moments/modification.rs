@@ -7,9 +7,11 @@
 //! `g` is the candidate's gradient, `H` the expected information and `V` its inverse for the
 //! parameters that are free already.
 
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::{Accum, Par};
 use serde::Deserialize;
 
-use super::{Cell, Groups, Information, Kind, Model, Term};
+use super::{Block, Cell, Groups, Information, Kind, Model, Term};
 use crate::control::Control;
 use crate::error::Result;
 use crate::numeric::{Matrix, dot};
@@ -34,27 +36,66 @@ pub fn modification_indices<T: Term>(
     build: impl Fn(&Model) -> Groups<T> + Sync,
     control: &Control,
 ) -> Result<Matrix> {
-    // The information of all candidates together would have their number squared.
-    let batches: Vec<&[Candidate]> = candidates.chunks(model.n_free.clamp(64, 1024)).collect();
-    let results = parallel::map(batches.len(), |batch| -> Result<Vec<[f64; 2]>> {
-        control.check()?;
-        let (wider, params) = release(model, params, batches[batch]);
-        let objective = build(&wider);
-        let (gradient, states) = objective.at(&params)?;
-        let information = objective.information(Information::Expected, &states);
-        let (old, new) = (Vec::from_iter(0..model.n_free), Vec::from_iter(model.n_free..wider.n_free));
-        let cross = information.select(&old, &new);
-        let solved = inverse.dot(&cross);
-        let test = |(j, &param): (usize, &usize)| {
-            let left = information[(param, param)] - dot(cross.col(j), solved.col(j));
-            let change =
-                if left > 1e-9 * information[(param, param)] { -gradient[param] / left } else { f64::NAN };
-            [-change * gradient[param], change]
-        };
-        Ok(new.iter().enumerate().map(test).collect())
+    // A candidate has information only with the parameters of its own group.
+    let n_levels = model.blocks.len() / build(model).terms.len();
+    let runs = Vec::from_iter(candidates.chunk_by(|a, b| a.block / n_levels == b.block / n_levels));
+    let results = parallel::map(runs.len(), |run| {
+        let (group, mut model) = (runs[run][0].block / n_levels, model.clone());
+        let own = renumber(&mut model.blocks[group * n_levels..][..n_levels]);
+        let params = Vec::from_iter(own.iter().map(|&param| params[param]));
+        let mut half = inverse.select(&own, &own);
+        (0..own.len()).for_each(|j| half[(j, j)] *= 0.5);
+        // The information of all candidates together would have their number squared.
+        let batches = Vec::from_iter(runs[run].chunks((own.len() / 2).clamp(64, 512)));
+        parallel::map(batches.len(), |batch| -> Result<Vec<[f64; 2]>> {
+            control.check()?;
+            let (wider, params) = release(&model, &params, batches[batch]);
+            let (term, mut gradient) = (&build(&wider).terms[group], vec![0.0; params.len()]);
+            let mut information = Matrix::zeros(params.len(), params.len());
+            let (_, state) = term.evaluate(&params, &mut gradient)?;
+            term.add_information(Information::Expected, &state, &mut information);
+            Ok(score_tests(&gradient, &information, &half))
+        })
     });
-    let rows = results.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    let rows = results.into_iter().flatten().collect::<Result<Vec<_>>>()?.concat();
     Ok(Matrix::from_fn(rows.len(), 2, |i, j| rows[i][j]))
+}
+
+/// Numbers the parameters of `blocks` from 0, and returns their former numbers.
+fn renumber(blocks: &mut [Block]) -> Vec<usize> {
+    let mut own = Vec::from_iter(blocks.iter().flat_map(|block| &block.cells).filter_map(|cell| cell.free));
+    own.sort_unstable();
+    own.dedup();
+    for cell in blocks.iter_mut().flat_map(|block| &mut block.cells) {
+        cell.free = cell.free.map(|param| own.partition_point(|&other| other < param));
+    }
+    own
+}
+
+/// For each parameter past those of `half`, which is `V` with half of its diagonal: the index and change.
+fn score_tests(gradient: &[f64], information: &Matrix, half: &Matrix) -> Vec<[f64; 2]> {
+    let (n_old, n_new) = (half.rows(), gradient.len() - half.rows());
+    let (cross, mut solved) =
+        (information.view().submatrix(0, n_old, n_old, n_new), Matrix::zeros(n_old, n_new));
+    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    triangular::matmul(
+        solved.view_mut(),
+        full,
+        Accum::Replace,
+        half.view(),
+        lower,
+        cross,
+        full,
+        2.0,
+        Par::Seq,
+    );
+    let test = |param: usize| {
+        let column = information.col(param);
+        let left = column[param] - dot(&column[..n_old], solved.col(param - n_old));
+        let change = if left > 1e-9 * column[param] { -gradient[param] / left } else { f64::NAN };
+        [-change * gradient[param], change]
+    };
+    (n_old..gradient.len()).map(test).collect()
 }
 
 /// The model with `candidates` free, and the parameters at which it equals the fitted one.

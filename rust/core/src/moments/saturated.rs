@@ -77,15 +77,23 @@ impl<'a> Saturated<'a> {
 
     /// The trace, less that of the `given` covariates, which are complete.
     pub fn trace(&self, given: &[usize], design: &Design) -> Feasible<f64> {
-        let (size, meat, information) = (self.sample.mean.len(), design.meat(self), self.information()?);
+        let (size, mut information) = (self.sample.mean.len(), self.information()?);
         let fixed = |variable: usize| variable == size || given.contains(&variable);
         let own: Vec<usize> =
             (0..self.pairs.len()).filter(|&k| fixed(self.pairs[k].0) && fixed(self.pairs[k].1)).collect();
-        let of_covariates =
-            Cholesky::new(information.select(&own, &own))?.inverse().inner(&meat.select(&own, &own));
+        let of_covariates = Cholesky::new(information.select(&own, &own))?.inverse();
         // A pair that is never observed together leaves a direction without information or score.
-        let information = information.plus(1e-10 * self.sample.count, &Matrix::identity(self.pairs.len()));
-        Ok(Cholesky::new(information)?.inverse().inner(&meat) - of_covariates)
+        (0..self.pairs.len()).for_each(|k| information[(k, k)] += 1e-10 * self.sample.count);
+        let factor = Cholesky::new(information)?;
+        if self.n_units() > self.pairs.len() {
+            let meat = design.meat(self);
+            return Ok(factor.inverse().inner(&meat) - of_covariates.inner(&meat.select(&own, &own)));
+        }
+        // With `B = RᵀR` and few rows, neither `B` nor the inverse is formed.
+        let rows = design.contributions(self);
+        let meat = rows.select(&Vec::from_iter(0..rows.rows()), &own).gram();
+        let white = factor.whiten_rows(rows);
+        Ok(white.inner(&white) - of_covariates.inner(&meat))
     }
 
     /// The observed information. `Var(yₐyᵦ, y꜀y_d)` is the sum of `Cₐ꜀ (ŷᵦŷ_d + ½Cᵦ_d)` over the four
@@ -122,14 +130,26 @@ impl<'a> Saturated<'a> {
             gap.covariances(|i, j, value| spread.extend((i >= j).then(|| standard(i, j, value))));
             add(-pattern.count, &mut second, &spread);
         }
+        // Two of the four ways are the transposes of the others. This keeps the reading within few columns.
+        let table = with_transpose(table);
         Ok(Matrix::from_fn(self.pairs.len(), self.pairs.len(), |first, second| {
             let ((a, b), (c, d)) = (self.pairs[first], self.pairs[second]);
-            [(a, c, b, d), (a, d, b, c), (b, c, a, d), (b, d, a, c)]
-                .map(|(a, c, b, d)| table[(place(b, d), place(a, c))])
-                .iter()
-                .sum()
+            table[(place(a, c), place(b, d))] + table[(place(a, d), place(b, c))]
         }))
     }
+}
+
+/// `A + Aᵀ`, in place and a tile at a time.
+fn with_transpose(mut matrix: Matrix) -> Matrix {
+    for columns in parallel::blocks(0..matrix.cols(), 32) {
+        for i in columns.start..matrix.rows() {
+            for j in columns.start..columns.end.min(i + 1) {
+                let sum = matrix[(i, j)] + matrix[(j, i)];
+                (matrix[(i, j)], matrix[(j, i)]) = (sum, sum);
+            }
+        }
+    }
+    matrix
 }
 
 impl Scores for Saturated<'_> {

@@ -4,6 +4,7 @@ use faer::Par;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 
 use super::{Matrix, add_scaled, dot};
 use crate::error::{Feasible, Infeasible};
@@ -110,6 +111,12 @@ impl Cholesky {
         }
     }
 
+    /// `B L⁻ᵀ`.
+    pub fn whiten_rows(&self, mut rows: Matrix) -> Matrix {
+        solve_lower_triangular_in_place(self.factor.view(), rows.view_mut().transpose_mut(), Par::Seq);
+        rows
+    }
+
     /// `L`.
     pub fn lower(&self) -> Matrix {
         Matrix::from_fn(self.size(), self.size(), |i, j| if i >= j { self.factor[(i, j)] } else { 0.0 })
@@ -160,7 +167,7 @@ impl Cholesky {
     }
 
     pub fn inverse(&self) -> Matrix {
-        self.whitener().gram()
+        if self.size() > 4 * SMALL { self.lower_inverse().mirrored() } else { self.whitener().gram() }
     }
 }
 

@@ -14,6 +14,7 @@ pub struct Gap {
     factor: Vec<f64>,
     scratch: Vec<f64>,
     row: Vec<f64>,
+    inverse: Vec<f64>,
 }
 
 impl Gap {
@@ -94,12 +95,19 @@ impl Gap {
 
     /// Visits each entry of the conditional covariance `C`, by its two variables.
     pub fn covariances(&mut self, mut visit: impl FnMut(usize, usize, f64)) {
-        for (k, &j) in self.missing.iter().enumerate() {
-            self.scratch.fill(0.0);
-            self.scratch[k] = 1.0;
-            forward(&self.factor, &mut self.scratch);
-            backward(&self.factor, &mut self.scratch);
-            self.missing.iter().zip(&self.scratch).for_each(|(&i, &value)| visit(i, j, value));
+        let (size, factor, inverse) = (self.missing.len(), &self.factor, &mut self.inverse);
+        inverse.resize(size * size, 0.0);
+        // `C L = L⁻ᵀ` is upper triangular, so each column of `C` follows from the later ones (Takahashi et al., 1973).
+        for k in (0..size).rev() {
+            let (below, scale) = (&factor[k * size..][k + 1..size], factor[k * size + k].recip());
+            for l in k + 1..size {
+                let value = -scale * dot(&inverse[l * size..][k + 1..size], below);
+                (inverse[k * size + l], inverse[l * size + k]) = (value, value);
+            }
+            inverse[k * size + k] = scale * (scale - dot(&inverse[k * size..][k + 1..size], below));
+        }
+        for (&j, column) in self.missing.iter().zip(inverse.chunks_exact(size.max(1))) {
+            self.missing.iter().zip(column).for_each(|(&i, &value)| visit(i, j, value));
         }
     }
 

@@ -6,7 +6,7 @@ use super::response::{Parameterization, Responses};
 use super::sample::{Sample, Statistics};
 use crate::error::Feasible;
 use crate::inference::Scores;
-use crate::moments::least_squares::Weight;
+use crate::moments::least_squares::{Weight, jacobian_gram};
 use crate::moments::{Groups, Information, Kind, Model, Moments, Term};
 use crate::numeric::{Matrix, add_scaled, dot};
 
@@ -77,7 +77,7 @@ impl Term for Weighted<'_> {
     /// The expected information serves for every kind: the steps are Gauss–Newton's.
     fn add_information(&self, _: Information, state: &State, information: &mut Matrix) {
         let params = &self.responses.structure.params;
-        information.add_at(params, params, &state.jacobian.gram().scaled(self.inflation));
+        information.add_at(params, params, &jacobian_gram(&state.jacobian).scaled(self.inflation));
     }
 }
 

@@ -40,10 +40,10 @@ pub fn eigenvalues(correlations: &Matrix, communalities: Communalities) -> Feasi
         let values = matrix.is_finite().then(|| matrix.view().self_adjoint_eigenvalues(Side::Lower).ok());
         values.flatten().map(|values| values.into_iter().rev()).ok_or(Infeasible::NotFinite)
     };
-    let (components, mut reduced) = (falling(correlations)?, correlations.clone());
+    let (components, mut reduced) = (Vec::from_iter(falling(correlations)?), correlations.clone());
     let diagonal: Vec<f64> = match communalities {
         Communalities::OneFactor => {
-            one_factor(correlations)?.iter().map(|loading| loading * loading).collect()
+            one_factor(correlations, components[0])?.iter().map(|loading| loading * loading).collect()
         }
         Communalities::Smc => {
             let precision = Cholesky::with_margin(correlations.clone(), 1e-10)?.inverse();
@@ -51,17 +51,28 @@ pub fn eigenvalues(correlations: &Matrix, communalities: Communalities) -> Feasi
         }
     };
     diagonal.into_iter().enumerate().for_each(|(j, value)| reduced[(j, j)] = value);
-    Ok(components.chain(falling(&reduced)?).collect())
+    Ok(components.into_iter().chain(falling(&reduced)?).collect())
+}
+
+/// The loadings of the component with the `largest` eigenvalue, by inverse iteration.
+fn first_component(correlations: &Matrix, largest: f64) -> Feasible<Vec<f64>> {
+    let shifted =
+        Matrix::identity(correlations.rows()).scaled(largest * (1.0 + 1e-9)).plus(-1.0, correlations);
+    // No pattern of items is orthogonal to this start.
+    let start = Vec::from_iter((0..shifted.rows()).map(|j| 2.0 + (1.0 + j as f64).sin()));
+    let factor = Cholesky::new(shifted)?;
+    let vector = factor.solve(&factor.solve(&factor.solve(&start)));
+    let scale = (largest / dot(&vector, &vector)).sqrt();
+    Ok(vector.iter().map(|value| value * scale).collect())
 }
 
 /// Minimum-residual loadings, one at a time from the first component (Harman and Jones, 1966):
 /// `λⱼ = Σₖ rⱼₖλₖ / Σₖ λₖ²` over the other items, within ±1.
-fn one_factor(correlations: &Matrix) -> Feasible<Vec<f64>> {
-    let ((values, vectors), last) = (correlations.eigen()?, correlations.cols() - 1);
-    let mut loadings: Vec<f64> = vectors.col(last).iter().map(|value| value * values[last].sqrt()).collect();
+fn one_factor(correlations: &Matrix, largest: f64) -> Feasible<Vec<f64>> {
+    let mut loadings = first_component(correlations, largest)?;
     for _ in 0..1000 {
         let (mut change, mut squares) = (0.0_f64, dot(&loadings, &loadings));
-        for j in 0..=last {
+        for j in 0..loadings.len() {
             let old = loadings[j];
             let others = squares - old * old;
             let pull = dot(correlations.col(j), &loadings) - old;

@@ -10,6 +10,7 @@
 //! ```
 //!
 //! The observed information takes the upper signs. The expected one takes the lower, and `e = b = 0`.
+//! Where all rows share one `Wᵢ`, each `M` has rank two, and the traces need only products of the bases.
 
 use super::clusters::{Layout, Shape};
 use super::likelihood::{Point, Posterior, over_shapes};
@@ -32,6 +33,7 @@ pub type Blocks = [Matrix; 3];
 /// What a shape's slots add up to: their own information, and each direction's `M` and `h`.
 struct Within {
     information: Matrix,
+    /// Empty if there is only one slot.
     squares: Matrix,
     /// A column per direction, with the members one under the other.
     moves: Matrix,
@@ -55,23 +57,20 @@ impl Curvature<'_> {
 
         let (directions, basis) = (&self.structures[1].directions, &self.implied[1].basis);
         let (reached, seen) = (posterior.gain.dot(basis), basis.t_dot(&pulls));
-        let mut upper_squares = Matrix::zeros(size * size, directions.len());
         let mut upper_moves = Matrix::zeros(size * ones.len(), directions.len());
         for (j, direction) in directions.iter().enumerate() {
-            add_square(upper_squares.col_mut(j), direction, &reached, 1.0);
             add_moves(upper_moves.col_mut(j), direction, &reached, &seen, &ones, 1.0);
         }
 
         let half = if self.observed { -0.5 } else { 0.5 } * shape.count;
-        let (left, pulled) = (times_each(&posterior.cov, &squares), times_each(&posterior.cov, &moves));
-        let mut right = left.clone();
-        for square in right.as_mut_slice().chunks_exact_mut(size * size) {
-            (0..size).for_each(|j| (0..j).for_each(|i| square.swap(i + j * size, j + i * size)));
-        }
-        let mut within = information;
-        within.add_lower(half, left.view().transpose(), right.view().transpose());
+        let [among, across] = if shape.slots.len() == 1 {
+            self.traces_of_one_slot(&posterior, shape.slots[0].size, &reached)
+        } else {
+            self.traces(&posterior.cov, &squares, &reached)
+        };
+        let (mut within, pulled) = (information.plus(half, &among), times_each(&posterior.cov, &moves));
         within.add_lower(-1.0, moves.view().transpose(), pulled.view().transpose());
-        let cross = moves.t_dot(&upper_moves).plus(half, &squares.t_dot(&upper_squares));
+        let cross = moves.t_dot(&upper_moves).plus(half, &across);
 
         let n_between = self.layout.n_between();
         let slope = if self.observed {
@@ -82,12 +81,44 @@ impl Curvature<'_> {
         Ok([within.mirrored(), cross, self.of_rows(1, posterior.precision, slope, shape.count)])
     }
 
+    /// The lower triangle of `tr(C Mₐ C Mₐ′)`, and `tr(Mₐ K ∂Σ꜀ Kᵀ)`. `reached` is `K` times the between basis.
+    fn traces(&self, cov: &Matrix, squares: &Matrix, reached: &Matrix) -> [Matrix; 2] {
+        let (size, directions) = (cov.rows(), &self.structures[1].directions);
+        let mut upper_squares = Matrix::zeros(size * size, directions.len());
+        for (j, direction) in directions.iter().enumerate() {
+            add_square(upper_squares.col_mut(j), direction, reached, 1.0);
+        }
+        let left = times_each(cov, squares);
+        let (mut right, mut among) = (left.clone(), Matrix::zeros(squares.cols(), squares.cols()));
+        for square in right.as_mut_slice().chunks_exact_mut(size * size) {
+            (0..size).for_each(|j| (0..j).for_each(|i| square.swap(i + j * size, j + i * size)));
+        }
+        among.add_lower(1.0, left.view().transpose(), right.view().transpose());
+        [among, squares.t_dot(&upper_squares)]
+    }
+
+    /// The same for clusters of `size` rows with one precision.
+    fn traces_of_one_slot(&self, posterior: &Posterior, size: f64, reached: &Matrix) -> [Matrix; 2] {
+        let trace = |gram: &Matrix, a: &Direction, b: &Direction| {
+            let (u, v) = (gram.col(b.u), gram.col(b.v));
+            2.0 * size * a.weight * b.weight * (u[a.u] * v[a.v] + u[a.v] * v[a.u])
+        };
+        let ([lower, upper], weighted) =
+            (self.structures, posterior.slot_precision(0).dot(&self.implied[0].basis));
+        let (among, across) = (weighted.sandwich(&posterior.cov), weighted.t_dot(reached));
+        let entry = |a: usize, c: usize| trace(&across, &lower.directions[a], &upper.directions[c]);
+        [
+            lower.pairs(|a, b| size * trace(&among, a, b)),
+            Matrix::from_fn(lower.directions.len(), upper.directions.len(), entry),
+        ]
+    }
+
     fn within(&self, shape: &Shape, posterior: &Posterior, residuals: &Matrix, ones: &[f64]) -> Within {
         let (size, directions, basis) =
             (residuals.rows(), &self.structures[0].directions, &self.implied[0].basis);
         let mut sum = Within {
             information: Matrix::zeros(directions.len(), directions.len()),
-            squares: Matrix::zeros(size * size, directions.len()),
+            squares: Matrix::zeros(if shape.slots.len() == 1 { 0 } else { size * size }, directions.len()),
             moves: Matrix::zeros(size * ones.len(), directions.len()),
         };
         for (k, slot) in shape.slots.iter().enumerate() {
