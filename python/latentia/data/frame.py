@@ -83,10 +83,23 @@ class Frame:
             return column
         return _from_narwhals(self._table.get_column(key))
 
+    def floats(self, name: str) -> Any:
+        """The column's own array, if it holds plain floats and can be had without making a Series."""
+        values = self._stored(self._positions[name])
+        return values if type(values) is np.ndarray and values.dtype.kind == "f" else None
+
+    def _stored(self, position: int) -> Any:
+        """Making each Series would take a sixth of a small fit. The method is private, so it may go."""
+        has_method = self._is_pandas and hasattr(self._table, "_get_column_array")
+        return self._table._get_column_array(position) if has_method else None
+
     def ordered(self) -> set[str]:
         """The names of the ordered categoricals, without reading any column."""
         if self._is_pandas:
-            flags = [getattr(dtype, "ordered", False) for dtype in self._table.dtypes.to_numpy()]
+            is_narrow = 0 < len(self.names) <= 32 and self._stored(0) is not None
+            columns = map(self._stored, range(len(self.names)))
+            dtypes = [column.dtype for column in columns] if is_narrow else self._table.dtypes.to_numpy()
+            flags = [getattr(dtype, "ordered", False) for dtype in dtypes]
         else:
             import narwhals as nw
 

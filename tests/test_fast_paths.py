@@ -1,0 +1,169 @@
+"""Each path that only large or unusual input takes, against a plain calculation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import latentia as lt
+from latentia.data.frame import Frame
+from latentia.results import frames
+
+
+def one_factor(n_rows, n_items, missing=0.0):
+    rng = np.random.default_rng(0)
+    values = (
+        2 + rng.normal(size=(n_rows, 1)) * rng.uniform(0.7, 1.3, n_items) + rng.normal(size=(n_rows, n_items))
+    )
+    data = pd.DataFrame(values).add_prefix("y").mask(rng.random(values.shape) < missing)
+    return "f =~ " + " + ".join(data), data
+
+
+def implied(values, names):
+    """The mean and covariance matrix of `one_factor`, from its free parameters by name."""
+    loadings = np.array([values.get(f"f=~{name}", 1.0) for name in names])
+    mean = np.array([values.get(f"{name}~1", 0.0) for name in names]) + values.get("f~1", 0.0) * loadings
+    return mean, values["f~~f"] * np.outer(loadings, loadings) + np.diag([values[f"{y}~~{y}"] for y in names])
+
+
+def free_values(fit):
+    table = fit.estimates()
+    return table.set_index(table["lhs"] + table["op"] + table["rhs"])["est"][fit.vcov().index]
+
+
+def slopes(function, values):
+    """Exact for the moments, which are quadratic in each parameter."""
+    steps = np.eye(len(values))
+    return np.array([(function(values + step) - function(values - step)) / 2 for step in steps])
+
+
+@pytest.mark.parametrize("information", ["observed", "expected"])
+def test_information_of_rows_with_many_gaps(information):
+    """With the factor's mean free, loadings move the means too."""
+    model, data = one_factor(300, 11, missing=0.42)
+    data = pd.concat([data, data.head(3).add(0.3), data.head(3).sub(0.5)], ignore_index=True)
+    fit = lt.cfa(model + "\nf ~ 1\ny0 ~ 0*1", data, information=information)
+    at, rows = free_values(fit), data.to_numpy()
+    is_seen = ~np.isnan(rows)
+    both, identity = is_seen[:, :, None] & is_seen[:, None, :], np.eye(11)
+
+    def loglik(values):
+        mean, cov = implied(values, data.columns)
+        own, left = np.where(both, cov, identity), np.where(is_seen, rows - mean, 0)[:, :, None]
+        return -0.5 * (np.linalg.slogdet(own)[1].sum() + (left * np.linalg.solve(own, left)).sum())
+
+    def expected(step):
+        above, below = (implied(at + sign * step, data.columns) for sign in (1, -1))
+        precision = np.linalg.inv(np.where(both, implied(at, data.columns)[1], identity)) * both
+        shift, turned = (above[0] - below[0]) / 2, precision @ (above[1] - below[1]) / 2
+        return (shift @ precision @ shift).sum() + 0.5 * np.einsum("nij,nji", turned, turned)
+
+    for step in np.random.default_rng(1).normal(0, 1e-4, (10, len(at))):
+        observed = 2 * loglik(at) - loglik(at + step) - loglik(at - step)
+        plain = observed if information == "observed" else expected(step)
+        assert step @ np.linalg.solve(fit.vcov(), step) == pytest.approx(plain, rel=1e-5)
+
+
+def test_scaling_factor_with_fewer_rows_than_moments():
+    model, data = one_factor(80, 12, missing=0.03)
+    data["x"] = np.random.default_rng(1).normal(size=80)
+    few, many = (
+        lt.sem(model + "\nf ~ x", pd.concat([data] * k), estimator="MLR").fit_measures() for k in (1, 2)
+    )
+    assert few["chisq_scaling_factor"] == pytest.approx(many["chisq_scaling_factor"], rel=1e-4)
+
+
+def test_sparse_jacobian_of_least_squares():
+    model, data = one_factor(200, 60)
+    fit, lower = lt.cfa(model, data, estimator="ULS"), np.tril_indices(60)
+    at = free_values(fit)
+    jacobian = slopes(lambda values: implied(values, data.columns)[1][lower], at).T
+    left = (data.cov().to_numpy() - implied(at, data.columns)[1])[lower]
+    # Freeing a covariance fits its moment exactly, so its change is the residual over one less the leverage.
+    changes = left / (1 - (np.linalg.qr(jacobian)[0] ** 2).sum(axis=1)).clip(1e-9)
+    plain = {(f"y{j}", f"y{i}"): change for i, j, change in zip(*lower, changes, strict=True)}
+    found = fit.modification_indices().query("op == '~~'")
+    assert len(found) == 60 * 59 / 2
+    wanted = [plain[pair] for pair in zip(found["lhs"], found["rhs"], strict=True)]
+    assert_allclose(found["epc"], np.multiply(wanted, 199 / 200), atol=1e-6)
+
+
+def test_groups_without_shared_parameters_are_separate_fits():
+    model, data = one_factor(900, 5)
+    data["g"] = np.arange(900) % 3
+    options = {"meanstructure": True, "estimator": "MLR"}
+    whole = lt.cfa(model, data, group="g", **options)
+    for group, rows in data.groupby("g"):
+        own = lt.cfa(model, rows, **options)
+        for method, column in [("estimates", "se"), ("standardized", "se"), ("modification_indices", "mi")]:
+            found = getattr(whole, method)().query(f"group == {group}")[column]
+            assert_allclose(found, getattr(own, method)()[column], rtol=1e-4, atol=1e-6)
+        changes = whole._influence().changes[300 * group : 300 * (group + 1), 15 * group : 15 * (group + 1)]
+        assert_allclose(changes, own._influence().changes, atol=1e-6)
+
+
+@pytest.mark.parametrize("largest", [254, 255])
+def test_counts_on_a_grid_and_past_its_limit(largest):
+    """The first row lies far outside the range of the factor."""
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(0.5 + 0.3 * rng.normal(size=(400, 1))), (400, 4)).astype(float)
+    counts[0], counts[1:40, 0] = [largest, 200, 230, 180], np.nan
+    data = pd.DataFrame(counts).add_prefix("y")
+    fit = lt.cfa("f =~ y0 + y1 + y2 + y3", data, family="poisson")
+    assert (fit.integration.method == "grid") == (largest == 254)
+    at, nodes = free_values(fit), np.linspace(-5, 8, 1301)
+
+    def logs(values):
+        loadings = np.array([values.get(f"f=~{name}", 1.0) for name in data])
+        means = np.exp(values[[f"{name}~1" for name in data]].to_numpy() + nodes[:, None] * loadings)
+        terms = np.nan_to_num(counts) @ np.log(means).T - ~np.isnan(counts) @ means.T
+        return terms + stats.norm.logpdf(nodes, 0, values["f~~f"] ** 0.5) + np.log(0.01)
+
+    def loglik(values):
+        return special.logsumexp(logs(values), axis=1).sum() - np.nansum(special.gammaln(counts + 1))
+
+    scores = special.softmax(logs(at), axis=1) @ nodes
+    assert scores[0] > 7 * at["f~~f"] ** 0.5
+    assert fit.loglik == pytest.approx(loglik(at), abs=5e-4)
+    assert_allclose(fit.predict()["f"], scores, atol=1e-5)
+    for step in rng.normal(0, 1e-4, (3, len(at))):
+        plain = 2 * loglik(at) - loglik(at + step) - loglik(at - step)
+        assert step @ np.linalg.solve(fit.vcov(), step) == pytest.approx(plain, rel=1e-3)
+
+
+def test_scores_of_items_with_unequal_levels():
+    """The first-order information, from differences of each row's log density."""
+    _, data = one_factor(300, 5, missing=0.1)
+    data = data.apply(lambda item: pd.qcut(item, 2 + int(item.name[1:]), labels=False))
+    fit = lt.irt(data, "graded", information="first_order")
+    at, nodes = free_values(fit), np.linspace(-7, 7, 141)
+
+    def logs(values):
+        joint = stats.norm.pdf(nodes)
+        for name, item in data.items():
+            cuts = np.r_[-np.inf, values[values.index.str.startswith(f"{name}|")], np.inf]
+            slope = values[values.index.str.endswith(f"=~{name}")].item()
+            chances = np.diff(special.expit(cuts[:, None] - slope * nodes), axis=0)
+            joint = joint * np.vstack([chances, np.ones(141)])[item.fillna(-1).astype(int)]
+        return np.log(joint.sum(axis=1))
+
+    scores = slopes(lambda steps: logs(at + 1e-5 * steps), np.zeros(len(at))) / 1e-5
+    assert_allclose(fit.vcov(), np.linalg.inv(scores @ scores.T), rtol=1e-3, atol=1e-6)
+
+
+def test_tables_from_blocks(monkeypatch):
+    columns = {"lhs": ["a", None], "op": np.array(["~", "~~"]), "est": np.array([0.5, 2]), "df": np.arange(2)}
+    first, second = frames.flat_frame(columns), frames.flat_frame(columns)
+    first.columns.name, first.loc[0, "est"] = "changed", 9
+    monkeypatch.setattr(frames, "create_dataframe_from_blocks", None)
+    pd.testing.assert_frame_equal(second, frames.flat_frame(columns))
+    assert columns["est"][0] == 0.5
+
+
+def test_columns_without_a_series():
+    table = pd.DataFrame({"a": [1, 2], "b": [0.5, np.nan], "c": pd.array([1.5, None], dtype="Float64")})
+    frame = Frame(table.assign(d=pd.Categorical([1.5, 2.5], ordered=True)).iloc[::-1, ::-1])
+    assert [frame.floats(name) for name in "acd"] == [None] * 3
+    assert_allclose(frame.floats("b"), [np.nan, 0.5])
+    assert frame.ordered() == {"d"}
