@@ -33,6 +33,8 @@ class Neighbors:
         """The areas are all rows of `frame`, in its order."""
         if frame.n_rows > MAX_AREAS:
             raise DataError(f"the data have {frame.n_rows:,} areas; the limit is {MAX_AREAS:,}.")
+        if isinstance(neighbors, range):
+            raise DataError(f"{_FORMS}.")
         if not hasattr(neighbors, "tocoo") and not hasattr(neighbors, "columns"):
             neighbors = np.asarray(neighbors, dtype=None if hasattr(neighbors, "shape") else object)
         if len(shape := tuple(neighbors.shape)) != 2:
@@ -197,6 +199,8 @@ def _matrix_positions(matrix: pd.DataFrame, frame: Frame) -> tuple[Positions, Po
     """Where the rows and the columns of a labelled matrix are in the data. One labelled side serves both."""
     plain = pd.RangeIndex(frame.n_rows)
     sides = [side for side in (matrix.index, matrix.columns) if not isinstance(side, pd.RangeIndex)]
+    # Row numbers from 1 are labels too, whichever type of index holds them.
+    sides = sides or [side for side in (matrix.index, matrix.columns) if not side.equals(plain)]
     if not sides and not frame.index.sort_values().equals(plain):
         return np.arange(frame.n_rows), np.arange(frame.n_rows)
     rows, columns = (_positions(side, frame) for side in ((sides or [matrix.index]) * 2)[:2])

@@ -200,7 +200,9 @@ impl Likelihood for Points<'_> {
         start
     }
 
+    /// Two of the likelihoods often have several maxima in the range.
     fn n_starts(&self) -> usize {
-        if self.kernel == Kernel::Spherical { 12 } else { 3 }
+        let is_rough = self.kernel == Kernel::Spherical || (self.kernel == Kernel::Gaussian && !self.nugget);
+        if is_rough { 12 } else { 3 }
     }
 }
