@@ -99,8 +99,11 @@ def test_a_survey_design_gets_wald_tests():
 def test_an_answer_that_a_group_never_gives_is_named():
     data = two_groups(n_levels=3)
     data.loc[data["g"] == "a", "u2"] = data["u2"].clip(upper=1)
-    with pytest.warns(lt.LatentiaWarning, match="'u2' was held equal and not tested"):
+    with pytest.warns(
+        lt.LatentiaWarning, match="'u2' (was held equal and not tested|has no answer 2)"
+    ) as raised:
         assert list(lt.dif(data, group="g", anchors=ITEMS[2:]).tests) == ["u1"]
+    assert len(raised) == 2
 
 
 @pytest.mark.parametrize(

@@ -158,10 +158,10 @@ def test_a_loaded_fit_says_which_errors_need_its_rows(tmp_path):
 
 def test_a_code_for_a_missing_group_is_named():
     data = DATA.assign(id=DATA["id"].mask(DATA["row"] % 20 == 0, -999))
-    for na_values in (None, [-999]):
-        with pytest.warns(lt.LatentiaWarning, match="'id' is -999 count as one group"):
-            lt.regression("y ~ x + (1 | id)", data, na_values=na_values)
-    assert lt.regression("y ~ x + (1 | id)", data, na_values={"id": [-999]}).n_obs == (data["id"] >= 0).sum()
+    with pytest.raises(lt.DataError, match="'id' holds -999"):
+        lt.regression("y ~ x + (1 | id)", data)
+    for na_values in ({"id": [-999]}, [-999]):
+        assert lt.regression("y ~ x + (1 | id)", data, na_values=na_values).n_obs == (data["id"] >= 0).sum()
     assert lt.regression("y ~ x + (1 | id)", data, na_values={"id": []}).n_obs == len(data)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from latentia._core import __version__
-from latentia.options import refuse_unknown
+from latentia.options import given_keywords, refuse_unknown
 from latentia.reports.reportable import Reportable
 from latentia.saving.savable import Savable
 
@@ -81,12 +81,14 @@ def recorded(function: Function) -> Function:
     """Make a function or method note its arguments in its result. `latentia` does so for all its own."""
     parameters = inspect.signature(function).parameters.values()
     names = [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
-    takes_executor = any(each.name == "executor" or each.kind == each.VAR_KEYWORD for each in parameters)
+    known = [each.name for each in parameters]
+    takes_any = inspect.getfullargspec(function).varkw or "__signature__" in vars(function)
 
     @functools.wraps(function)
     def wrapper(*positional: Any, **keywords: Any) -> Any:
-        if "executor" in keywords and not takes_executor:
-            refuse_unknown(function.__name__, {"executor": None}, [])
+        keywords = given_keywords(keywords)
+        if not takes_any:
+            refuse_unknown(function.__name__, {name: None for name in keywords if name not in known}, known)
         if str(keywords.get("estimator")).lower() == "bayes":
             from latentia.bayes.estimate import estimate
 

@@ -15,8 +15,36 @@ T = TypeVar("T")
 Names = str | Sequence[str]
 
 MAX_THREADS = 1024
+MAX_LISTED = 1_000_000
 #: The options that only ``estimator="bayes"`` takes.
 SAMPLING = ("priors", "draws", "chains", "warmup", "target_accept")
+SURVEY = ("sampling_weights", "frequency", "cluster", "strata")
+#: Why a function may have no use for an option that most take.
+_UNUSED = {
+    **dict.fromkeys(SURVEY, "its formulas are for a simple random sample"),
+    "frequency": "it counts each row once. Repeat the rows, as in data.loc[data.index.repeat(counts)]",
+    **dict.fromkeys(["se", "bootstrap", "information"], "it has no choice of standard errors"),
+    "estimator": "it has no choice of estimators",
+    "n_starts": "it needs no random starts",
+    "max_iter": "it sets its own limits on iterations",
+    "seed": "nothing in it is random",
+    "n_jobs": "it runs on one thread",
+    "executor": "it has no draws or starts to share among workers",
+    "progress": "it has no draws or starts to count",
+    "na_values": "it reads no data",
+}
+#: The options that every function honours, or refuses with a reason. None stands for the default.
+SHARED = (*_UNUSED, *SAMPLING)
+_WORDS = (
+    "estimator",
+    "se",
+    "information",
+    "missing",
+    "test",
+    "likelihood",
+    "parameterization",
+    "association",
+)
 #: Whether the model is being compiled for the sampler, so that its maximum is only a start.
 FOR_SAMPLER = ContextVar("for_sampler", default=False)
 #: Whether intercepts must stay parameters as the user has them, because they have priors.
@@ -38,7 +66,8 @@ def whole(name: str, value: object, low: int, high: int) -> int:
 
 def proportion(name: str, value: object) -> float:
     """A number strictly between 0 and 1."""
-    if isinstance(value, numbers.Real) and 0 < float(value) < 1:
+    number: Any = value
+    if isinstance(value, numbers.Real) and 0 < number < 1:
         return float(value)
     raise ModelError(f"{name} must be a number between 0 and 1, not {quoted(value)}.")
 
@@ -67,6 +96,8 @@ def several(value: object) -> list[Any]:
     """A list from one value, any collection of values, or None."""
     if value is None:
         return []
+    if isinstance(value, range) and value[MAX_LISTED:]:
+        raise ModelError(f"{quoted(value)} is too long: an option may list {MAX_LISTED:,} values.")
     if isinstance(value, np.ndarray):
         return list(value.ravel().tolist())
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
@@ -87,20 +118,25 @@ def seed(value: object) -> int:
     return whole("seed", value, 0, 2**63 - 1)
 
 
+def given_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the shared options that are None. A False or 0 must not pass for the default too."""
+    for name, value in keywords.items():
+        if name in _WORDS and (
+            isinstance(value, numbers.Number | np.bool_) or (isinstance(value, str) and not value)
+        ):
+            raise ModelError(f"{name}={quoted(value)} is not supported. It takes a name, as text.")
+    given = {name: value for name, value in keywords.items() if value is not None or name not in SHARED}
+    flag("progress", given.get("progress", False))
+    return given
+
+
 def refuse_unknown(function: str, given: Mapping[str, object], known: Iterable[str]) -> None:
     """Raise for the first of `given`, the keywords that `function` has no use for."""
     for name in given:
         if name in SAMPLING and not FOR_SAMPLER.get():
             raise ModelError(f"{name} is an option of estimator='bayes', which is not in use.")
-        if name == "estimator":
-            raise ModelError(
-                f"{function}() does not support the option 'estimator' with this value. Leave it out for "
-                "the default. Models with a likelihood also take estimator='bayes'."
-            )
-        if name == "executor":
-            raise ModelError(
-                f"{function}() has no draws or starts to share among workers. Leave executor out."
-            )
+        if name in _UNUSED:
+            raise ModelError(f"{function}() does not support the option {name!r}: {_UNUSED[name]}.")
         raise ModelError(f"{function}() does not support the option {quoted(name)}.{suggestion(name, known)}")
 
 

@@ -13,4 +13,4 @@ for name, formula, options in [
 ]:
     add(f"regression_{name}", outcomes, lambda data, f=formula, o=options: lt.regression(f, data, **o))
 
-add("iv", endogenous, lambda data: lt.iv("y ~ x + w | z1 + z2 + w", data, se="HC1"), refuses=["simulate"])
+add("iv", endogenous, lambda data: lt.iv("y ~ x + w | z1 + z2 + w", data, se="HC1"))

@@ -13,7 +13,7 @@ from latentia.arrays import Codes, Flags, Positions
 from latentia.data.codes import COMMON_CODES, R_INTEGER_NA
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import distinct_values
+from latentia.data.numeric import are_measurements, distinct_values, refuse_stray_text
 from latentia.errors import DataError, listing, quoted
 
 #: The code of a missing answer.
@@ -24,7 +24,7 @@ MAX_CATEGORIES = 100
 MAX_NUMERIC_CATEGORIES = 20
 
 _DIRECTED = [["no", "yes"], ["false", "true"]]
-_MISSING_MARKS = {".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "#null!", "missing"}
+MISSING_MARKS = {".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "#null!", "missing"}
 _TEXT_CODES = {str(code) for code in COMMON_CODES if code < 0 or code >= 97}
 
 
@@ -57,12 +57,13 @@ def read_items(
         if len(levels) < 2:
             state = f"is constant at {quoted(levels[0])}" if levels else "has no observed values"
             raise DataError(f"item {quoted(name)} {state}. Leave it out of the model.")
-        if found := _undeclared(name, positions, levels, codes):
+        if found := undeclared_levels(name, positions, levels, codes):
             # A nominal item may well have a category coded 9, or called "n/a".
             if ordinal or any(code in _TEXT_CODES or code in COMMON_CODES - {9, -9} for code in found):
                 raise DataError(codes.question(name, found))
             items.warnings.append(f"{codes.question(name, found)} It was fitted as a category.")
         if ordinal and isinstance(levels[0], str) and not _has_order(column, levels):
+            refuse_stray_text(frame, name, levels, codes)
             _check_direction(name, levels)
         items.codes[:, position] = positions  # -1 wraps to MISSING
         items.levels.append(levels)
@@ -89,10 +90,10 @@ def _strays(codes: Codes, levels: list[Any]) -> list[tuple[Any, int]]:
     return [(level, int(rows[0])) for level, rows in holders if len(rows) == 1]
 
 
-def _undeclared(name: str, positions: Positions, levels: list[Any], codes: MissingCodes) -> list[Any]:
+def undeclared_levels(name: str, positions: Positions, levels: list[Any], codes: MissingCodes) -> list[Any]:
     """The levels that look like marks for a missing answer."""
     if isinstance(levels[0], str):
-        marks = [text for text in levels if text in _TEXT_CODES or text.strip().casefold() in _MISSING_MARKS]
+        marks = [text for text in levels if text in _TEXT_CODES or text.strip().casefold() in MISSING_MARKS]
         return marks if codes.is_checked(name) else []
     if COMMON_CODES.isdisjoint(levels):
         return []
@@ -121,6 +122,8 @@ def match_labels(
     }
     found = [lookup.get(level, lookup.get(str(level))) for level in levels]
     if None in found:
+        if not any(isinstance(level, str) for level in known):
+            refuse_stray_text(frame, name, levels, codes)
         raise DataError(
             f"column {quoted(name)} holds {quoted(levels[found.index(None)])}, which the fitted model has "
             f"not seen. Its values were {listing(known)}."
@@ -165,6 +168,13 @@ def read_labels(
     places = [lookup.get(value, -1) for value in values]
     is_in_place = places == list(range(len(places)))
     return (positions if is_in_place else np.array([*places, -1], dtype=np.intp)[positions]), levels
+
+
+def holds_categories(column: "pd.Series[Any]") -> bool:
+    """Whether it is a categorical, and not merely one of measurements."""
+    return isinstance(column.dtype, pd.CategoricalDtype) and not are_measurements(
+        column.dtype.categories.tolist(), MAX_CATEGORIES
+    )
 
 
 def _whole_numbers(column: "pd.Series[Any]") -> Any:

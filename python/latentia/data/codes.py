@@ -11,6 +11,7 @@ _LARGE = [66, 77, 88, 96, 97, 98, 99, 666, 777, 888, 996, 997, 998, 999, 7777, 8
 _LARGE += [10**digits - step for digits in range(5, 10) for step in (1, 2)]
 #: Values that survey files commonly use for a missing answer.
 COMMON_CODES = frozenset([9, -9, R_INTEGER_NA, *_LARGE, *(-code for code in _LARGE)])
+NEGATIVE_CODES = frozenset(code for code in COMMON_CODES if code < 0)
 
 
 def find_codes(distinct: Floats, counts: Any) -> list[float]:

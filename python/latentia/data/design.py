@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Floats, Labels, Positions
-from latentia.data.categorical import read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen
 from latentia.data.rows import Rows
+from latentia.data.subjects import read_ids
 from latentia.data.withheld import withheld
 from latentia.errors import DataError, ModelError, listing, quoted
 
@@ -115,13 +115,11 @@ class DesignColumns:
                 raise ModelError(f"{option} must be the name of one column, not {quoted(name)}.")
             frame.require([name])
             self.names[option] = name
-            # A cluster may well be numbered 99, so only codes given for this column apply.
-            own_codes = codes.only_by_column()
             if option in ("cluster", "strata"):
-                self._values[option], levels = read_labels(name, frame.column(name), own_codes)
+                self._values[option], levels = read_ids(name, frame, codes)
                 self._strata = levels if option == "strata" else self._strata
             else:
-                self._values[option] = read_numeric(frame, [name], own_codes)[:, 0]
+                self._values[option] = read_numeric(frame, [name], codes.only_by_column())[:, 0]
                 rows.drop(self._values[option] == 0, "a weight of 0")
 
     def design(self, groups: Positions | None = None) -> Design:
@@ -131,6 +129,8 @@ class DesignColumns:
             return design
         design.frequency = self._weights("frequency")
         if (sampling := self._weights("sampling_weights")) is not None:
+            # A power of 2 changes no digit, and keeps tiny weights from overflowing the ratio below.
+            sampling = np.ldexp(sampling, -np.frexp(sampling.max())[1])
             counts = np.ones(len(sampling)) if design.frequency is None else design.frequency
             group = np.zeros(len(sampling), dtype=np.intp) if groups is None else groups
             sizes, totals = np.bincount(group, counts), np.bincount(group, counts * sampling)

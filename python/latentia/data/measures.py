@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from latentia import options
 from latentia.arrays import Codes, Flags, Floats
 from latentia.data.categorical import MISSING, match_items, match_labels, read_items
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen, screen_new
 from latentia.data.outcome import MAX_COUNT
+from latentia.data.redundancy import collinear, repeated_items
 from latentia.data.rows import Rows
 from latentia.errors import DataError, listing, quoted
 
@@ -117,7 +119,9 @@ class Measures:
             self._drop_gaps(rows, codes, lacks, listwise)
         for name, column in numbers.items():
             self._learn_numbers(self.by_name[name], rows.select(column), frame, rows)
-        self.missing_codes = self.missing_codes.settled(list(self.by_name))
+        self._refuse_collinear(numbers, rows)
+        warnings += repeated_items([measure.name for measure in self.coded], codes)
+        self.missing_codes = self.missing_codes.settled([*self.by_name, *options.several(self.group)])
         return self._arrays(codes, numbers, rows), warnings
 
     def read(self, frame: Frame, outcomes: bool = True) -> tuple[dict[str, Any], Rows]:
@@ -140,7 +144,7 @@ class Measures:
         groups = None
         if self.group is not None:
             frame.require([self.group])
-            groups = match_labels(frame, self.group, self.group_labels, self.missing_codes.only_by_column())
+            groups = match_labels(frame, self.group, self.group_labels, self.missing_codes)
             rows.keep(groups >= 0)
         arrays = self._arrays(rows.select(codes), numbers, rows)
         return arrays | (
@@ -234,6 +238,12 @@ class Measures:
         ).any():
             raise DataError(f"every value of {quoted(measure.name)} is censored. Check its limits.")
         measure.mean, measure.sd = float(np.nanmean(column)), float(np.nanstd(column))
+
+    def _refuse_collinear(self, numbers: dict[str, Floats], rows: Rows) -> None:
+        linear = [measure for measure in self.by_name.values() if not measure.is_item]
+        standardized = np.array([(rows.select(numbers[each.name]) - each.mean) / each.sd for each in linear])
+        if linear and (found := [linear[j].name for j in collinear(standardized.T)]):
+            raise DataError(f"columns {listing(found)} are collinear. Leave one out.")
 
     def _arrays(self, codes: Codes, numbers: dict[str, Floats], rows: Rows) -> dict[str, Any]:
         values = np.zeros((rows.n_used, len(self.numeric)), order="F")

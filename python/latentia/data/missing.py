@@ -9,7 +9,7 @@ import numpy as np
 
 from latentia import options
 from latentia.arrays import Floats
-from latentia.data.codes import find_codes, is_ordinary
+from latentia.data.codes import NEGATIVE_CODES, find_codes, is_ordinary
 from latentia.data.frame import Frame
 from latentia.errors import DataError, ModelError, listing, quoted
 
@@ -41,13 +41,20 @@ class MissingCodes:
 
     def settled(self, names: Sequence[str]) -> "MissingCodes":
         """The same codes for new rows, which may be too few to tell a code from a value."""
-        return self if self._shared is None else MissingCodes({name: self.of(name) for name in names})
+        if self._shared is None:
+            return self
+        codes = MissingCodes({name: self.of(name) for name in names})
+        codes._shared = self._unmistakable() or None if self._shared else []
+        return codes
 
     def only_by_column(self) -> "MissingCodes":
-        """These codes without the numbers that were given for all columns."""
+        """For IDs, times and weights, which may well be 99: without such numbers given for all columns."""
         codes = MissingCodes(self._by_column)
-        codes._shared = [code for code in self._shared or [] if isinstance(code, str)]
+        codes._shared = self._unmistakable()
         return codes
+
+    def _unmistakable(self) -> list[Any]:
+        return [code for code in self._shared or [] if isinstance(code, str) or code in NEGATIVE_CODES]
 
     def is_checked(self, name: str) -> bool:
         """False once the user has said what this column's codes are, or that there are none."""
@@ -74,12 +81,13 @@ class MissingCodes:
         order = np.argsort(distinct)[: np.count_nonzero(~np.isnan(distinct))]
         return find_codes(distinct[order], counts[order])
 
-    def question(self, name: str, found: Sequence[Any]) -> str:
-        """A message about values that may be codes."""
+    def question(self, name: str, found: Sequence[Any], *, by_column: bool = False) -> str:
+        """A message about values that may be codes. `by_column` if a list for all columns would not apply."""
         found = _parsed(found)
+        declared = {name: found} if by_column else [*self.of(name), *found]
         return (
             f"column {quoted(name)} holds {listing(found)}, unlike its other values. If that means "
-            f"missing, pass na_values={[*self.of(name), *found]}; if it is real, pass na_values=[] or "
+            f"missing, pass na_values={declared}; if it is real, pass na_values=[] or "
             f"na_values={{{quoted(name)}: []}}."
         )
 
@@ -92,6 +100,8 @@ def _parsed(codes: object) -> list[Any]:
             raise ModelError(f"na_values must hold numbers or text, not {quoted(code)}.")
         if isinstance(code, str) and not re.fullmatch(r"-?\d+(\.\d+)?", code):
             parsed.append(code)
+        elif isinstance(code, int | str) and len(str(code) if isinstance(code, str) else hex(code)) > 200:
+            raise ModelError("na_values holds a number that is too large to be a code.")
         else:
             parsed.append(int(float(code)) if float(code).is_integer() else float(code))
     return parsed

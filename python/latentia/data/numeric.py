@@ -17,6 +17,8 @@ from latentia.errors import DataError, quoted
 #: Squares of values beyond this overflow or underflow in products of covariances.
 LARGEST = 1e50
 
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*")
+
 
 def read_numeric(frame: Frame, names: Sequence[str], codes: MissingCodes) -> Floats:
     """Rows × `names`, with NaN for missing values. Drop rows, then call `screen`."""
@@ -112,6 +114,25 @@ def _remedy(name: str, text: str, has_numbers: bool) -> str:
     return "Recode it as numbers, such as 0/1 dummies from pandas.get_dummies."
 
 
+def mostly_numbers(values: Sequence[Any]) -> bool:
+    """Whether at least half of a column's distinct values are numbers, however they are written."""
+    return 2 * sum(isinstance(value, str) and not _NUMBER.fullmatch(value) for value in values) <= len(values)
+
+
+def are_measurements(values: Sequence[Any], most: int) -> bool:
+    """Whether distinct values are mostly fractions, and more than the `most` that categories have."""
+    if len(values) <= most:
+        return False
+    numbers = pd.to_numeric(pd.Series(values[:1000], dtype=object), errors="coerce")
+    return numbers.dtype.kind == "f" and bool((numbers % 1 > 0).mean() > 0.25)
+
+
+def refuse_stray_text(frame: Frame, name: str, levels: Sequence[Any], codes: MissingCodes) -> None:
+    """If the `levels` of a column are text only because of a few cells, name the first of those."""
+    if levels and isinstance(levels[0], str) and mostly_numbers(levels):
+        read_numeric(frame, [name], codes)
+
+
 def count_observed(values: Floats, positions: Sequence[int]) -> Any:
     """For each row, how many of these columns are observed. It needs no rows × columns array."""
     counts = np.zeros(len(values), dtype=np.int32)
@@ -154,7 +175,12 @@ def screen(
             if found := [code for code in found if code != 9 or name not in counts]:
                 raise DataError(codes.question(name, found))
         # Values that differ only by rounding, as 0.1 + 0.2 and 0.3 do, are constant.
-        if varying and not high - low > max(1 / LARGEST, 1e-15 * abs(high)):
+        if varying and 1e-15 * abs(high) < high - low <= 1 / LARGEST:
+            raise DataError(
+                f"column {quoted(name)} varies by only {high - low:g}{where}. The limit is {1 / LARGEST:g}: "
+                "rescale it."
+            )
+        if varying and not high - low > 1e-15 * abs(high):
             state = "has no observed values" if np.isnan(low) else f"is constant at {low:g}"
             raise DataError(f"column {quoted(name)} {state}{where}. Leave it out of the model.")
     if len(names) > 1 and len(values) > 10 and _ends_in_totals(values, highs):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats
-from latentia.data.categorical import match_labels, read_items, read_labels
+from latentia.data.categorical import match_labels, read_items, read_labels, undeclared_levels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric, rounded_range, screen, screen_new
+from latentia.data.numeric import read_numeric, refuse_stray_text, rounded_range, screen, screen_new
 from latentia.data.predictors import evaluate, require_columns
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
@@ -72,7 +72,7 @@ class Outcome:
             items = read_items(frame, self.columns, codes, ordinal=self.family == "ordinal", rows=rows.mask())
             self.levels, self.warnings = items.levels[0], items.warnings
         elif self._has_labels:
-            self._learn_levels(frame.column(self.columns[0]), rows, codes)
+            self._learn_levels(frame, rows, codes)
         else:
             values = rows.select(read_numeric(frame, self.columns, codes))
             screen(values, self.columns, codes, varying=False, counts=self.columns * (self.family in _COUNTS))
@@ -128,10 +128,12 @@ class Outcome:
                 f"{values[is_bad.argmax()]:g} in row {row}."
             )
 
-    def _learn_levels(self, column: "pd.Series[Any]", rows: Rows, codes: MissingCodes) -> None:
+    def _learn_levels(self, frame: Frame, rows: Rows, codes: MissingCodes) -> None:
         name, wanted = self.columns[0], self.response.level
-        positions, levels = read_labels(name, column, codes)
-        self.levels = levels = [levels[code] for code in np.flatnonzero(np.bincount(rows.select(positions)))]
+        positions, all_levels = read_labels(name, column := frame.column(name), codes)
+        self.levels = levels = [
+            all_levels[code] for code in np.flatnonzero(np.bincount(rows.select(positions)))
+        ]
         if wanted is not None:
             if not (found := [level for level in levels if _is_written(level, wanted)]):
                 raise DataError(
@@ -140,6 +142,9 @@ class Outcome:
             self.success = found[0]
             return
         if len(levels) != 2:
+            refuse_stray_text(frame, name, levels, codes)
+            if len(levels) > 2 and (found := undeclared_levels(name, positions, all_levels, codes)):
+                raise DataError(codes.question(name, found))
             raise DataError(
                 f"a binary outcome has two values, but {quoted(name)} has {len(levels):,} "
                 f"({listing(levels, 5)}). Write cbind(successes, failures) for counts, or compare: {name} == "

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +9,18 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats
-from latentia.data.categorical import MAX_CATEGORIES, match_labels, read_labels
+from latentia.data.categorical import MAX_CATEGORIES, holds_categories, match_labels, read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import LARGEST, distinct_values, read_numeric, rounded_range, screen, screen_new
+from latentia.data.numeric import (
+    LARGEST,
+    distinct_values,
+    mostly_numbers,
+    read_numeric,
+    rounded_range,
+    screen,
+    screen_new,
+)
 from latentia.data.polynomials import Polynomials
 from latentia.data.rows import Rows
 from latentia.data.splines import Spline
@@ -25,7 +32,6 @@ MAX_COLUMNS = 500
 #: A column is collinear if the earlier ones leave less than this share of its size, which is rounding error.
 _COLLINEAR = 1e-13
 
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*")
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _COMPARISONS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal, "==": np.equal}
 
@@ -238,14 +244,14 @@ def _with_reference(levels: list[Any], variable: Variable) -> list[Any]:
 
 
 def _is_factor(name: str, frame: Frame, codes: MissingCodes) -> bool:
-    """Categoricals are, and text unless most of it is numbers, where the rest is an error to report."""
+    """Categoricals are, unless they hold measurements. So is text, unless most of it is numbers."""
     column = frame.column(name)
+    if pd.isna(column.array[:1])[0] and column.isna().all():
+        raise DataError(f"column {quoted(name)} has no observed values. Leave it out of the model.")
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "fiubmMc":
-        return isinstance(column.dtype, pd.CategoricalDtype)
-    values = [
-        value for value in distinct_values(name, column)[1][:1000] if value not in ("", *codes.of(name))
-    ]
-    return 2 * sum(isinstance(value, str) and not _NUMBER.fullmatch(value) for value in values) > len(values)
+        return holds_categories(column)
+    values = distinct_values(name, column)[1][:1000]
+    return not mostly_numbers([value for value in values if value not in ("", *codes.of(name))])
 
 
 def _evaluate(node: Node, frame: Frame, rows: Rows, codes: MissingCodes) -> Any:

@@ -131,7 +131,7 @@ class Coding:
         """
         labels, spans = list[Any](), {}
         if group is not None:
-            labels, positions = _levels(frame, rows, group, codes.only_by_column())
+            labels, positions = _levels(frame, rows, group, codes)
             if order is not None:
                 if empty := [label for label in order if label not in labels]:
                     raise DataError(f"group_label names {listing(empty)}, which has no row that can be used.")
@@ -149,7 +149,7 @@ class Coding:
         if group is not None and responses.groups is not None:
             spans[group] = Span(labels, labels[np.bincount(responses.groups).argmax()], True)
         basis = Basis.whiten(responses.covariates, predictors.names if predictors else [])
-        settled = codes.settled(outcomes + (predictors.columns if predictors else []))
+        settled = codes.settled(outcomes + list(spans))
         return cls(predictors, basis, settled, group, labels, spans)
 
     @property
@@ -175,7 +175,7 @@ class Coding:
 
     def _groups(self, frame: Frame, name: str) -> Positions:
         frame.require([name])
-        return match_labels(frame, name, self.group_labels, self.missing_codes.only_by_column())
+        return match_labels(frame, name, self.group_labels, self.missing_codes)
 
 
 def _levels(frame: Frame, rows: Rows, name: str, codes: MissingCodes) -> tuple[list[Any], Positions]:

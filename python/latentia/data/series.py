@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats, Positions
+from latentia.data.codes import COMMON_CODES
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric
+from latentia.data.numeric import distinct_values, mostly_numbers, read_numeric
 from latentia.data.rows import Rows
 from latentia.data.subjects import read_subjects
 from latentia.errors import DataError, ModelError, quoted
@@ -49,6 +50,8 @@ class Clock:
         rows.drop(subjects < 0, "a missing subject")
         rows.drop(np.isnan(times), "a missing time")
         if clock.time is not None:
+            if clock.unit == "number":
+                _refuse_codes(clock.time, times, codes)
             order, is_later = clock._sorted(subjects, times, frame)
             clock.step = _step(distances := np.diff(times[order])[is_later[1:]])
             clock.doubt = clock._doubt(times[order], distances)
@@ -134,9 +137,10 @@ class Clock:
         if self.unit != "number":
             return subjects, np.where(column.isna(), np.nan, _counted(column, self.unit))
         try:
-            # A time may well be 99, so only codes given for this column apply.
             times = read_numeric(frame, [self.time], codes.only_by_column())[:, 0]
         except DataError:
+            if mostly_numbers(distinct_values(self.time, column)[1][:1000]):
+                raise
             raise DataError(
                 f"time column {quoted(self.time)} holds text, whose order is unknown. Make it numbers, dates "
                 "(pandas.to_datetime) or an ordered categorical."
@@ -168,6 +172,14 @@ class Clock:
     def _value(frame: Frame, name: str | None, row: int) -> str:
         value = frame.column(str(name)).iloc[[row]].tolist()[0]
         return quoted(value) if isinstance(value, str) else str(value)
+
+
+def _refuse_codes(name: str, times: Floats, codes: MissingCodes) -> None:
+    """A time of -99 or 999, far from all others, would pass for a long gap."""
+    if (COMMON_CODES - {9, -9}) & {np.nanmin(times), np.nanmax(times)}:
+        found = codes.undeclared(name, *np.unique(times, return_counts=True))
+        if found := [code for code in found if abs(code) != 9]:
+            raise DataError(codes.question(name, found, by_column=True))
 
 
 def bounds_of(subjects: Positions) -> Positions:

@@ -15,6 +15,7 @@ from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.predictors import Basis, Predictors
+from latentia.data.redundancy import unused_in_groups
 from latentia.data.responses import Coding, Responses
 from latentia.data.sample import read_groups
 from latentia.data.snapshot import Snapshot
@@ -123,6 +124,11 @@ def _read(
         raise ModelError("measurement='free' has nothing to free: every parameter of the classes is fixed.")
     coding = Coding.learn(predictors, frame, rows, codes, responses, measurement.columns, group, wanted)
     source.warnings += _check_groups(coding, measurement if is_free else None, responses)
+    if responses.groups is not None and not is_free and (levels := measurement.coded_levels()):
+        groups = responses.per_row(responses.groups)
+        source.warnings += unused_in_groups(
+            list(levels), list(levels.values()), responses.codes, groups, coding.group_labels
+        )
     measurement = PerGroup(measurement, coding.group_labels) if is_free else measurement
     design = responses.design(survey.design(), survey.names)
     coding.basis.recentre(responses.covariates, design.weights())

@@ -12,10 +12,10 @@ from latentia.data.design import Design, DesignColumns
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes, NaValues
 from latentia.data.rows import Rows
-from latentia.errors import ModelError
+from latentia.errors import ModelError, quoted
+from latentia.options import SURVEY as SURVEY
 
 MAX_STARTS = 1_000_000
-SURVEY = ("sampling_weights", "frequency", "cluster", "strata")
 
 
 class FitOptions(TypedDict, total=False):
@@ -35,6 +35,12 @@ class FitOptions(TypedDict, total=False):
     frequency: str | None
     cluster: str | None
     strata: str | None
+    estimator: str | None
+    priors: Mapping[str, str] | None
+    draws: int | None
+    chains: int | None
+    warmup: int | None
+    target_accept: float | None
 
 
 @dataclass
@@ -70,8 +76,13 @@ class Source:
 def refuse_others(
     function: Callable[..., object], given: Mapping[str, object], known: type = FitOptions
 ) -> None:
-    """Raise for the first of `given` that is not one of the `known` options."""
-    unknown = {name: None for name in given if name not in known.__annotations__}
+    """Raise for the first of `given` that is not one of the `known` options of maximum likelihood."""
+    if str(estimator := given.get("estimator", "ml")).lower() != "ml":
+        raise ModelError(
+            f"{function.__name__}() takes estimator='ML' or 'bayes', not {quoted(estimator)}. For robust "
+            "standard errors, pass se='robust'."
+        )
+    unknown = {name: None for name in given if name not in known.__annotations__ or name in options.SAMPLING}
     options.refuse_unknown(function.__name__, unknown, [*function.__annotations__, *known.__annotations__])
 
 

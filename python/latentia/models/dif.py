@@ -117,10 +117,11 @@ def dif(
         )
     assert isinstance(equal, IrtFit)
     bank.require_plain(equal, "dif()", covariates=False)
+    of_data = equal.warnings[: len(equal.warnings) - len(equal._problems())]
     if not equal.converged:
         raise ModelError(
             "the model with equal items did not converge, so no item can be tested. Look at its fit with "
-            "irt()."
+            "irt()." + "".join(f" Note that {text}" for text in of_data)
         )
     with equal.runtime.tracked(progress, None, "fit") as runtime:
         search = Search(equal, parameters == "all", others.get("max_iter", 5000), runtime)
@@ -129,7 +130,6 @@ def dif(
         adjusted = adjusted_of(tests, adjust, len(tests))
         biased = [name for name in tests if adjusted[name] < alpha]
         final = search.fit(search.releasable(biased, frozenset(), 1), with_errors=True)
-    of_data = equal.warnings[: len(equal.warnings) - len(equal._problems())]
     warnings = [*of_data, *final.warnings, *search.warnings]
     if 2 * len(biased) > len(bank.item_names(equal)):
         warnings.append(

@@ -45,7 +45,9 @@ class Pair:
 def is_list(value: object) -> bool:
     """Whether an option asks for a comparison."""
     return (
-        isinstance(value, Iterable) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0
+        isinstance(value, Iterable)
+        and not isinstance(value, str | bytes | Mapping)
+        and getattr(value, "ndim", 1) > 0
     )
 
 

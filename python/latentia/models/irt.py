@@ -7,7 +7,7 @@ from typing import Any, Unpack, cast
 
 from latentia import options
 from latentia.data.measures import Measure, Measures
-from latentia.errors import DataError, ModelError, listing, quoted
+from latentia.errors import DataError, ModelError, listing, quoted, suggestion
 from latentia.models.common import FitOptions, Source, refuse_others
 from latentia.models.latent.chart import MOST_GUESSING
 from latentia.models.latent.exploratory import compare_sizes, fit_rotated
@@ -45,7 +45,6 @@ def irt(
     link: str | Mapping[str, str] | None = None,
     guessing: float | Mapping[str, float] | None = None,
     guessing_prior: Sequence[float] | None = None,
-    estimator: str = "MML",
     **common: Unpack[FitOptions],
 ) -> Any:
     """Fit an item response model by marginal maximum likelihood.
@@ -95,6 +94,7 @@ def irt(
     IrtFit
         Or a `Comparison` of them, or a `RaschFit` by conditional maximum likelihood.
     """
+    estimator = common.pop("estimator", "MML")
     refuse_others(irt, common)
     is_conditional = options.choice("estimator", estimator, ["MML", "CML"], {"ml": "MML"}) == "CML"
     if is_conditional:
@@ -259,7 +259,10 @@ def _by_item(option: str, value: object, names: list[str]) -> dict[str, Any]:
     """From one value for all, a list with one for each item, or a dict for some."""
     if isinstance(value, Mapping):
         if strays := [name for name in value if str(name) not in names]:
-            raise ModelError(f"{option} names {listing(strays)}, which is not among the items.")
+            raise ModelError(
+                f"{option} names {listing(strays)}, which is not among the "
+                f"items.{suggestion(str(strays[0]), names)}"
+            )
         return {str(name): own for name, own in value.items()}
     values = options.several(value)
     if len(values) not in (0, 1, len(names)):

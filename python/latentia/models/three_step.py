@@ -11,7 +11,7 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
-from latentia.data.categorical import MISSING, read_items
+from latentia.data.categorical import MISSING, holds_categories, read_items
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes, NaValues
 from latentia.data.numeric import distinct_values, read_numeric, screen
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 #: Of all regressions in one call.
 MAX_PARAMETERS = 2_000
+_INHERITED = (*options.SURVEY, "seed")
 _FAMILIES = {"continuous": "gaussian", "normal": "gaussian", "binary": "binomial", "count": "poisson"}
 
 
@@ -59,6 +60,7 @@ def three_step(
     wave: int | None = None,
     se: str | None = None,
     bootstrap: int | None = None,
+    n_jobs: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
     na_values: NaValues = None,
@@ -90,6 +92,8 @@ def three_step(
         A sandwich over all steps, or draws that repeat all steps. By default "bootstrap" if the fit's was.
     bootstrap : int, optional
         The number of draws; by default that of the fit, or 1,000.
+    n_jobs : int, optional
+        The number of threads; by default that of the fit.
     executor : Executor or Client, optional
         A ``concurrent.futures.Executor`` or a Dask client, whose workers run the draws.
     progress : bool, optional
@@ -97,6 +101,8 @@ def three_step(
     na_values : list or dict, optional
         The codes of missing values; by default those of the fit.
     """
+    for name in (name for name in unknown if name in _INHERITED):
+        raise ModelError(f"{name!r} is settled by the first step. Pass it when fitting the classes.")
     options.refuse_unknown("three_step", unknown, three_step.__annotations__)
     _check_first_step(fit)
     fit, unassigned = fit._first_step(wave)
@@ -140,9 +146,10 @@ def three_step(
     check_executor(
         executor, n_draws, "this analysis has no bootstrap. Ask for se='bootstrap', or leave it out."
     )
-    found = _core.three_step(fit, fit.responses, fit.design, analyses, fit.runtime) | {"draws": None}
+    runtime = fit.runtime if n_jobs is None else options.Runtime.of(n_jobs)
+    found = _core.three_step(fit, fit.responses, fit.design, analyses, runtime) | {"draws": None}
     if n_draws:
-        with fit.runtime.tracked(progress, n_draws, "draw") as tracked:
+        with runtime.tracked(progress, n_draws, "draw") as tracked:
             shape = (count + len(analyses), n_draws)
             found["draws"] = spread(executor, _core.resample_steps)(
                 fit, fit.responses, fit.design, analyses, shape, tracked
@@ -301,7 +308,7 @@ def _outcome(
     if family == "binomial" or (family is None and count == 2):
         read = read_items(frame, [name], codes, ordinal=True)
         return "binomial", np.where(read.codes[:, 0] == MISSING, np.nan, read.codes[:, 0]), read.levels[0]
-    if family is None and isinstance(column.dtype, pd.CategoricalDtype) and count > 2:
+    if family is None and count > 2 and holds_categories(column):
         raise DataError(
             f"distal outcome {quoted(name)} has {count:,} categories. Give one 0/1 column for each, or pass "
             "family='gaussian' if they are numbers on a scale."

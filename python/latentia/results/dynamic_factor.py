@@ -12,6 +12,7 @@ import pandas as pd
 
 from latentia import options
 from latentia.arrays import Floats
+from latentia.data.fingerprint import associations
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen_rows, usual_ranges
@@ -240,8 +241,9 @@ class DynamicFactorFit(LikelihoodFit):
     def _fingerprint(self) -> tuple[list[str], Floats]:
         line = self.timeline
         values = (line.centres + line.scales * self.arrays["values"])[:, np.argsort(line.items)]
+        links = associations(dict(zip(line.items, self.arrays["values"].T, strict=True)), None)
         return sorted(line.items), np.concatenate(
-            [(~np.isnan(values)).sum(axis=0), np.nanmean(values, axis=0), np.nanstd(values, axis=0)]
+            [(~np.isnan(values)).sum(axis=0), np.nanmean(values, axis=0), np.nanstd(values, axis=0), links]
         )
 
     def _mismatch(self, other: Fit) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Floats, Positions
-from latentia.data.categorical import MISSING
+from latentia.data.categorical import MAX_NUMERIC_CATEGORIES, MISSING
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
+from latentia.data.numeric import are_measurements, distinct_values
 from latentia.data.predictors import Predictors
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
@@ -141,6 +142,8 @@ def read_long(
     source.warnings += clock.warnings()
     predictors = find_predictors(transition, source)
     names = source.items(roles[0])
+    if not clock.columns:
+        _drop_empty_ends(names, source)
     series = _Series.of(clock, predictors, frame, rows, source.codes, is_new=False)
     answered = _in_frame_order(rows)
     items, answers = read_mixed(
@@ -168,6 +171,15 @@ def read_long(
     )
     chain.check(responses)
     return chain, responses
+
+
+def _drop_empty_ends(names: list[str], source: Source) -> None:
+    """Without times, the series runs from the first row with an answer to the last."""
+    source.frame.require(names, len(names))
+    is_seen = np.any([source.frame.column(name).notna().to_numpy() for name in names], axis=0)
+    is_inside = np.logical_or.accumulate(is_seen) & np.logical_or.accumulate(is_seen[::-1])[::-1]
+    if is_inside.any():
+        source.rows.drop(~is_inside, "no answer, before or after the series")
 
 
 def _check_units(n_series: int, source: Source, common: FitOptions) -> None:
@@ -205,7 +217,8 @@ def _default(name: str, source: Source) -> str | None:
     if kind == "integer":
         return None
     if kind not in ("floating", "mixed-integer-float", "decimal"):
-        return "nominal"
+        is_measured = are_measurements(distinct_values(name, column)[1], MAX_NUMERIC_CATEGORIES)
+        return "gaussian" if is_measured else "nominal"
     head = column.iloc[:1000].to_numpy(dtype=np.float64, na_value=np.nan)
     if (np.isnan(head) | (head == np.round(head))).all() and 1 < (count := column.nunique()) <= FEW_VALUES:
         if count == 2:

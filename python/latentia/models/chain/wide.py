@@ -11,6 +11,7 @@ from latentia.arrays import Flags
 from latentia.data.categorical import read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
+from latentia.data.numeric import refuse_stray_text
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
@@ -88,7 +89,10 @@ def read_wide(chosen: WideOptions, source: Source, n_classes: int) -> tuple[Wide
     for own in filter(None, predictors):
         source.rows.drop(own.missing(source.frame, source.codes), "a missing covariate")
     names = [name for wave in chosen.waves for name in wave]
-    items = _pooled(_read_items(chosen, names, source), chosen.waves)
+    read = _read_items(chosen, names, source)
+    if len({isinstance(item.levels[0][0], str) for item in read if item.levels}) > 1:
+        _refuse_stray_text(read, chosen.waves, source)
+    items = _pooled(read, chosen.waves)
     first_nodes = FIRST_NODES[not all(item.levels for item in items)]
     sets = chosen.waves if chosen.is_free else chosen.waves[:1]
     weights = source.survey.design().weights()
@@ -182,6 +186,15 @@ def _pooled(items: list[Item], waves: list[list[str]]) -> list[Item]:
             item.levels, item.mean = levels, float(means.mean())
             item.sd = float(np.sqrt((sds**2).mean() + means.var()))
     return items
+
+
+def _refuse_stray_text(items: list[Item], waves: list[list[str]], source: Source) -> None:
+    """An item that is numbers at one wave must be so at the others."""
+    levels = {item.names[0]: item.levels[0] for item in items if item.levels}
+    for copies in zip(*waves, strict=True):
+        if any(not isinstance(levels[name][0], str) for name in copies if name in levels):
+            for name in copies:
+                refuse_stray_text(source.frame, name, levels.get(name, []), source.codes)
 
 
 def _all_levels(copies: list[Item]) -> list[Any]:

@@ -119,7 +119,8 @@ def _add_covariates(fitter: Fitter, frame: Frame, covariates: Names, scale: Scal
         *options.several(request.ordered),
         *(request.na_values if isinstance(request.na_values, dict) else ()),
     ]
-    kept = {name: frame.column(name).array for name in used if isinstance(name, str) and name in frame}
+    frame.require(present := [name for name in used if isinstance(name, str) and name in frame])
+    kept = {name: frame.column(name).array for name in present}
     fitter.data = pd.DataFrame(kept | dict(zip(names, values.T, strict=True)), index=frame.index)
     terms: dict[str, list[str]] = {}
     for term, name in zip(predictors.term_names, names, strict=True):

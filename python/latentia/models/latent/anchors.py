@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia import _core, options
-from latentia.errors import DataError, ModelError, listing, quoted
+from latentia.errors import DataError, ModelError, listing, quoted, suggestion
 from latentia.models.common import FitOptions
 from latentia.models.irt import refit
 from latentia.models.latent.fitting import level_counts
@@ -49,7 +49,10 @@ class Search:
         tested = [name for name in self.names if counts[name].all()]
         given = [] if anchors is None else options.names("anchors", anchors)
         if strays := [name for name in given if name not in self.names]:
-            raise ModelError(f"anchors names {listing(strays)}, which is not among the items.")
+            raise ModelError(
+                f"anchors names {listing(strays)}, which is not among the "
+                f"items.{suggestion(strays[0], self.names)}"
+            )
         if anchors is not None and not given:
             raise ModelError(
                 "anchors is empty, so nothing links the groups' scales. Leave it out to search for anchors."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from latentia.data.measures import Measure, Measures
+from latentia.data.redundancy import unused_in_groups
 from latentia.data.sample import read_groups
 from latentia.errors import ModelError, quoted
 from latentia.models.common import Source
@@ -85,6 +86,10 @@ def read_rows(
     source.warnings += warnings
     if grouping:
         arrays["groups"] = source.rows.select(grouping.codes).astype(np.uint32)[:, None]
+        names, levels = [each.name for each in measures.coded], [each.levels for each in measures.coded]
+        source.warnings += unused_in_groups(
+            names, levels, arrays["codes"], arrays["groups"][:, 0], grouping.labels
+        )
     for measure, column in zip(measures.numeric, arrays["values"].T, strict=True):
         if measure.is_categorical:
             measure.mean, measure.sd = float(column.mean()), float(column.std())

@@ -8,6 +8,7 @@ import numpy as np
 
 from latentia import options
 from latentia.data.categorical import MISSING, read_items
+from latentia.data.redundancy import repeated_items
 from latentia.data.responses import Responses
 from latentia.errors import ModelError
 from latentia.models.classes import CommonOptions, Reader, Source, refuse_unknown
@@ -88,6 +89,14 @@ def lca(
         likelihood-ratio test: 100 by default, and 0 for no test.
     sampling_weights, frequency, cluster, strata : str, optional
         The columns that describe the sampling design.
+    estimator : {"ML", "bayes"}, default "ML"
+        Maximum likelihood, or a sample from the posterior.
+    priors : dict, optional
+        With "bayes": a distribution for each named parameter or kind, as in ``{"y~x": "normal(0, 1)"}``.
+    draws, warmup, chains : int, optional
+        With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).
+    target_accept : float, optional
+        With "bayes": the sampler's acceptance rate. By default 0.8, and higher after divergences.
 
     Returns
     -------
@@ -109,7 +118,7 @@ def lca(
 
 def _read(items: options.Names | None, source: Source, n_classes: int) -> tuple[Categorical, Responses]:
     read = read_items(source.frame, source.items(items), source.codes, rows=source.rows.mask())
-    source.warnings += read.warnings
+    source.warnings += read.warnings + repeated_items(read.names, read.codes)
     if (blank := read.codes.min(axis=1) == MISSING).any():
         source.drop(blank, "no answer to any item")
         read.codes = np.compress(~blank, read.codes.T, axis=1).T

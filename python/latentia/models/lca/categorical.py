@@ -12,6 +12,7 @@ import pandas as pd
 from latentia import _core
 from latentia.arrays import Flags, Floats
 from latentia.data.categorical import MISSING, match_items
+from latentia.data.fingerprint import associations
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.responses import Responses
@@ -103,7 +104,7 @@ class Categorical(Measurement):
         return Responses.of(rows, codes=rows.select(answers))
 
     def placeholders(self) -> dict[str, Any]:
-        return {name: levels[0] for name, levels in self._levels().items()}
+        return {name: levels[0] for name, levels in self.coded_levels().items()}
 
     def written(self, responses: Responses, given: pd.DataFrame) -> dict[str, Any]:
         parts = zip(self.items, responses.codes.T, self.levels, strict=True)
@@ -112,20 +113,21 @@ class Categorical(Measurement):
     def plots(self, fit: "MixtureFit") -> dict[str, Callable[..., "Figure"]]:
         from latentia.plots.profiles import plot_profiles
 
-        return {"profiles": partial(plot_profiles, fit, self._levels(), {})}
+        return {"profiles": partial(plot_profiles, fit, self.coded_levels(), {})}
 
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
-        counts = count_levels(self._levels(), responses, weights)
-        return sorted(counts), np.concatenate([counts[name] for name in sorted(counts)])
+        counts = count_levels(self.coded_levels(), responses, weights)
+        links = associations(dict(zip(self.items, responses.codes.T, strict=True)), weights)
+        return sorted(counts), np.concatenate([*(counts[name] for name in sorted(counts)), links])
 
     def item_columns(self) -> dict[str, range]:
         ends = np.cumsum([0, *map(len, self.levels)]).tolist()
         return {name: range(ends[j], ends[j + 1]) for j, name in enumerate(self.items)}
 
     def check_group(self, responses: Responses, where: str) -> list[str]:
-        return check_levels(self._levels(), responses, where)
+        return check_levels(self.coded_levels(), responses, where)
 
-    def _levels(self) -> dict[str, list[Any]]:
+    def coded_levels(self) -> dict[str, list[Any]]:
         return dict(zip(self.items, self.levels, strict=True))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats
+from latentia.data.fingerprint import associations
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import screen
@@ -195,6 +196,9 @@ class Indicators(Measurement):
     def joined(self) -> list[list[str]]:
         return [item.names for item in self.items if item.names[1:]]
 
+    def coded_levels(self) -> dict[str, list[Any]]:
+        return self.levels
+
     def check_group(self, responses: Responses, where: str) -> list[str]:
         numeric = [item for item in self.items if not item.levels]
         screen(self._numbers(responses), [item.names[0] for item in numeric], MissingCodes([]), where=where)
@@ -244,11 +248,14 @@ class Indicators(Measurement):
             self._numbers(responses),
             np.ones(len(responses.values)) if weights is None else weights,
         )
+        columns = dict(zip(self.levels, responses.codes.T, strict=True))
         for item in (item for item in self.items if not item.levels):
             column = numbers[:, item.columns[0]]
+            columns[item.names[0]] = (column - item.mean) / item.sd
             sums = [weights[~np.isnan(column)].sum(), np.nansum(weights * column), item.sd]
             found[item.names[0]] = np.array(sums)
-        return sorted(found), np.concatenate([found[name] for name in sorted(found)])
+        links = associations(columns, weights)
+        return sorted(found), np.concatenate([*(found[name] for name in sorted(found)), links])
 
     def _numbers(self, responses: Responses) -> Floats:
         """The numeric items in the user's units."""

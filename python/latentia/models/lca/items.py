@@ -14,6 +14,7 @@ from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen, screen_rows, usual_ranges
 from latentia.data.predictors import Basis, Predictors
+from latentia.data.redundancy import collinear, repeated_items
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
@@ -99,6 +100,11 @@ def read_mixed(
     for item, column in zip(found[len(groups) :], values.T, strict=True):
         item.mean, item.sd = float(np.nanmean(column)), float(np.nanstd(column))
     parts = [_in_core_units(found, values, source.frame, source.rows)]
+    if related := [numeric[j] for j in collinear(parts[0])]:
+        source.warnings.append(
+            f"columns {listing(related)} are collinear, so they cannot be independent within classes. Leave "
+            "one out."
+        )
     for predictors in distinct:
         predictors.learn(source.frame, source.rows, source.codes)
         first, matrix = (
@@ -176,6 +182,7 @@ def _read_categorical(
         codes[:, places] = read.codes
         levels |= dict(zip(read.names, read.levels, strict=True))
         source.warnings += read.warnings
+    source.warnings += repeated_items(names, codes)
     for name in names:
         if families[name] == "binomial" and len(levels[name]) > 2:
             raise DataError(

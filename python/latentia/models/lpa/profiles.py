@@ -11,6 +11,7 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
+from latentia.data.fingerprint import associations
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import count_observed, read_numeric, screen_rows, usual_ranges
@@ -180,7 +181,8 @@ class Profiles(Measurement):
     def fingerprint(self, responses: Responses, weights: Floats | None) -> tuple[list[str], Floats]:
         order, weight = np.argsort(self.items), 1.0 if weights is None else weights
         sums = [np.nanmean(weight * responses.values[:, j] ** power) for j in order for power in (1, 2, 3)]
-        return sorted(self.items), np.concatenate([self.centres[order], self.scales[order], sums])
+        links = associations(dict(zip(self.items, responses.values.T, strict=True)), weights)
+        return sorted(self.items), np.concatenate([self.centres[order], self.scales[order], sums, links])
 
     def _from_core(self, function: Callable[..., Floats], params: Floats) -> Floats:
         return function(

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data.codes import COMMON_CODES
-from latentia.data.missing import MissingCodes
 from latentia.errors import DataError, quoted
 from latentia.models.mixed.effects import Effects
 from latentia.models.regression.reading import Reading
@@ -14,9 +12,7 @@ from latentia.models.regression.reading import Reading
 FEW_LEVELS = 3
 
 
-def check_groups(
-    reading: Reading, effects: Effects, arrays: dict[str, Any], codes: MissingCodes
-) -> list[str]:
+def check_groups(reading: Reading, effects: Effects, arrays: dict[str, Any]) -> list[str]:
     """Raise, or return warnings."""
     request, values, warnings = reading.request, arrays["outcome"][:, 0], []
     is_count = request.family == "poisson" or "trials" in arrays
@@ -46,8 +42,6 @@ def check_groups(
                 "effects cannot be told apart from the residuals. Leave one out, or use "
                 "residual='unstructured'."
             )
-        for column, levels in zip(factor.columns, factor.levels, strict=True):
-            warnings += [text for text in _coded_gaps(column, levels, codes) if text not in warnings]
         if factor.size < FEW_LEVELS:
             warnings.append(
                 f"{name} has only {factor.size} levels, too few for a variance. Make it a fixed term."
@@ -70,14 +64,3 @@ def _imitates_residuals(effects: Effects, factor: int, arrays: dict[str, Any]) -
     gram = fourth[rows[:, None], rows, cols[:, None], cols] + fourth[rows[:, None], cols, cols[:, None], rows]
     traces = cross.sum(axis=2)[rows, cols]
     return bool(2 * traces @ np.linalg.lstsq(gram, traces, rcond=None)[0] > (1 - 1e-9) * len(groups))
-
-
-def _coded_gaps(column: str, levels: list[Any], codes: MissingCodes) -> list[str]:
-    """A group may well be numbered 99, but hardly -99 when no other number is negative."""
-    negative = [level for level in levels if not isinstance(level, str) and level < 0]
-    if not (negative and COMMON_CODES.issuperset(negative) and codes.is_checked(column)):
-        return []
-    return [
-        f"the rows in which {quoted(column)} is {negative[0]:g} count as one group. If that means missing, "
-        f"pass na_values={{{quoted(column)}: [{negative[0]:g}]}}; if it is real, an empty list."
-    ]

@@ -62,7 +62,9 @@ def fit_mixed(
     arrays["levels"] = (
         np.array(groups[: len(effects.factors)], dtype=np.uint32).reshape(-1, source.rows.n_used).T
     )
-    source.warnings += check_groups(reading, effects, arrays, source.codes)
+    source.warnings += check_groups(reading, effects, arrays)
+    covariates = [name for equation in effects.equations for name in equation.predictors.columns]
+    reading.codes = source.codes.settled([*outcome.columns, *reading.columns, *covariates])
     bounds = None if outermost is None else bounds_of(groups[outermost])
     arrays |= {} if bounds is None else {"bounds": bounds[:, None]}
     nodes = _nodes(n_quad, reading, effects)

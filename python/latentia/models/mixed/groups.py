@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Floats, Labels, Positions
-from latentia.data.categorical import read_labels
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.rows import Rows
+from latentia.data.subjects import read_ids
 from latentia.errors import DataError, listing, quoted
 from latentia.models.common import Source
 
@@ -35,9 +35,7 @@ class Factor:
 
     def read(self, frame: Frame, codes: MissingCodes) -> tuple[list[Positions], list[list[Any]]]:
         """For each column, each row's position among its values or -1, and those values."""
-        frame.require(self.columns)
-        # A group may well be numbered 99, so only codes given for its column apply.
-        found = [read_labels(name, frame.column(name), codes.only_by_column()) for name in self.columns]
+        found = [read_ids(name, frame, codes) for name in self.columns]
         return [positions for positions, _ in found], [levels for _, levels in found]
 
     def match(self, frame: Frame, codes: MissingCodes) -> Positions:

@@ -111,6 +111,8 @@ def regression(
         censored=censored,
     )
     snapshot, reml = Snapshot.of(data, common.get("na_values")), options.flag("reml", reml)
+    if reml and "estimator" in common:
+        raise ModelError("estimator='ML' and reml=True ask for different fits. Leave one out.")
     if residual is None and (subject is not None or time is not None):
         raise ModelError(
             "subject and time go with residual. For a random intercept, add (1 | id) to the formula."

@@ -9,6 +9,7 @@ from latentia.arrays import Floats
 from latentia.data.equation import Equation
 from latentia.data.outcome import Outcome
 from latentia.data.predictors import Predictors
+from latentia.data.snapshot import Snapshot
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.models.common import FitOptions, Source, refuse_others
 from latentia.models.likelihood import Compiled, fit_likelihood
@@ -25,7 +26,6 @@ def iv(
     data: Any,
     *,
     method: str | None = None,
-    estimator: str | None = None,
     weights: str | None = None,
     **common: Unpack[FitOptions],
 ) -> IvFit:
@@ -60,6 +60,7 @@ def iv(
     >>> fit.estimates().query("rhs == 'received'")["est"].round(4).tolist()
     [0.0032]
     """
+    estimator = common.pop("estimator", None)
     refuse_others(iv, common)
     if method is not None and estimator is not None:
         raise ModelError("method and estimator are one option here. Give one.")
@@ -68,13 +69,13 @@ def iv(
     for option in (key for key in ("n_starts", "max_iter", "information") if common.get(key) is not None):
         raise ModelError(f"{option} does not apply to iv(), which has no likelihood and no iterations.")
     errors, source = Errors.of(common, is_glm=False), Source.of(data, common)
-    first, second, arrays = _read(formula, weights, source)
+    outcome, first, second, arrays = _read(formula, weights, source)
     endogenous, excluded = _roles(first, second)
     table = Compiled("instrumented", {"is_liml": method == "liml"})
     table.add_linear(*second.coefficients())
     design = source.survey.design()
     stages = Stages.of(first, second, endogenous, excluded, arrays, design)
-    codes = source.codes.settled(second.predictors.columns)
+    codes = source.codes.settled(second.predictors.columns + first.predictors.columns)
     fit = fit_likelihood(
         IvFit,
         table,
@@ -85,13 +86,19 @@ def iv(
         equation=second,
         codes=codes,
         method=method,
+        outcome=outcome,
+        instruments=first,
+        weights=weights,
+        snapshot=Snapshot.of(data, common.get("na_values")),
     )
     fit._finish(stages, errors)
     return announce(fit)
 
 
-def _read(formula: str, weights: str | None, source: Source) -> tuple[Equation, Equation, dict[str, Floats]]:
-    """The equations of the instruments and of the regressors, and the core's arrays."""
+def _read(
+    formula: str, weights: str | None, source: Source
+) -> tuple[Outcome, Equation, Equation, dict[str, Floats]]:
+    """The outcome, the equations of the instruments and of the regressors, and the core's arrays."""
     frame, rows, codes = source.frame, source.rows, source.codes
     response, regressors, instruments = parse_instruments(formula)
     after, before = ({own.variables[j].label for j in own.offsets} for own in (instruments, regressors))
@@ -121,7 +128,7 @@ def _read(formula: str, weights: str | None, source: Source) -> tuple[Equation, 
         arrays["roots"] = np.sqrt(read_weights(weights, frame, rows, codes))[:, None]
         columns *= arrays["roots"]
         given *= arrays["roots"]
-    return first, second, arrays
+    return outcome, first, second, arrays
 
 
 def _roles(first: Equation, second: Equation) -> tuple[list[str], list[str]]:

@@ -177,7 +177,7 @@ def _check_two_step(pair: Pair, common: dict[str, Any], propensity: bool) -> Non
         "propensity=True": propensity,
         "n_starts": common.get("n_starts") not in (None, 1),
         "information": str(common.get("information", "observed")).lower() != "observed",
-        "estimator": str(common.get("estimator") or "ml").lower() != "ml",
+        "estimator": "estimator" in common,
     }
     for option in (option for option, is_given in needs_likelihood.items() if is_given):
         raise ModelError(f"{option} needs method='ml': two steps have no likelihood.")

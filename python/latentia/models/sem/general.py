@@ -1,7 +1,7 @@
 """The general model: outcomes of any family, and products of factors, by marginal maximum likelihood."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, cast
 
 from latentia import options
@@ -68,6 +68,9 @@ def read_options(request: Request) -> FitOptions:
 def read_layout(request: Request, syntax: Syntax, source: Source) -> tuple[Layout, dict[str, Any]]:
     """The table with its measures, and the core's arrays."""
     measures, arrays, conventions, is_ambiguous = read_measures(request, syntax, source)
+    if "intercepts" in conventions.group_equal:
+        # An ordinal outcome has thresholds in place of an intercept.
+        conventions = replace(conventions, group_equal=conventions.group_equal | {"thresholds"})
     return Layout.of(syntax, measures, conventions, is_ambiguous), arrays
 
 

@@ -132,6 +132,8 @@ def _check(method: Method, request: Request, survey: list[str]) -> None:
             "aux works through full-information ML. Use estimator='ML' or 'MLR', with missing='fiml'."
         )
     if request.sample_cov is not None:
+        if survey:
+            raise ModelError(f"{survey[0]} needs the rows of data, not sample_cov.")
         if method.estimator == "wls":
             raise ModelError("estimator='WLS' needs the rows of data, not sample_cov.")
         refuse(
@@ -169,6 +171,10 @@ def _check(method: Method, request: Request, survey: list[str]) -> None:
             f"uses the expected information, not information={method.information!r}.",
         )
     if method.information == "first_order":
+        if survey and not request.se:
+            raise ModelError(
+                f"information='first_order' would cancel in the sandwich that {survey[0]} needs."
+            )
         refuse(_FROM_SCORES[:2], "would cancel with information='first_order'. Use 'observed' or 'expected'.")
     if survey and method.estimator != "wls":
         refuse(

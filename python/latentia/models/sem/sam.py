@@ -9,7 +9,8 @@ import numpy as np
 
 from latentia import _core, options
 from latentia.data.missing import MissingCodes
-from latentia.errors import ModelError, listing, quoted, suggestion
+from latentia.data.redundancy import never_together
+from latentia.errors import DataError, ModelError, listing, quoted, suggestion
 from latentia.models.sem.continuous import prepare
 from latentia.models.sem.method import choose_method, is_conditional
 from latentia.models.sem.reading import Loaded, RowReader, load_moments
@@ -75,7 +76,10 @@ def _check_request(request: Request, syntax: Syntax, data: Any) -> None:
     if (data is None) == (request.sample_cov is None):
         raise ModelError(f"sam() needs either data or sample_cov{'' if data is None else ', not both'}.")
     for option in _REFUSED:
-        if (value := getattr(request, option)) is not None and (option, value) != ("estimator", "ML"):
+        if (value := getattr(request, option)) is not None and (option, str(value).upper()) != (
+            "estimator",
+            "ML",
+        ):
             raise ModelError(f"sam() fits both steps by maximum likelihood, and does not take {option}.")
     if heading := syntax.sections[0].group or syntax.sections[0].level:
         raise syntax.source.error(
@@ -131,6 +135,8 @@ def _fit(
     if table.exploratory:
         raise ModelError("sam() does not support efa() blocks. Use sem().")
     _check_scales(table)
+    if method.missing == "fiml":
+        _check_pairs(table, loaded)
     positions, blocks = positions_in(table.blocks[0]), _measurement_blocks(table, given)
     indicators = {name for names, _ in blocks for name in names}
     structural = [name for name in positions if name not in indicators]
@@ -166,6 +172,16 @@ def _fit(
         structural=structural,
         latent=result["latent"],
     )
+
+
+def _check_pairs(table: Table, loaded: Loaded) -> None:
+    for block, place in zip(table.blocks, loaded.places, strict=True):
+        names = block.roles.observed
+        if pair := never_together(loaded.sample.of_group(block.group, len(names))):
+            raise DataError(
+                f"sam() needs all covariances, but {listing(names[j] for j in pair)} are never observed "
+                f"together{place}. Use sem()."
+            )
 
 
 def _check_scales(table: Table) -> None:

@@ -224,11 +224,13 @@ class JointFit(LikelihoodFit):
         is_hazard = np.array(
             [row.lhs in ("event", "class") or row.lhs.startswith("log_hazard") for row in self.parameters]
         )
-        if (loose := is_hazard & (self.se > MOST_SPREAD * np.linalg.norm(self.jacobian, axis=1))).any():
+        # Where the search gave up there are no errors, and the slope itself is vast.
+        sizes = self.se if self.converged else np.abs(self.est) * [row.op == "~" for row in self.parameters]
+        if (loose := is_hazard & (sizes > MOST_SPREAD * np.linalg.norm(self.jacobian, axis=1))).any():
             self.se[loose] = np.nan
             problems.append(
-                f"{self._named(loose)} have no finite estimate, as when a level or a class has no events. "
-                "Merge or leave out the terms that do this."
+                f"{self._named(loose)} have no finite estimate, as when a level or a class has no events, or "
+                "the measures put the events in exact order. Merge or leave out the terms that do this."
             )
         return problems
 

@@ -18,6 +18,8 @@ from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.mixture.measurement import Measurement
 
+#: So large a logit on a unit scale makes nearly every outcome certain.
+VAST = 30.0
 #: A logit on a unit scale whose variance is larger is on its way to infinity.
 MOST_VARIANCE = 1e4
 
@@ -130,7 +132,7 @@ class Layout:
                 diverging[self.within] = self.changes(found, np.eye(self.n_core)[:, loose])[self.within].any(
                     axis=1
                 )
-        diverging[self.within] |= self._diverging_within(found)
+        diverging[self.within] |= self._diverging_within(found) | self._ran_away(found)
         variances = np.nan if covariance is None else self._variances(found, covariance)
         se = np.sqrt(np.where(held | unidentified | diverging, np.nan, np.maximum(variances, 0)))
         return Estimates(est, se, held, unidentified, diverging)
@@ -148,6 +150,17 @@ class Layout:
         return np.asarray(
             np.linalg.norm(product(slopes, directions), axis=1) > 1e-4 * np.linalg.norm(slopes, axis=1)
         )
+
+    def _ran_away(self, found: dict[str, Any]) -> Flags | bool:
+        """Which rows of the measurement model depend on a vast logit, where the search gave up."""
+        params = found["params"][self.n_logits :]
+        vast = (
+            [] if found["converged"] else [j for j in self.measurement.unbounded() if abs(params[j]) > VAST]
+        )
+        if not vast:
+            return False
+        jacobian = self.measurement.jacobian(params)
+        return np.asarray((np.eye(len(params)) if jacobian is None else jacobian)[:, vast].any(axis=1))
 
     def _in_user_units(self, logits: Floats) -> Floats:
         blocks = logits.reshape(self.n_logits // self.width, self.width, logits.shape[1])

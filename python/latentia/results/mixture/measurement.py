@@ -150,6 +150,10 @@ class Measurement(ABC):
         """The sets of items that may depend on each other within a class."""
         return []
 
+    def coded_levels(self) -> dict[str, list[Any]]:
+        """The levels of each column of codes, if the model has categorical items."""
+        return {}
+
     def check_group(self, responses: Responses, where: str) -> list[str]:
         """Refuse one group's rows if they cannot have parameters of their own, or return warnings.
 

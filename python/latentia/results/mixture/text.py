@@ -9,6 +9,7 @@ import pandas as pd
 from latentia import _core
 from latentia.arrays import Flags, Floats
 from latentia.errors import listing
+from latentia.parameters import undefined
 from latentia.results.document import Notes, Table, estimate_cells, number
 
 if TYPE_CHECKING:
@@ -64,8 +65,8 @@ def warnings(fit: "MixtureFit") -> list[str]:
         )
     if table.diverging.any() and not table.diverging[fit.layout.logits].any():
         found.append(
-            f"some outcomes are certain within a class: {_named(fit, table.diverging)} would grow without "
-            "limit, so their sizes mean nothing and they have no standard errors."
+            f"some outcomes or moves are certain within a class: {_named(fit, table.diverging)} would grow "
+            "without limit, so their sizes mean nothing and they have no standard errors."
         )
     elif table.diverging.any():
         found.append(
@@ -85,6 +86,7 @@ def warnings(fit: "MixtureFit") -> list[str]:
             "the classes. Those draws are kept, so some membership coefficients have inflated standard "
             "errors, and an interval that reaches them has no real limit on that side."
         )
+    found += undefined(fit.parameters, fit.est) if fit.converged else []
     counts = (fit.est[fit.layout.sizes] * fit._n_classified()).tolist()
     if small := [k for k, count in enumerate(counts, 1) if count < SMALL_CLASS]:
         found.append(

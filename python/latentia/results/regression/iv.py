@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +14,19 @@ from latentia.arrays import Floats, product
 from latentia.data.equation import Equation
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
+from latentia.data.outcome import Outcome
 from latentia.data.rows import Rows
+from latentia.data.snapshot import Snapshot
+from latentia.data.withheld import kept
 from latentia.errors import ModelError, listing
 from latentia.models.regression.errors import Errors
 from latentia.models.regression.instruments import Stages, Test, Tested
+from latentia.models.regression.weights import read_weights
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import Fit, flat_frame
 from latentia.results.regression.student import StudentFit
+from latentia.results.selection.base import written
+from latentia.simulation.draw import Draw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +47,11 @@ class IvFit(StudentFit):
     #: With one endogenous regressor: its reduced form after the outcome's, and the unit of its slope there.
     reduced: Tested | None = None
     unit: float = 1.0
+    #: These four are for `simulate`.
+    outcome: Outcome | None = None
+    instruments: Equation | None = None
+    weights: str | None = None
+    snapshot: Snapshot = field(default_factory=Snapshot)
 
     def diagnostics(self) -> pd.DataFrame:
         """Tests of the instruments, with the columns ``test, statistic, df1, df2, pvalue``.
@@ -114,6 +125,51 @@ class IvFit(StudentFit):
         summary = super().summary()
         summary.title = f"latentia {self._title()}"
         return summary
+
+    def _simulate(self, draw: Draw) -> pd.DataFrame:
+        """Outcomes for whole rows of regressors and instruments, which keep whatever form they have.
+
+        Fitted rows are always drawn afresh: in them, the first stage's residuals are exactly
+        uncorrelated with the instruments, which would hide a part of the sampling error.
+        """
+        if self.outcome is None or self.instruments is None:
+            raise ModelError("this saved fit does not hold its instruments. Fit it again to simulate.")
+        first, second, fitted = self.instruments, self.equation, self.snapshot.frame
+        names = [*second.predictors.columns, *first.predictors.columns, *options.several(self.weights)]
+        if draw.data is not None or fitted is None:
+            given = draw.given(names, None)
+        else:
+            draw = replace(draw, n=draw.size(self.n_obs, len(names)))
+            given = draw.given(names, fitted, self.rows.used, None, self.design.weights())
+        rows = Rows((frame := Frame(given)).index)
+        columns = np.hstack([each.matrix(frame, rows, self.codes) for each in (second, first)])
+        slopes, noise = self._outcome_given_all(), draw.random.standard_normal(len(given))
+        if self.weights is not None:
+            noise /= np.sqrt(read_weights(self.weights, frame, rows, self.codes))
+        values = second.centre + second.scale * product(np.column_stack([columns, noise]), slopes)[:, 0]
+        return given.assign(
+            **written(self.outcome, values + second.predictors.offset(frame, rows, self.codes))
+        )
+
+    @kept
+    def _outcome_given_all(self) -> Floats:
+        """Its slopes on the regressors, on the instruments and on a standard normal error.
+
+        The structural error is ``Vγ + e``, where ``V = X − ZΠ`` are the first stages' residuals.
+        """
+        weights, table = self.design.weights(), self.arrays["columns"]
+        roots = 1.0 if weights is None else np.sqrt(weights)[:, None]
+        terms, given = roots * table[:, :-1], roots * self.arrays["instruments"]
+        errors = roots * table[:, -1:] - product(terms, self.core_params[:, None])
+        stages: Floats = np.asarray(
+            np.linalg.solve(product(given.T, given), product(given.T, terms)), dtype=float
+        )
+        left = terms - product(given, stages)
+        control: Floats = np.asarray(
+            np.linalg.lstsq(product(left.T, left), product(left.T, errors), rcond=1e-12)[0], dtype=float
+        )
+        sd = np.sqrt(np.square(errors - product(left, control)).sum() / self.n_obs)
+        return np.vstack([self.core_params[:, None] + control, -stages @ control, sd])
 
     def _unweighted(self) -> Floats:
         columns: Floats = self.arrays["columns"]

@@ -9,14 +9,15 @@ import pandas as pd
 
 from latentia import _core
 from latentia.arrays import Floats, Labels, Positions
-from latentia.data.categorical import match_labels, read_labels
+from latentia.data.categorical import match_labels
 from latentia.data.clusters import Clusters
 from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.numeric import screen_rows
 from latentia.data.sample import Sample
+from latentia.data.subjects import read_ids
 from latentia.data.variables import read_variables
-from latentia.errors import DataError, ModelError, quoted
+from latentia.errors import ModelError
 from latentia.results.sem.scores import draw_variables
 
 if TYPE_CHECKING:
@@ -96,10 +97,9 @@ def _new_rows(fit: "TwoLevelFit", frame: Frame) -> Iterator[GroupRows]:
     recipe, groups = fit.recipe, np.zeros(frame.n_rows, dtype=np.intp)
     frame.require([fit.cluster, *([recipe.group] if recipe.group else [])])
     if recipe.group:
-        groups = match_labels(frame, recipe.group, fit.group_labels, recipe.codes.only_by_column())
-    labels = read_labels(fit.cluster, frame.column(fit.cluster), recipe.codes.only_by_column())[0]
-    for row in np.flatnonzero(labels < 0)[:1]:
-        raise DataError(f"cluster column {quoted(fit.cluster)} is missing in row {frame.row(int(row))}.")
+        groups = match_labels(frame, recipe.group, fit.group_labels, recipe.codes)
+    labels = read_ids(fit.cluster, frame, recipe.codes)[0]
+    groups = np.where(labels < 0, -1, groups)
     ranges = fit._ranges()
     read: dict[tuple[str, ...], Floats] = {}
     for group, within in enumerate(fit.table.blocks[::2]):

@@ -7,11 +7,11 @@ import numpy as np
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.numeric import count_observed, keep_rows, screen
+from latentia.data.redundancy import collinear
 from latentia.data.responses import Responses
 from latentia.data.variables import read_variables
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.models.classes import Source
-from latentia.models.lpa.checks import collinear
 from latentia.models.sem.classes.admissible import coordinates, units_of
 from latentia.models.sem.classes.normal import NormalClasses, sorted_by_gaps
 from latentia.models.sem.classes.table import class_table
