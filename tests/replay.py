@@ -70,18 +70,16 @@ def are_same(first, second, tolerance=1e-6):
 
 def columns_read(case):
     """The columns of its data that a case uses."""
-    names, column = {}, Frame.column
+    names, require = [], Frame.require
 
-    def noted(frame, name):
-        names[name] = names.get(name) or (
-            frame.index is case.data.index or frame.index.equals(case.data.index)
-        )
-        return column(frame, name)
+    def noted(frame, wanted, *limit):
+        names.extend(wanted if frame.index.equals(case.data.index) else [])
+        return require(frame, wanted, *limit)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Frame, "column", noted)
+        patch.setattr(Frame, "require", noted)
         again(case)
-    return [name for name, is_data in names.items() if is_data]
+    return [name for name in dict.fromkeys(names) if name in case.data]
 
 
 def role_of(case, name):

@@ -29,7 +29,9 @@ POSITIONAL = (
 def columns(name):
     """One of each role and kind among the columns that a case reads."""
     case, found = CASES[name], {}
-    for column in columns_read(case):
+    used = columns_read(case)
+    assert used
+    for column in used:
         values = case.data[column]
         found.setdefault((role_of(case, column), values.dtype.kind, min(values.nunique() // 3, 8)), column)
     return list(found.values())

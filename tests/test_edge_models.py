@@ -1,5 +1,7 @@
 """Models that trouble other programs, in each function where they can arise."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -275,3 +277,13 @@ def test_an_undefined_value_of_a_mixture_is_named():
     with pytest.warns(lt.LatentiaWarning) as raised:
         lt.sem("x1 ~ a*x2\nc := log(-1 - a^2)", scores(), n_classes=2, n_starts=2)
     assert any("'c'" in str(each.message) for each in raised)
+
+
+def test_a_map_without_links_predicts_from_the_covariates():
+    fit, data = CASES["spatial_lag"].result, CASES["spatial_lag"].data
+    found = fit.predict(data.assign(x=data["x"].where(data.index == data.index[0])))["y"].dropna()
+    assert found.tolist() == pytest.approx([fit.est[:3] @ [1, *data[["x", "z"]].iloc[0]]])
+
+
+def test_a_mixture_of_subjects_counts_them():
+    assert re.search(r"Number of subjects +200", repr(CASES["mixture_random"].result))

@@ -236,6 +236,7 @@ def test_a_refusal_gives_its_own_reason(call, reason):
         ("lca", {"n_classes": {1: []}}, "n_classes"),
         ("cfa", {"missing": 0}, "missing=0"),
         ("sem_families", {"missing": 0}, "missing=0"),
+        ("sam", {"blocks": [None]}, "at least one factor"),
         ("joint", {"association": 0}, "association"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -154,7 +154,7 @@ class Neighbors:
 
     def _roots(self) -> Floats:
         """What makes the standardized matrix symmetric, or zeros."""
-        sums, counts = np.bincount(self.sources, self.weights, self.size), self.counts()
+        sums, counts = self.apply(np.ones(self.size)), self.counts()
         if self.is_symmetric:
             return np.sqrt(np.where(counts > 0, sums / sums.max(initial=1e-300), 1.0))
         # A symmetric binary matrix that has been standardized already.

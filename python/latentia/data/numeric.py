@@ -25,7 +25,10 @@ def read_numeric(frame: Frame, names: Sequence[str], codes: MissingCodes) -> Flo
     frame.require(names)
     values = np.empty((frame.n_rows, len(names)), order="F")
     for position, name in enumerate(names):
-        read_column(frame, name, frame.column(name), codes, values[:, position])
+        if (floats := frame.floats(name)) is not None and not codes.of(name):
+            values[:, position] = floats
+        else:
+            read_column(frame, name, frame.column(name), codes, values[:, position])
     return values
 
 

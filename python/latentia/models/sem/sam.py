@@ -211,6 +211,8 @@ def _measurement_blocks(table: Table, given: Any) -> list[tuple[list[str], list[
         links.append([row.lhs for step in program for row in by_param.get(step.get("param", -1), [])])
     for block in given.values() if isinstance(given, dict) else options.several(given):
         links.append(names := options.names("blocks", block))
+        if not names:
+            raise ModelError("each of blocks must name at least one factor.")
         if unknown := [name for name in names if name not in roles.latent]:
             raise ModelError(
                 f"blocks names {quoted(unknown[0])}, which is not a "

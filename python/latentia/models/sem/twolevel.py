@@ -57,7 +57,13 @@ def fit_levels(request: Request, syntax: Syntax, data: Any) -> TwoLevelFit:
             f"{MAX_SCALED_MOMENTS:,}. For robust standard errors alone, add test='standard'."
         )
     recipe = recipe_of(
-        request, syntax, table, conventions, method, loaded, reader.codes.settled(reader.names)
+        request,
+        syntax,
+        table,
+        conventions,
+        method,
+        loaded,
+        reader.codes.settled([*reader.names, reader.request.group or ""]),
     )
     with recipe.runtime.tracked(
         request.progress if method.bootstrap else False, method.bootstrap, "draw"

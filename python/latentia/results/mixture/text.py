@@ -113,8 +113,11 @@ def _named(fit: "MixtureFit", flags: Flags, most: int = 12) -> str:
 
 def facts(fit: "MixtureFit") -> list[list[str]]:
     degenerate = int(np.isnan(fit.start_logliks).sum())
+    # A chain counts its series itself.
+    has_subjects = fit.measurement.subject and fit.measurement.result_type() is None
     return [
         ["Number of classes", str(fit.n_classes)],
+        *([["Number of subjects", str(fit.n_units)]] if has_subjects else []),
         *([["Number of groups", str(len(fit.group_labels))]] if fit.group_labels else []),
         ["Starts that reached the best log-likelihood", f"{fit.n_replicated} of {len(fit.start_logliks)}"],
         *([["Starts that ended with an empty or collapsed class", str(degenerate)]] if degenerate else []),
