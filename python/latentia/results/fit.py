@@ -19,6 +19,8 @@ from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, listing, quoted, warn
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Summary, Table
+from latentia.results.frames import flat_frame as flat_frame
+from latentia.results.frames import named_numbers
 from latentia.results.intervals import Draws, wald_columns
 from latentia.simulation.draw import Draw
 
@@ -99,9 +101,7 @@ class Fit(Recorded, ABC):
         measures = self._measures()
         if options.flag("robust", robust) and "cfi_robust" not in measures:
             measures |= self._robust_measures()
-        return pd.Series(
-            np.array(list(measures.values()), dtype=np.float64), index=list(measures), copy=False
-        )
+        return named_numbers(measures)
 
     def vcov(self) -> pd.DataFrame:
         """The covariance matrix of the free parameters; NaN for those without a standard error."""
@@ -326,18 +326,6 @@ class Fit(Recorded, ABC):
             f"latentia {title}: {state} {iterations}",
             [Notes("Warnings", self.warnings), Table("", facts + counts)],
         )
-
-
-def flat_frame(columns: dict[str, Any]) -> pd.DataFrame:
-    """A table that R can read: reticulate converts text held as objects, but not pandas 3's ``str``."""
-    texts = {
-        name: pd.Index(values, dtype=object)
-        for name, values in columns.items()
-        if isinstance(values, list | np.ndarray) and len(values) and isinstance(values[0], str)
-    }
-    # Copying each array is quicker than letting pandas merge them into blocks.
-    copies = {name: values.copy() for name, values in columns.items() if isinstance(values, np.ndarray)}
-    return pd.DataFrame(columns | copies | texts, copy=False)
 
 
 class _Warned(Protocol):
