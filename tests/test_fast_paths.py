@@ -132,24 +132,33 @@ def test_counts_on_a_grid_and_past_its_limit(largest):
         assert step @ np.linalg.solve(fit.vcov(), step) == pytest.approx(plain, rel=1e-3)
 
 
-def test_scores_of_items_with_unequal_levels():
-    """The first-order information, from differences of each row's log density."""
+@pytest.mark.parametrize("itemtype", ["graded", "gpcm"])
+def test_information_of_items_with_unequal_levels(itemtype):
+    """Both kinds, from differences of each row's log density. Some rows are complete, and some not."""
     _, data = one_factor(300, 5, missing=0.1)
     data = data.apply(lambda item: pd.qcut(item, 2 + int(item.name[1:]), labels=False))
-    fit = lt.irt(data, "graded", information="first_order")
-    at, nodes = free_values(fit), np.linspace(-7, 7, 141)
+    fit, nodes = lt.irt(data, itemtype), np.linspace(-7, 7, 141)
+    at = free_values(fit)
 
     def logs(values):
         joint = stats.norm.pdf(nodes)
         for name, item in data.items():
-            cuts = np.r_[-np.inf, values[values.index.str.startswith(f"{name}|")], np.inf]
-            slope = values[values.index.str.endswith(f"=~{name}")].item()
-            chances = np.diff(special.expit(cuts[:, None] - slope * nodes), axis=0)
+            cuts = values[values.index.str.startswith(f"{name}|")].to_numpy()
+            gaps = values[values.index.str.endswith(f"=~{name}")].item() * nodes - cuts[:, None]
+            if itemtype == "graded":
+                chances = -np.diff(special.expit(gaps), axis=0, prepend=1, append=0)
+            else:
+                chances = special.softmax(np.vstack([0 * nodes, gaps.cumsum(axis=0)]), axis=0)
             joint = joint * np.vstack([chances, np.ones(141)])[item.fillna(-1).astype(int)]
         return np.log(joint.sum(axis=1))
 
     scores = slopes(lambda steps: logs(at + 1e-5 * steps), np.zeros(len(at))) / 1e-5
-    assert_allclose(fit.vcov(), np.linalg.inv(scores @ scores.T), rtol=1e-3, atol=1e-6)
+    first_order = lt.irt(data, itemtype, information="first_order").vcov()
+    units = np.outer(*[np.diag(first_order) ** 0.5] * 2)
+    assert_allclose(first_order / units, np.linalg.inv(scores @ scores.T) / units, atol=1e-3)
+    for step in np.random.default_rng(1).normal(0, 1e-3, (5, len(at))):
+        plain = (2 * logs(at) - logs(at + step) - logs(at - step)).sum()
+        assert step @ np.linalg.solve(fit.vcov(), step) == pytest.approx(plain, rel=1e-4)
 
 
 def test_tables_from_blocks(monkeypatch):

@@ -1,7 +1,9 @@
 //! A row's vector at the nodes of a grid without specific variables, a register at a time.
 //!
-//! Each entry depends only on the node and on one item's answer. So a register of entries is a blend
-//! of its values at each level, under a mask of the items that have that answer.
+//! Each entry depends only on the node and on one item's answer. So a register of entries is a sum of a few
+//! *terms*: its values at one level, under a mask of entries that have that answer.
+
+use std::hint::black_box;
 
 use super::chunk::Chunk;
 use super::tables::Tables;
@@ -12,10 +14,31 @@ use crate::numeric::simd::{self, Cell, WIDTH};
 const MOST_NODES: usize = 4096;
 
 pub struct Blend {
-    /// For each register of entries and each level, the values at each node.
-    values: Vec<Vec<Vec<Cell>>>,
-    /// For each entry, where its answer is among the row's. The first answer is 0, for the shared entries.
-    owners: Vec<[usize; WIDTH]>,
+    registers: Vec<Register>,
+    /// For each node, every register at each of its levels. These are the *slots*.
+    table: Vec<Cell>,
+    n_slots: usize,
+    /// Of each register.
+    n_terms: usize,
+}
+
+#[derive(Default, Clone)]
+struct Register {
+    first_slot: usize,
+    n_levels: usize,
+    /// Where each entry's answer is among the row's. A last answer of 0 serves the shared entries.
+    answers: [usize; WIDTH],
+    /// The distinct ones among those.
+    owners: Vec<usize>,
+}
+
+/// What one row after another can use.
+#[derive(Default)]
+pub struct Scratch {
+    answers: Vec<u8>,
+    masks: Vec<Cell>,
+    slots: Vec<usize>,
+    sums: Vec<Cell>,
 }
 
 impl Blend {
@@ -25,64 +48,128 @@ impl Blend {
         if size > MOST_NODES || blocks.iter().any(|block| block.specific.is_some()) {
             return None;
         }
-        let own = |&item: &usize| (&items[item][..], tables.plan.levels[item]);
-        let parts = [(shared, 1)].into_iter().chain(blocks.iter().flat_map(|block| &block.items).map(own));
-        let (mut blend, mut entry) = (Self { values: Vec::new(), owners: Vec::new() }, 0);
-        for (owner, (values, n_levels)) in parts.enumerate() {
-            let width = values.len() / (n_levels * size);
-            for column in 0..width {
-                let (register, lane) = (entry / WIDTH, entry % WIDTH);
-                blend.owners.resize(register + 1, [0; WIDTH]);
-                blend.values.resize(register + 1, Vec::new());
-                blend.owners[register][lane] = owner;
-                let levels = &mut blend.values[register];
-                levels.resize_with(levels.len().max(n_levels), || vec![Cell::ZERO; size]);
-                for (cells, values) in levels.iter_mut().zip(values.chunks_exact(size * width)) {
-                    let values = values[column..].iter().step_by(width);
-                    cells.iter_mut().zip(values).for_each(|(cell, value)| cell[lane] = *value);
+        let own = blocks.iter().flat_map(|block| &block.items).enumerate();
+        let own = own.map(|(answer, &item)| (answer, &items[item][..], tables.plan.levels[item]));
+        let parts = Vec::from_iter([(items.len(), shared, 1)].into_iter().chain(own));
+        let width = |part: usize| parts[part].1.len() / (parts[part].2 * size);
+        let entries =
+            Vec::from_iter((0..parts.len()).flat_map(|part| (0..width(part)).map(move |j| (part, j))));
+        let (mut registers, mut n_slots) = (Vec::new(), 0);
+        for entries in entries.chunks(WIDTH) {
+            let answers: [_; WIDTH] = std::array::from_fn(|i| parts[entries[i.min(entries.len() - 1)].0].0);
+            let n_levels = entries.iter().fold(1, |most, entry| parts[entry.0].2.max(most));
+            let owners = answers.chunk_by(|a, b| a == b).map(|run| run[0]).collect();
+            registers.push(Register { first_slot: n_slots, n_levels, answers, owners });
+            n_slots += n_levels;
+        }
+        let mut table = vec![Cell::ZERO; size * n_slots];
+        for (node, cells) in table.chunks_exact_mut(n_slots.max(1)).enumerate() {
+            for (entry, &(part, column)) in entries.iter().enumerate() {
+                let ((_, values, n_levels), first) = (parts[part], registers[entry / WIDTH].first_slot);
+                let width = width(part);
+                for level in 0..n_levels {
+                    cells[first + level][entry % WIDTH] = values[(level * size + node) * width + column];
                 }
-                entry += 1;
             }
         }
-        Some(blend)
+        let n_terms = registers.iter().map(|own| own.n_levels.min(own.owners.len())).max()?;
+        Some(Self { registers, table, n_slots, n_terms })
     }
 
     /// Gives `spread` the row's vector at `nodes`, which come with their shares.
-    pub fn add_row(&self, chunk: &Chunk, row: usize, nodes: &[(usize, f64)], spread: &mut Spread) {
-        let mut answers = Vec::with_capacity(self.owners.len() * WIDTH + 1);
-        answers.push(0);
-        chunk.blocks.iter().for_each(|keys| answers.extend(keys.answers(keys.of_row[row] as usize)));
-        let (rows, stride) = (spread.nodes(nodes.iter().map(|node| node.1)), self.owners.len());
-        let mut masked: Vec<(Cell, &[Cell])> = Vec::with_capacity(WIDTH);
+    pub fn add_row(
+        &self,
+        row: (&Chunk, usize),
+        nodes: &[(usize, f64)],
+        work: &mut Scratch,
+        spread: &mut Spread,
+    ) {
+        let rows = spread.nodes(nodes.iter().map(|node| node.1));
         simd::dispatch(
             #[inline(always)]
             || {
-                for register in 0..stride {
-                    let (levels, owners) = (&self.values[register], &self.owners[register]);
-                    let own = Cell::from_fn(|i| f64::from(answers[owners[i]]));
-                    // A bit for each level that has been taken. A missing answer is no level.
-                    let mut taken = [0_u64; 4];
-                    masked.clear();
-                    for &owner in owners {
-                        let level = usize::from(answers[owner]);
-                        if taken[level / 64] >> (level % 64) & 1 == 0 && level < levels.len() {
-                            taken[level / 64] |= 1 << (level % 64);
-                            masked
-                                .push((Cell::from_fn(|i| f64::from(own[i] == level as f64)), &levels[level]));
-                        }
-                    }
-                    for position in 0..nodes.len() {
-                        let mut sum = Cell::ZERO;
-                        for (mask, values) in &masked {
-                            let value = &values[nodes[position].0];
-                            sum.update(|i, sum| sum + mask[i] * value[i]);
-                            // Without a barrier the compiler vectorizes across the registers, by gathers.
-                            std::hint::black_box(());
-                        }
-                        rows[position * stride + register] = sum.0;
-                    }
+                self.choose_terms(row, work);
+                for (position, &(node, _)) in nodes.iter().enumerate() {
+                    let cells = &self.table[node * self.n_slots..][..self.n_slots];
+                    let target = &mut rows[position * self.registers.len()..][..self.registers.len()];
+                    self.combine(&work.masks, |term| cells[work.slots[term]], target);
                 }
             },
         );
+    }
+
+    /// The same with the mean as the only node.
+    pub fn add_mean(
+        &self,
+        row: (&Chunk, usize),
+        nodes: &[(usize, f64)],
+        work: &mut Scratch,
+        spread: &mut Spread,
+    ) {
+        let (target, total) = (spread.nodes([1.0].into_iter()), nodes.iter().map(|node| node.1).sum::<f64>());
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                self.choose_terms(row, work);
+                let Scratch { masks, slots, sums, .. } = work;
+                sums.clear();
+                sums.resize(slots.len(), Cell::ZERO);
+                for &(node, share) in nodes {
+                    let (cells, share) = (&self.table[node * self.n_slots..][..self.n_slots], share / total);
+                    for term in 0..slots.len() {
+                        let (mut sum, cell) = (sums[term], cells[slots[term]]);
+                        sum.update(|i, sum| sum + share * cell[i]);
+                        black_box(());
+                        sums[term] = sum;
+                    }
+                }
+                self.combine(masks, |term| sums[term], target);
+            },
+        );
+    }
+
+    /// A register has a term for each level or for each item, whichever are fewer. Other terms are 0.
+    #[inline(always)]
+    fn choose_terms(&self, (chunk, row): (&Chunk, usize), work: &mut Scratch) {
+        let Scratch { answers, masks, slots, .. } = work;
+        chunk.answers(row, answers);
+        answers.push(0);
+        masks.resize(self.registers.len() * self.n_terms, Cell::ZERO);
+        slots.resize(masks.len(), 0);
+        for (index, register) in self.registers.iter().enumerate() {
+            let (first, Register { first_slot, n_levels, owners, .. }) = (index * self.n_terms, register);
+            if *n_levels <= owners.len() {
+                let own = Cell::from_fn(|i| f64::from(answers[register.answers[i]]));
+                for level in 0..*n_levels {
+                    masks[first + level] = Cell::from_fn(|i| f64::from(own[i] == level as f64));
+                    slots[first + level] = first_slot + level;
+                    black_box(());
+                }
+                continue;
+            }
+            for (term, &owner) in owners.iter().enumerate() {
+                // A missing answer is no level.
+                let level = usize::from(answers[owner]);
+                let chosen = if level < *n_levels { owner } else { usize::MAX };
+                masks[first + term] = Cell::from_fn(|i| f64::from(register.answers[i] == chosen));
+                slots[first + term] = first_slot + level.min(n_levels - 1);
+                black_box(());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn combine(&self, masks: &[Cell], value: impl Fn(usize) -> Cell, target: &mut [[f64; WIDTH]]) {
+        for (register, target) in target.iter_mut().enumerate() {
+            let mut sum = Cell::ZERO;
+            for own in 0..self.n_terms {
+                let term = register * self.n_terms + own;
+                let (mask, value) = (masks[term], value(term));
+                sum.update(|i, sum| sum + mask[i] * value[i]);
+                // Without a barrier the compiler vectorizes across the registers, by gathers.
+                black_box(());
+            }
+            *target = sum.0;
+        }
     }
 }

@@ -9,6 +9,7 @@ pub struct Keys {
     /// The key of each row.
     pub of_row: Vec<u32>,
     pub count: usize,
+    n_items: usize,
     /// Each key's answers to the block's items.
     answers: Vec<u8>,
 }
@@ -16,8 +17,7 @@ pub struct Keys {
 impl Keys {
     #[inline(always)]
     pub fn answers(&self, key: usize) -> &[u8] {
-        let size = self.answers.len() / self.count;
-        &self.answers[key * size..][..size]
+        &self.answers[key * self.n_items..][..self.n_items]
     }
 }
 
@@ -35,9 +35,18 @@ impl Chunk {
                 .flat_map(|&row| codes.iter().skip(row).step_by(rows.len()))
                 .copied()
                 .collect();
-            Keys { of_row, count: first_row.len(), answers }
+            Keys { of_row, count: first_row.len(), n_items: items.len(), answers }
         };
         Self { n_rows: rows.len(), blocks: plan.blocks.iter().map(|block| keys(&block.items)).collect() }
+    }
+
+    /// Overwrites `answers` with those of a row, block after block.
+    #[inline(always)]
+    pub fn answers(&self, row: usize, answers: &mut Vec<u8>) {
+        answers.clear();
+        for keys in &self.blocks {
+            answers.extend_from_slice(keys.answers(keys.of_row[row] as usize));
+        }
     }
 }
 

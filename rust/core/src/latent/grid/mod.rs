@@ -13,6 +13,7 @@
 
 mod blend;
 mod chunk;
+mod linear;
 mod nodes;
 mod plan;
 mod sweep;

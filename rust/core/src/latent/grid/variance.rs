@@ -7,8 +7,11 @@
 //! Its first entries belong to the normal system, and have no product of two specific variables. So
 //! they are their value with those at their means, plus a change for each block.
 
-use super::blend::Blend;
+use std::sync::OnceLock;
+
+use super::blend::{self, Blend};
 use super::chunk::Chunk;
+use super::linear::Linear;
 use super::nodes::peak_information;
 use super::sweep::Sweep;
 use super::tables::Tables;
@@ -35,7 +38,19 @@ pub struct Vectors<'a> {
     /// The entries of each block: the shared ones if it changes them, then its items'.
     entries: Vec<Vec<usize>>,
     /// `shared` and `items` in one table, where that is possible.
-    blend: Option<Blend>,
+    blend: OnceLock<Option<Blend>>,
+    linear: OnceLock<Option<Linear>>,
+}
+
+/// What the rows of a chunk share.
+struct Work {
+    /// The nodes of a row that matter, with their shares.
+    nodes: Vec<(usize, f64)>,
+    /// For each block: its means, and the variances around them.
+    means: Vec<Means>,
+    within: Vec<Spread>,
+    blend: blend::Scratch,
+    spread: Spread,
 }
 
 /// `E[v_b | g]` for each key of a block and primary node, found when first needed.
@@ -83,24 +98,32 @@ impl<'a> Vectors<'a> {
                 .flat_map(|&item| values.places[item].clone());
             (0..block.specific.map_or(0, |_| n_shared)).chain(own).collect()
         }));
-        let blend = Blend::new(tables, &shared, &items);
-        Self { tables, what, width, n_shared, shared, changes, items, entries, blend }
+        let (blend, linear) = (OnceLock::new(), OnceLock::new());
+        Self { tables, what, width, n_shared, shared, changes, items, entries, blend, linear }
     }
 
     /// Adds the variances of a chunk that `sweep` has just counted to the lower triangle of `total`.
     pub fn add_variance(&self, sweep: &mut Sweep, chunk: &Chunk, weights: &[f64], total: &mut Matrix) {
-        let mut spreads = Vec::from_iter(self.entries.iter().map(|entries| Spread::new(entries.len())));
-        let (mut spread, mut means) = (Spread::new(self.width), self.empty_means(chunk));
-        let narrow = self.narrow();
-        for (row, &weight) in weights[..chunk.n_rows].iter().enumerate().filter(|pair| *pair.1 > 0.0) {
-            match self.add_row(sweep, chunk, row, true, &mut means, &mut spreads, &mut spread) {
-                true if chunk.n_rows >= 256 => spread.close_smooth(weight, narrow),
-                _ => _ = spread.close(weight),
+        let mut weights = weights[..chunk.n_rows].to_vec();
+        if let Some(linear) = self.linear.get_or_init(|| Linear::new(self.tables, &self.shared, &self.items))
+        {
+            linear.add_variance(sweep, chunk, &mut weights, total);
+            if weights.iter().all(|&weight| weight == 0.0) {
+                return;
+            }
+        }
+        let (mut work, narrow) = (self.work(chunk), self.narrow());
+        for (row, &weight) in weights.iter().enumerate().filter(|pair| *pair.1 > 0.0) {
+            self.add_row(sweep, chunk, row, true, &mut work);
+            if chunk.n_rows >= 256 && work.nodes.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1) {
+                work.spread.close_smooth(weight, narrow);
+            } else {
+                work.spread.close(weight);
             }
         }
         let order = self.order();
-        total.add_at(&order, &order, &spread.finish().mirrored());
-        for ((entries, spread), block) in self.entries.iter().zip(spreads).zip(&self.tables.plan.blocks) {
+        total.add_at(&order, &order, &work.spread.finish().mirrored());
+        for ((entries, spread), block) in self.entries.iter().zip(work.within).zip(&self.tables.plan.blocks) {
             if block.specific.is_some() {
                 total.add_at(entries, entries, &spread.finish().mirrored());
             }
@@ -110,12 +133,11 @@ impl<'a> Vectors<'a> {
     /// The mean for each row of a chunk, one after another.
     pub fn means(&self, sweep: &mut Sweep, chunk: &Chunk) -> Vec<f64> {
         sweep.tabulate(chunk);
-        let mut spreads = Vec::from_iter(self.entries.iter().map(|entries| Spread::new(entries.len())));
-        let (mut spread, mut means) = (Spread::new(self.width), self.empty_means(chunk));
+        let mut work = self.work(chunk);
         let (order, mut result) = (self.order(), vec![0.0; chunk.n_rows * self.width]);
         for (row, result) in result.chunks_exact_mut(self.width.max(1)).enumerate() {
-            self.add_row(sweep, chunk, row, false, &mut means, &mut spreads, &mut spread);
-            order.iter().zip(spread.close(0.0)).for_each(|(&entry, &value)| result[entry] = value);
+            self.add_row(sweep, chunk, row, false, &mut work);
+            order.iter().zip(work.spread.close(0.0)).for_each(|(&entry, &value)| result[entry] = value);
             for (axis, mean) in
                 self.tables.prior.mean.iter().enumerate().filter(|_| self.what == PerRow::Moments)
             {
@@ -143,49 +165,54 @@ impl<'a> Vectors<'a> {
         (0..self.n_shared).chain(own).collect()
     }
 
-    fn empty_means(&self, chunk: &Chunk) -> Vec<Means> {
-        let size = self.tables.n_primary();
-        chunk
-            .blocks
-            .iter()
-            .filter(|_| self.blend.is_none())
-            .map(|keys| Means { places: vec![0; keys.count * size], values: Vec::with_capacity(1 << 13) })
-            .collect()
+    fn blend(&self) -> Option<&Blend> {
+        self.blend.get_or_init(|| Blend::new(self.tables, &self.shared, &self.items)).as_ref()
     }
 
-    /// Gives `spread` the row's conditional mean at each primary node that matters. Returns whether those
-    /// are consecutive.
-    #[expect(clippy::too_many_arguments, reason = "each is a buffer with a life of its own")]
-    fn add_row(
-        &self,
-        sweep: &mut Sweep,
-        chunk: &Chunk,
-        row: usize,
-        is_counted: bool,
-        means: &mut [Means],
-        within: &mut [Spread],
-        spread: &mut Spread,
-    ) -> bool {
+    fn work(&self, chunk: &Chunk) -> Work {
         let size = self.tables.n_primary();
+        let empty =
+            |count: usize| Means { places: vec![0; count * size], values: Vec::with_capacity(1 << 13) };
+        Work {
+            nodes: Vec::new(),
+            means: chunk
+                .blocks
+                .iter()
+                .filter(|_| self.blend().is_none())
+                .map(|keys| empty(keys.count))
+                .collect(),
+            within: self.entries.iter().map(|entries| Spread::new(entries.len())).collect(),
+            blend: blend::Scratch::default(),
+            spread: Spread::new(self.width),
+        }
+    }
+
+    /// Gives `work.spread` the row's conditional mean at each primary node that matters. A row that is
+    /// not counted needs only their mean.
+    fn add_row(&self, sweep: &mut Sweep, chunk: &Chunk, row: usize, is_counted: bool, work: &mut Work) {
+        let (size, Work { nodes, means, within, blend, spread }) = (self.tables.n_primary(), work);
         let least = NEGLIGIBLE[usize::from(!is_counted || chunk.n_rows * size < 4000)];
-        let nodes = crate::numeric::simd::dispatch(
+        nodes.clear();
+        crate::numeric::simd::dispatch(
             #[inline(always)]
             || {
                 let (peak, posterior) = (sweep.posterior(chunk, row).1, sweep.posterior.row(0, size));
-                let mut nodes = Vec::with_capacity(peak.len());
-                nodes.extend(peak.map(|node| (node, posterior[node])).filter(|pair| pair.1 > least));
-                nodes
+                for node in peak {
+                    if posterior[node] > least {
+                        nodes.push((node, posterior[node]));
+                    }
+                }
             },
         );
-        let is_consecutive = nodes.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1);
-        if let Some(blend) = &self.blend {
-            blend.add_row(chunk, row, &nodes, spread);
-            return is_consecutive;
+        match self.blend() {
+            Some(table) if is_counted => return table.add_row((chunk, row), nodes, blend, spread),
+            Some(table) => return table.add_mean((chunk, row), nodes, blend, spread),
+            None => {}
         }
         for (index, (keys, means)) in chunk.blocks.iter().zip(&mut *means).enumerate() {
             let (key, block, mut is_filled) =
                 (keys.of_row[row] as usize, &self.tables.plan.blocks[index], false);
-            for &(node, _) in &nodes {
+            for &(node, _) in &*nodes {
                 if means.places[key * size + node] > 0 {
                     continue;
                 }
@@ -207,7 +234,7 @@ impl<'a> Vectors<'a> {
                 means.values.extend_from_slice(within[index].close(weight));
             }
         }
-        for &(node, share) in &nodes {
+        for &(node, share) in &*nodes {
             let (shared, mut rest) = spread.node(share).split_at_mut(self.n_shared);
             shared.copy_from_slice(&self.shared[node * self.n_shared..][..self.n_shared]);
             for (index, (keys, means)) in chunk.blocks.iter().zip(&*means).enumerate() {
@@ -222,7 +249,6 @@ impl<'a> Vectors<'a> {
                 target.copy_from_slice(own);
             }
         }
-        is_consecutive
     }
 
     /// Gives `spread` a block's entries at each node of its specific variable, at one primary node.
