@@ -245,7 +245,9 @@ def dynamic_factor(seed):
 )
 def regression(seed, n=500):
     data = regression_data.outcomes(n, seed)
-    return lt.regression("count ~ x + g", data, family="negative_binomial", zero_inflation="1", **ONE)
+    return lt.regression(
+        "count ~ x + g", data, family="negative_binomial", zero_inflation="1", na_values=[], **ONE
+    )
 
 
 @population("The same, 2,000 rows", POPULATIONS["regression"].truth)
