@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from every_fit import CASES
@@ -90,3 +91,12 @@ def test_a_plot_without_terms_is_refused():
         fit = lt.biprobit("binary ~ offset(y > -0.3)", 'arm == "drug" ~ binary', long())
     with pytest.raises(lt.ModelError, match="nothing to draw"):
         fit.plot("effects")
+
+
+@pytest.mark.parametrize(
+    ("name", "caption"), [("cfa_groups", "Group Grant-White"), ("sem_two_level", "Level 1")]
+)
+def test_a_diagram_says_which_block_it_shows(name, caption):
+    figure = CASES[name].result.plot()
+    plt.close(figure)
+    assert caption in [text.get_text() for text in figure.axes[0].texts]

@@ -1,13 +1,15 @@
 """Degenerate data for every fitting function."""
 
 import re
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+import latentia as lt
 from fuzzing.harness import Trial
-from fuzzing.judge import judge
+from fuzzing.judge import judge, methods_of
 from fuzzing.variants import VARIANTS
 
 
@@ -57,10 +59,22 @@ FRAMES = {f"{n} rows": lambda data, n=n: data.head(n) for n in (1, 2, 3, 5, 8, 1
 
 
 def trials(random, count):
+    """Fits to the changed data."""
+    for arguments in _changes(random, count):
+        yield Trial(f"run{arguments}", partial(run, *arguments, random.random() < 0.05))
+
+
+def new_rows(random, count):
+    """Sound fits that are given the changed data."""
+    for arguments in _changes(random, count):
+        yield Trial(f"score{arguments}", partial(score, *arguments))
+
+
+def _changes(random, count):
     """Each changes the frame, or one or two of the columns that the call names."""
     cases = [case for case in VARIANTS.values() if case.name not in ("power", "cfa_moments")]
     for _ in range(count):
-        case, draws = random.choice(cases), random.random() < 0.05
+        case = random.choice(cases)
         words = set(re.findall(r"\w+", repr(case.result.call.arguments)))
         named = [name for name in case.data if name in words]
         named = named if len(named) > 1 else list(case.data)
@@ -72,7 +86,7 @@ def trials(random, count):
         whole = "" if steps else random.choice(list(FRAMES))
         # The cases' own maps need an area.
         whole = "1 rows" if whole == "no rows" and "neighbors" in words else whole
-        yield Trial(f"run{(case.name, whole, steps)}", partial(run, case.name, whole, steps, draws))
+        yield case.name, whole, steps
 
 
 def changed(name, whole, steps):
@@ -85,3 +99,11 @@ def changed(name, whole, steps):
 def run(name, whole, steps, draws=True):
     data = changed(name, whole, steps)
     return judge(VARIANTS[name].run(data), data, draws=draws)
+
+
+def score(name, whole, steps):
+    result, data = VARIANTS[name].result, changed(name, whole, steps)
+    for method, parameters in methods_of(result).items():
+        if "data" in parameters and all(each == "data" or not parameters[each] for each in parameters):
+            with suppress(lt.LatentiaError):
+                getattr(result, method)(data=data, **{"se": True} if method == "predict" else {})

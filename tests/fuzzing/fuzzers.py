@@ -8,6 +8,8 @@ FUZZERS = {
     "priors": texts.priors,
     "files": files.trials,
     "frames": frames.trials,
+    "rows": frames.new_rows,
+    "methods": sizes.method_options,
     "options": sizes.options,
     "long": sizes.long_texts,
 }

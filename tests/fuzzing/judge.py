@@ -14,14 +14,15 @@ import latentia as lt
 from latentia.results.comparison import Comparison
 from latentia.results.fit import Fit
 
-#: Public, but not for a reader, or in need of another library.
-SKIPPED = {"of", "plot", "to_arviz"}
+#: These are slow, write files, or need another library.
+SKIPPED = {"plot", "report", "save", "to_arviz"}
 
 
 def use(result, data, *, draws=False):
     """Read each property, and call each method that needs no argument. Any of them may be refused."""
     calls = [result.__repr__, result._repr_html_]
-    calls += [partial(_member, result, name) for name in dir(type(result)) if name[0] != "_"]
+    calls += [partial(_read, result, name) for name in dir(type(result)) if name[0] != "_"]
+    calls += [getattr(result, name) for name, own in methods_of(result).items() if not any(own.values())]
     if isinstance(result, Fit):
         calls += [lambda: result.estimates(standardized=True), lambda: result.predict(data, se=True)]
         calls += [lambda: repr(result.diagnose())]
@@ -33,17 +34,26 @@ def use(result, data, *, draws=False):
             call()
 
 
-def _member(result, name):
+def methods_of(result):
+    """By public method, whether each of its arguments is required."""
+    names = [name for name in dir(type(result)) if name[0] != "_" and name not in SKIPPED]
+    return {
+        name: {
+            each.name: each.default is each.empty
+            for each in inspect.signature(getattr(result, name)).parameters.values()
+            if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        }
+        for name in names
+        if inspect.isfunction(getattr(type(result), name))
+    }
+
+
+def _read(result, name):
     try:
-        member = None if name in SKIPPED else getattr(result, name)
+        getattr(result, name)
     except AttributeError as error:
         if "a Bayesian fit has no" not in str(error):
             raise
-        return
-    if inspect.ismethod(member):
-        parameters = inspect.signature(member).parameters.values()
-        if all(each.default is not each.empty or each.kind == each.VAR_KEYWORD for each in parameters):
-            member()
 
 
 def judge(result, data, *, draws=False):

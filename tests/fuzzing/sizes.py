@@ -9,7 +9,7 @@ from every_fit import CASES
 import latentia as lt
 from fuzzing import texts
 from fuzzing.harness import Trial
-from fuzzing.judge import judge
+from fuzzing.judge import judge, methods_of
 from latentia.calls import Input
 
 VALUES = [
@@ -101,6 +101,25 @@ def with_option(name, option, value):
     case = CASES[name]
     function = getattr(lt, case.result.call.function)
     return judge(function(**_arguments(case) | {option: VALUES[value]}), case.data)
+
+
+def method_options(random, count):
+    """Each gives one of `VALUES` to an argument of a result's method, and to those that it requires."""
+    for _ in range(count):
+        case = random.choice(list(CASES.values()))
+        methods = methods_of(case.result)
+        if pairs := [(method, name) for method, own in methods.items() for name in own]:
+            value = random.randrange(len(VALUES))
+            arguments = case.name, *random.choice(pairs), value
+            yield Trial(
+                f"with_argument{arguments}  # {VALUES[value]!r:.30}", partial(with_argument, *arguments)
+            )
+
+
+def with_argument(name, method, option, value):
+    result = CASES[name].result
+    required = [each for each, is_required in methods_of(result)[method].items() if is_required]
+    getattr(result, method)(**dict.fromkeys([*required, option], VALUES[value]))
 
 
 def long_texts(random, count):

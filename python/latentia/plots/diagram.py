@@ -34,7 +34,8 @@ def path_diagram(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     Parameters
     ----------
     table : DataFrame
-        The parameters of one block: ``lhs``, ``op``, ``rhs``, ``value`` and ``fixed``.
+        The parameters of one block: ``lhs``, ``op``, ``rhs``, ``value`` and ``fixed``. Its ``group`` and
+        ``level``, if it has them, are the caption.
     ax : Axes, optional
         Where to draw, scaled to fit. By default, a new figure of the size that the model needs.
     """
@@ -49,7 +50,7 @@ def path_diagram(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     nodes = {name: _node(text, name in graph.latent) for name, text in texts.items()}
     place(graph, nodes)
     routes = route(graph, nodes)
-    figure, ax, scale = _page(ax, list(nodes.values()), routes)
+    figure, ax, scale = _page(ax, list(nodes.values()), routes, _caption(table))
     _draw_routes(ax, routes, scale)
     for name, node in nodes.items():
         width, height = 2 * node.half_width, 2 * node.half_height
@@ -104,20 +105,33 @@ def _node(text: str, is_latent: bool) -> Node:
     return Node(max(0.26, width / 2 + 0.09), height / 2 + 0.07, is_round=False)
 
 
-def _page(ax: Axes | None, nodes: list[Node], routes: list[Route]) -> tuple[Figure, Axes, float]:
+def _caption(table: pd.DataFrame) -> str:
+    """The block's group and level, if the model has several."""
+    places = [f"{name} {table[name].iloc[0]}" for name in ("group", "level") if name in table]
+    caption = printable(", ".join(places))
+    return caption[:1].upper() + caption[1:]
+
+
+def _page(
+    ax: Axes | None, nodes: list[Node], routes: list[Route], caption: str
+) -> tuple[Figure, Axes, float]:
     """Axes that show everything, and how many inches of the page an inch of the layout takes."""
     boxes = [(node.centre, node.half_size) for node in nodes]
     boxes += [(found.label_at, found.label_half_size) for found in routes]
     corners = [centre + sign * half_size for centre, half_size in boxes for sign in (-1, 1)]
     points = np.vstack([*corners, *(found.points for found in routes)])
     low, high = points.min(axis=0) - 0.15, points.max(axis=0) + 0.15
+    high[1] += 0.25 * bool(caption)
     figure, axes = canvas(ax, *(high - low) * min(1, LARGEST_PAGE / max(high - low)))
     if ax is None:
         figure.set_layout_engine("none")
         axes.set_position((0, 0, 1, 1))
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     axes.set_axis_off()
-    return figure, axes, float(np.min(np.divide(axes.bbox.size, figure.dpi * (high - low))))
+    scale = float(np.min(np.divide(axes.bbox.size, figure.dpi * (high - low))))
+    if caption:
+        _write(axes, np.array([(low[0] + high[0]) / 2, high[1] - 0.15]), caption, size=NAME_SIZE * scale)
+    return figure, axes, scale
 
 
 def _draw_routes(ax: Axes, routes: list[Route], scale: float) -> None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.errors import ModelError
-from latentia.plots.canvas import canvas, class_legend, plain
+from latentia.plots.canvas import canvas, class_legend, plain, sized_labels
 from latentia.plots.profiles import chosen_items
 from latentia.plots.trajectories import MOST_CURVES, class_colors, draw_band, draw_curves
 
@@ -73,7 +73,7 @@ def plot_growth(
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(axis="y", alpha=0.25)
     axes[0].set(ylabel="Mean" if is_raw else "Mean of the linear predictor")
-    class_legend(axes[-1], lines, [f"{name} ({size:.0%})" for name, size in fit.class_sizes.items()])
+    class_legend(axes[-1], lines, sized_labels(fit))
     return figure
 
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentia import options
-from latentia.plots.canvas import COLORS, canvas, class_legend, plain
+from latentia.plots.canvas import COLORS, canvas, class_legend, plain, sized_labels
 from latentia.plots.profiles import chosen_items
 
 if TYPE_CHECKING:
@@ -51,6 +51,6 @@ def plot_means(
     ax.set_xticks(
         range(len(names)), map(plain, names), rotation=40 * slanted, ha="right" if slanted else "center"
     )
-    class_legend(ax, lines, [f"{name} ({size:.0%})" for name, size in fit.class_sizes.items()])
+    class_legend(ax, lines, sized_labels(fit))
     ax.set(ylabel="Standardized mean" if standardized else "Mean")
     return figure

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from latentia import options
 from latentia.arrays import Floats
 from latentia.errors import ModelError, quoted, suggestion
-from latentia.plots.canvas import COLORS, canvas, class_legend, plain
+from latentia.plots.canvas import COLORS, canvas, class_legend, plain, sized_labels
 
 if TYPE_CHECKING:
     from latentia.results.mixture import MixtureFit
@@ -51,7 +51,7 @@ def plot_profiles(
     index, positions = fit.measurement.profile_rows()
     places = dict(zip(((item, str(level)) for item, level in index), positions, strict=True))
     values = table[["est", "ci_lower", "ci_upper"]].to_numpy()
-    classes = [f"{label} ({size:.0%})" for label, size in zip(fit.class_labels, fit.class_sizes, strict=True)]
+    classes = sized_labels(fit)
     numeric = [name for name in names if name in scales]
     if not numeric and any(len(found) > 2 for found in levels.values()):
         return _bars({key: values[rows, 0] for key, rows in places.items()}, levels, classes, ax)

@@ -61,7 +61,9 @@ def plot_means(
         ax.set_xticks(range(len(values)), map(plain, values))
     if len(curves) > 1:
         class_legend(ax, lines, _line_names(found, x, len(values)))
-    ax.set(xlabel=plain(x), ylabel=plain(reading.label + " (linear predictor)" * (grid.scale == "link")))
+    label = f"Probability of {reading.label}" if len(found.outcomes) > 1 else reading.label
+    label = f"{reading.label} (linear predictor)" if grid.scale == "link" else label
+    ax.set(xlabel=plain(x), ylabel=plain(label))
     return figure
 
 
@@ -96,7 +98,7 @@ def plot_coefficients(
         table["est"].where(table["se"].notna() | bool(table["se"].isna().all())), places, "o", color=COLORS[0]
     )
     ax.set_yticks(places, map(plain, table["lhs"] + " " + table["op"] + " " + table["rhs"]))
-    ax.set(xlabel=f"Estimate with {100 * level:g}% interval")
+    ax.set(xlabel=f"Estimate with {100 * level:g}% interval", ylim=(0.5 - len(table), 0.5))
     ax.spines[["top", "right"]].set_visible(False)
     return figure
 

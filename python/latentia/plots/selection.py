@@ -45,6 +45,7 @@ def plot_profile(fit: "SelectionFit", *, ax: Axes | None = None, **unknown: obje
     if not fit.design.is_complex:
         ax.axhline(-_DROP, color="0.5", linewidth=0.8, linestyle="--")
     ax.set_yscale("symlog", linthresh=5)
+    ax.yaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="Correlation of the errors", ylabel="Log-likelihood, less its maximum", xlim=(-1.02, 1.02))
     ax.set_ylim(top=1)
     ax.spines[["top", "right"]].set_visible(False)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from latentia.data.frame import Frame
 from latentia.errors import ModelError
-from latentia.plots.canvas import COLORS, canvas, plain
+from latentia.plots.canvas import COLORS, canvas, plain, ratio_axis
 from latentia.results.joint.futures import landmarks
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ def plot_hazard_ratios(fit: "JointFit", *, level: float = 0.95, ax: Axes | None 
         )
         ax.plot([low, high], [height, height], color=COLORS[0])
         ax.plot(middle, height, "o", color=COLORS[0])
-    ax.axvline(1, color="0.6", linewidth=0.8)
-    ax.set(xscale="log", xlabel="Hazard ratio", ylim=(max(len(shown), 1) - 0.5, -0.5))
+    ratio_axis(ax, "Hazard ratio")
+    ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
     ax.set_yticks(range(len(shown)), labels)
     ax.spines[["top", "right"]].set_visible(False)
     return figure

@@ -6,11 +6,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from latentia import options
 from latentia.errors import ModelError
-from latentia.plots.canvas import COLORS, canvas, plain
+from latentia.plots.canvas import COLORS, canvas, plain, ratio_axis
 
 if TYPE_CHECKING:
     from latentia.results.three_step import ThreeStepFit
@@ -34,15 +33,9 @@ def plot_odds_ratios(
         ax.hlines(places, rows["ci_lower"], rows["ci_upper"], color=color)
         ratios = rows["odds_ratio"].where(rows["ci_lower"].notna())
         ax.plot(ratios, places, _MARKERS[(k - 1) % len(_MARKERS)], color=color, label=f"Class {k}")
-    ax.axvline(1, color="0.5", linewidth=0.8, zorder=0)
+    ratio_axis(ax, f"Odds ratio against class {table['against'][0]}")
     ax.set_yticks(range(len(labels)), map(plain, labels))
-    ax.set(
-        xscale="log", ylim=(len(labels) - 0.5, -0.5), xlabel=f"Odds ratio against class {table['against'][0]}"
-    )
-    low, high = ax.get_xlim()
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e3 * low else (1,)))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure

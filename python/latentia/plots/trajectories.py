@@ -18,7 +18,7 @@ from latentia.data.numeric import read_numeric
 from latentia.data.rows import Rows
 from latentia.errors import ModelError, listing, quoted
 from latentia.models.mixture.reading import Reading
-from latentia.plots.canvas import COLORS, canvas, class_legend, plain
+from latentia.plots.canvas import COLORS, canvas, class_legend, plain, sized_labels
 
 if TYPE_CHECKING:
     from latentia.models.mixture.regression import Regression
@@ -76,7 +76,7 @@ def plot_trajectories(
         xlabel=plain(x),
         ylabel=plain(label + ", at an offset of 0" * bool(reading.predictors.formula.offsets)),
     )
-    class_legend(ax, lines, [f"{name} ({size:.0%})" for name, size in fit.class_sizes.items()])
+    class_legend(ax, lines, sized_labels(fit))
     return figure
 
 

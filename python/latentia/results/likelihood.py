@@ -117,7 +117,8 @@ class LikelihoodFit(Fit):
         return fit
 
     def summary(self) -> Summary:
-        summary = self._opening(self._title(), f"after {self.iterations} iterations", self._facts())
+        steps = "without iterating" if self.iterations == 0 else f"after {self.iterations} iterations"
+        summary = self._opening(self._title(), steps, self._facts())
         measures = self._measures()
         shown = [[label, number(measures.get(name))] for name, label in _MEASURES.items() if name in measures]
         summary.sections += [

@@ -284,8 +284,8 @@ class _Expander:
         if self.dot is not None:
             tree, self.dot = self.dot, None
             return self.expand(tree, sign)
-        if not self.others or len(self.others) > MAX_TERMS:
-            count = f"{len(self.others):,} columns here; it can stand for 1 to {MAX_TERMS}"
+        if not 0 < len(self.others) <= MAX_TERMS:
+            count = f"more than {MAX_TERMS} columns" if self.others else "no columns here"
             raise self.source.error(token, f"has a dot, which stands for {count}.", "Name the terms.")
         names = (Token("backticked", name, token.start) for name in self.others)
         return [(self._variable(Node(name.kind, name)),) for name in names]
