@@ -51,8 +51,8 @@ def test_a_bound_that_a_fixed_value_breaks_is_named_without_infinity():
     ("formula", "message"),
     [
         ("y ~ ns(week, knots = c(1e-8, 1e-320))", "needs distinct knots"),
-        ("y ~ 1:x", "has a number where it needs a variable"),
-        ("y ~ x * -1", "has a number where it needs a variable"),
+        ("y ~ 1:x", "terms of their own"),
+        ("y ~ x * -1", "terms of their own"),
         ("y ~ " + ":".join(f"I(x + {j})" for j in range(2000)), "more than 1,000 variables"),
         ("y ~ " + " + ".join(f"offset(x + {j})" for j in range(2000)), "more than 1,000 variables"),
     ],
@@ -100,3 +100,44 @@ def test_a_diagram_says_which_block_it_shows(name, caption):
     figure = CASES[name].result.plot()
     plt.close(figure)
     assert caption in [text.get_text() for text in figure.axes[0].texts]
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "column"),
+    [("mixed_scale", "predict", "x"), ("mixture_two_part", "factor_scores", "time")],
+)
+def test_new_rows_that_are_all_incomplete_get_no_scores(name, method, column):
+    data = CASES[name].data.assign(**{column: np.nan})
+    scores = getattr(CASES[name].result, method)(data, se=True)
+    assert scores.shape == (len(data), 2)
+    assert scores.isna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "column", "factor", "message"),
+    [
+        ("regression_inflated", "marginal_effects", "x", 1e9, "overflows"),
+        ("mixed_inflated", "marginal_effects", "x", 1e9, "overflows"),
+        ("spatial_counts", "simulate", "x", 1e9, "overflows"),
+        ("spatial_factor", "simulate", "people", 1e-320, "a size is above 0"),
+    ],
+)
+def test_new_rows_in_wild_units_are_refused(name, method, column, factor, message):
+    data = CASES[name].data
+    with pytest.raises(lt.DataError, match=message):
+        getattr(CASES[name].result, method)(data=data.assign(**{column: data[column] * factor}))
+
+
+def test_a_method_refuses_what_is_no_number():
+    with pytest.raises(lt.ModelError, match="minimum must be a number"):
+        CASES["cfa"].result.modification_indices(minimum="10")
+    with pytest.raises(lt.ModelError, match="rho must be"):
+        CASES["heckman"].result.profile([1j, 10**400])
+    with pytest.raises(lt.LatentiaError):
+        CASES["lca"].result.diagnostic_accuracy(positive=10**400)
+
+
+def test_errors_of_predictions_that_overflow_are_refused():
+    case = CASES["mixed_inflated"]
+    with pytest.raises(lt.DataError, match="overflows"):
+        case.result.predict(case.data.assign(x=case.data["x"] * 1e9), se=True)

@@ -20,7 +20,7 @@ VALUES = [
     1e-300,
     10**12,
     1e300,
-    10**30,
+    10**400,
     float("nan"),
     float("inf"),
     True,
@@ -28,7 +28,7 @@ VALUES = [
     "",
     "x" * 10**5,
 ]
-VALUES += [[], [[]], [None], [1, 1], (1, 10**12), {}, {"a": None}, {1: []}, range(3), b"a", 1j, object]
+VALUES += [[], [[]], [None], [1, 1], (1, 10**12), {}, {"a": None}, {1: []}, range(10**12), b"a", 1j, object()]
 #: Options that most functions take through their further keywords.
 SHARED = "se bootstrap n_starts max_iter seed na_values n_jobs progress cluster frequency group membership"
 #: Each is a call in which "@" stands for the piece many times over, and "§" counts them.

@@ -124,7 +124,7 @@ class Comparison(Recorded, Generic[AnyFit]):
     def lowest(self, measure: str) -> Any:
         """The key of the sound row with the lowest value; None if there is none."""
         values = {
-            key: row.measures.get(measure, math.nan)
+            key: row.measures.get(str(measure), math.nan)
             for key, row in self.candidates.items()
             if not row.problem
         }

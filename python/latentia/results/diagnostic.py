@@ -135,7 +135,9 @@ def _positive(positive: object, results: dict[str, dict[str, list[int]]]) -> dic
 def _level(value: Any, levels: Mapping[str, object]) -> str:
     """As the table writes it. 1, 1.0 and True are one value."""
     spellings = [value]
-    if isinstance(value, int | float | np.number | np.bool_) and float(value).is_integer():
+    if isinstance(value, int) or (
+        isinstance(value, float | np.number | np.bool_) and float(value).is_integer()
+    ):
         spellings += [int(value), *([bool(value)] if value in (0, 1) else [])]
     return next((text for text in map(str, spellings) if text in levels), str(value))
 

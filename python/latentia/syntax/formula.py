@@ -321,8 +321,8 @@ class _Expander:
         if not node.is_name and node.kind != "call":
             shown = node.operators[0] if node.operators else node.token
             if node.kind == "number" or (node.kind == "negate" and not list(_names(node))):
-                advice = "Only + 1, + 0 and - 1 have a meaning, as terms of their own. Put arithmetic in I()."
-                raise self.source.error(shown, "has a number where it needs a variable.", advice)
+                advice = "Only + 1, + 0 and - 1 can stand there, as terms of their own."
+                raise self.source.error(shown, "has a number outside I().", advice)
             raise self.source.error(shown, f"has {quoted(shown.text)} outside I().", SUPPORTED)
         if node.kind == "call" and node.token.text in CODINGS:
             return self._place(Variable(source=self.source, **coding(node, self.source)), False)

@@ -252,6 +252,9 @@ class Regression(Measurement):
         """The core is given the terms as the user wrote them, since it returns no covariances."""
         if (random := self.reading.random) is None:
             return super().scores(params, responses, runtime)
+        if not len(responses.values):
+            nothing = np.empty((self.n_classes, 0, len(random.names)))
+            return Scores(random.labels, nothing, nothing)
         values, run, parts = responses.values.copy(order="F"), self.runs["random"], []
         values[:, -len(random.names) :] = random.basis.original(values[:, -len(random.names) :])
         for own in self.own(params):

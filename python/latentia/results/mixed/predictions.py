@@ -9,7 +9,7 @@ from latentia.arrays import Floats, product
 from latentia.data.frame import Frame
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError
-from latentia.results.regression.predictions import Predicted
+from latentia.results.regression.predictions import Predicted, refuse_overflow
 
 if TYPE_CHECKING:
     from latentia.results.mixed.fit import MixedFit
@@ -37,7 +37,9 @@ def predict(fit: "MixedFit", predicted: Predicted, data: Any, random: bool) -> p
         return predicted.frame(fit, rows, arrays)
     if not predicted.has_errors:
         return predicted.frame(fit, rows, shifted(fit, arrays, shifts(fit, arrays, _own_effects(fit))))
-    values, errors = _with_errors(fit, predicted.quantity, arrays)
+    values = errors = np.empty((0, len(predicted.names)))
+    if rows.n_used:
+        values, errors = _with_errors(fit, predicted.quantity, arrays)
     both = np.hstack([predicted.centre + predicted.scale * values, predicted.scale * errors])
     return rows.frame(both, predicted.names + [f"{name}_se" for name in predicted.names])
 
@@ -141,7 +143,7 @@ def _with_errors(fit: "MixedFit", quantity: Any, arrays: Arrays) -> tuple[Floats
     )
     cells = {"cells": np.arange(count, dtype=np.uint32)[:, None], "shares": np.ones((count, 1))}
     found = fit._fixed_answer({"quantity": quantity, "cells": count}, shifted(fit, arrays, totals) | cells)
-    values = found["values"].reshape(-1, count).T
+    refuse_overflow(values := found["values"].reshape(-1, count).T)
 
     def moved(argument: int, step: float) -> Floats:
         changed = shifted(fit, arrays, totals | {argument: totals[argument] + step})

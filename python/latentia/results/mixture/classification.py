@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from latentia import _core, options
+from latentia import options
 from latentia.arrays import Floats
 from latentia.data.frame import Frame
 from latentia.data.responses import Responses
@@ -37,7 +37,7 @@ def average_posteriors(fit: "MixtureFit") -> pd.DataFrame:
 
 
 def expected_counts(fit: "MixtureFit") -> Floats:
-    posterior = _core.predict_mixture(fit.spec, fit.responses, fit.core_params, None, fit.runtime)[0]
+    posterior = fit._posterior(fit.responses)
     assigned, weights = posterior.argmax(axis=1), fit.design.weights()
     weighted = posterior if weights is None else posterior * weights[:, None]
     return np.array([np.bincount(assigned, column, fit.n_classes) for column in weighted.T], dtype=np.float64)

@@ -209,12 +209,17 @@ class MixtureFit(Fit):
         if options.flag("se", se) and (self.core_covariance is None or self.deficiency):
             raise ModelError("se=True needs an identified fit with standard errors.")
         responses, rows = (self.responses, self.rows) if data is None else self._read(Frame(data))
+        return rows.frame(responses.per_row(self._posterior(responses, se)), self._columns(se))
+
+    def _posterior(self, responses: Responses, se: bool = False) -> Floats:
+        """Units × classes, and as many columns of standard errors if `se`. New rows may leave no unit."""
+        if not len(responses.covariates):
+            return np.empty((0, self.n_classes * (1 + se)))
         covariance = self.core_covariance if se else None
         values, errors = _core.predict_mixture(
             self.spec, responses, self.core_params, covariance, self.runtime
         )
-        values = values if errors is None else np.hstack([values, errors])
-        return rows.frame(responses.per_row(values), self._columns(se))
+        return values if errors is None else np.hstack([values, errors])
 
     def summary(self) -> Summary:
         iterations = f"after {self.iterations} iterations"
@@ -234,8 +239,7 @@ class MixtureFit(Fit):
 
     def _draw_latent(self, data: Any, random: np.random.Generator) -> pd.DataFrame:
         responses, rows = (self.responses, self.rows) if data is None else self._read(Frame(data))
-        shares = _core.predict_mixture(self.spec, responses, self.core_params, None, self.runtime)[0]
-        classes = Draw(None, random).categories(shares)[:, None] + 1.0
+        classes = Draw(None, random).categories(self._posterior(responses))[:, None] + 1.0
         return rows.frame(responses.per_row(classes), ["latent_class"])
 
     def _facts(self) -> list[list[str]]:

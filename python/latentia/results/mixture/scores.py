@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from latentia import _core, options
+from latentia import options
 from latentia.data.frame import Frame
 from latentia.results.class_names import class_position
 
@@ -36,7 +36,7 @@ def factor_scores(
     names, means, spreads = fit.measurement.scores(
         fit.core_params[fit.layout.n_logits :], responses, fit.runtime
     )
-    shares = _core.predict_mixture(fit.spec, responses, fit.core_params, None, fit.runtime)[0]
+    shares = fit._posterior(responses)
     if latent_class is not None:
         shares[:] = np.arange(fit.n_classes) == class_position(fit.class_names, "latent_class", latent_class)
     scores = np.einsum("ik,kij->ij", shares, means)

@@ -14,7 +14,7 @@ from latentia.errors import DataError, ModelError, quoted, suggestion
 from latentia.results.fit import flat_frame
 from latentia.results.intervals import student_columns
 from latentia.results.invariance.multiplicity import adjusted
-from latentia.results.regression.predictions import Predicted
+from latentia.results.regression.predictions import Predicted, refuse_overflow
 
 if TYPE_CHECKING:
     from latentia.models.regression.reading import Reading
@@ -52,6 +52,7 @@ class Averages:
         arrays |= {"cells": cells.astype(np.uint32)[:, None], "shares": shares[:, None]}
         found = fit._fixed_answer({"quantity": predicted.quantity, "cells": len(labels)}, arrays)
         numbers = predicted.scale * np.hstack([found["values"], found["gradients"].T])
+        refuse_overflow(numbers)
         numbers = numbers.reshape(len(predicted.names), len(labels), -1).swapaxes(0, 1)
         return cls(labels, numbers, predicted.names, predicted.centre)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from latentia import options
 from latentia.arrays import Floats
 from latentia.data.rows import Rows
-from latentia.errors import ModelError
+from latentia.errors import DataError, ModelError
 from latentia.families import CONTINUOUS
 
 if TYPE_CHECKING:
@@ -63,6 +63,12 @@ class Predicted:
             return rows.frame(values, self.names)
         names = self.names + [f"{name}_se" for name in self.names]
         return rows.frame(np.hstack([values, self.scale * found["errors"]]), names)
+
+
+def refuse_overflow(means: Floats) -> None:
+    """For means that are to be differenced or squared."""
+    if (np.abs(means) > 1e150).any():
+        raise DataError("the model's mean overflows for some of these rows. Check their units and codes.")
 
 
 def covariance_of(fit: "FormulaFit") -> Floats:

@@ -112,7 +112,9 @@ class SelectionFit(EquationsFit):
         if self.loglik is None:
             raise ModelError("two steps have no likelihood to profile. Use method='ml'.")
         given = np.tanh(np.linspace(-1, 1, 41) * np.arctanh(0.99)) if rho is None else options.several(rho)
-        grid = np.asarray(pd.to_numeric(pd.Series(given, dtype=object), errors="coerce"), dtype=np.float64)
+        grid = np.array(
+            [each if isinstance(each, int | float) and abs(each) <= 1 else np.nan for each in given], float
+        )
         if not (0 < len(grid) <= 1000 and (np.abs(grid) <= MOST_CORRELATED).all()):
             raise ModelError(f"rho must be from 1 to 1,000 numbers within ±{MOST_CORRELATED}.")
         arrays, weights = {**self.arrays}, self.design.weights()

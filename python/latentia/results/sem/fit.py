@@ -2,6 +2,7 @@
 
 import json
 import math
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -161,6 +162,8 @@ class SemFit(Toolbox):
             Leave out smaller indices.
         """
         self._require_inference("modification indices")
+        if not (isinstance(minimum, numbers.Real) and abs(minimum) < 1e300):
+            raise ModelError(f"minimum must be a number, not {quoted(minimum)}.")
         if any(row.op == "<~" for row in self.parameters):
             raise ModelError("a model with composites has no modification indices. Use score_test(add=...).")
         candidates, positions = (

@@ -19,6 +19,7 @@ from latentia.data.withheld import kept
 from latentia.errors import ModelError, quoted
 from latentia.results.document import number
 from latentia.results.likelihood import LikelihoodFit
+from latentia.results.regression.predictions import refuse_overflow
 from latentia.results.selection.base import modelled_levels, written
 from latentia.results.spatial.base import STRUCTURES, MapFit, given_rows
 from latentia.results.spatial.moran import moran
@@ -79,7 +80,7 @@ class AreaCountsFit(MapFit):
         means, paces = self._means(values + rows.select(found["means"][:, 0]))
         own = {self.trend.equation.lhs: (means, paces)}
         if self.trend.outcome.family != "binomial":
-            own["risk"] = (means * np.exp(-offset),) * 2
+            own["risk"] = self._means(values - offset + rows.select(found["means"][:, 0]))
         table = rows.frame(np.column_stack([mean for mean, _ in own.values()]), list(own))
         table.insert(len(own), "effect", found["means"][:, 0], allow_duplicates=True)
         if not options.flag("se", se):
@@ -149,7 +150,9 @@ class AreaCountsFit(MapFit):
         if len(parts) > 1:
             rows.drop(outcome.missing(frame, codes), "no trials")
         effects = np.sqrt(self.est[width + 1]) * self._noise(self._map_of(frame), draw)
-        means = self._means(self.trend.at(self.core_params, frame, rows, codes)[0] + rows.select(effects))[0]
+        predictor = self.trend.at(self.core_params, frame, rows, codes)[0] + rows.select(effects)
+        with np.errstate(over="ignore"):
+            refuse_overflow(means := self._means(predictor)[0])
         trials = np.ones(len(means)) * (
             sum(evaluate(part, frame, rows, codes) for part in parts) if parts[1:] else 1
         )

@@ -12,7 +12,7 @@ from latentia import options
 from latentia.arrays import Floats, product
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
-from latentia.data.numeric import read_numeric, screen, screen_new
+from latentia.data.numeric import LARGEST, read_numeric, screen, screen_new
 from latentia.errors import DataError, ModelError, quoted
 from latentia.results.likelihood import LikelihoodFit
 from latentia.results.spatial.base import STRUCTURES, MapFit, given_rows
@@ -32,7 +32,7 @@ def read_sizes(name: str | None, frame: Frame, codes: MissingCodes) -> Floats:
     if name is None:
         return np.ones(frame.n_rows)
     screen(sizes := read_numeric(frame, [name], codes), [name], codes, varying=False, counts=[name])
-    if (is_bad := sizes[:, 0] <= 0).any():
+    if (is_bad := sizes[:, 0] < 1 / LARGEST).any():
         row = int(is_bad.argmax())
         raise DataError(
             f"a size is above 0, but {quoted(name)} is {sizes[row, 0]:g} in row {frame.row(row)}. Make it "
