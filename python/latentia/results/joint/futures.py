@@ -48,7 +48,7 @@ def surviving(fit: "JointFit", people: People, chosen: Positions, ends: Floats) 
 def _times(name: str, value: Any, most: int) -> Floats:
     given = options.several(value)
     if not 0 < len(given) <= most or not all(
-        isinstance(time, int | float) and 0 <= time < np.inf for time in given
+        isinstance(time, int | float) and 0 <= time < 1e300 for time in given
     ):
         raise ModelError(
             f"{name} must be {'times' if most > 1 else 'a time'} from 0 on, not {quoted(value)}."
