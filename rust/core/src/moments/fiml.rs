@@ -11,16 +11,19 @@
 //! what was observed (Louis, 1982).
 
 mod batch;
+mod factors;
 
 use std::ops::Range;
 
 use self::batch::Directions;
+use self::factors::Factors;
 use super::normal::{expected_information, observed_information, slope};
 use super::patterns::Patterns;
 use super::{Discrepancy, Evaluation, Implied, Information, Moments, Rows, Structure};
 use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::numeric::distributions::LN_2PI;
+use crate::numeric::simd::WIDTH;
 use crate::numeric::{Cholesky, Gap, Matrix, add_scaled};
 use crate::parallel;
 
@@ -89,16 +92,22 @@ impl<'a> FullInformation<'a> {
             let (mut constant, mut sums) = (0.0, Matrix::zeros(size, 1));
             let (mut products, mut unseen, mut gap) =
                 (Outer::new(size), Matrix::zeros(size, size), Gap::default());
-            for pattern in &self.patterns.list[range] {
-                gap.set(&pattern.missing, &precision)?;
-                constant += pattern.count * (gap.log_det() + (size - pattern.missing.len()) as f64 * LN_2PI);
-                gap.covariances(|i, j, value| unseen[(i, j)] += pattern.count * value);
-                self.patterns.for_each(pattern, mean, |row, weight| {
-                    gap.fill(&precision, row);
-                    add_scaled(sums.col_mut(0), weight, row);
-                    let root = weight.sqrt();
-                    products.push(row.iter().map(|value| value * root));
-                });
+            let (mut patterns, mut factors) =
+                (Vec::from_iter(&self.patterns.list[range]), Factors::default());
+            patterns.sort_by_key(|pattern| pattern.missing.len());
+            for batch in patterns.chunks(WIDTH) {
+                let log_dets = factors.set(batch, &precision)?;
+                for (lane, pattern) in batch.iter().enumerate() {
+                    factors.take(lane, pattern, &mut gap, &mut unseen);
+                    constant +=
+                        pattern.count * (log_dets[lane] + (size - pattern.missing.len()) as f64 * LN_2PI);
+                    self.patterns.for_each(pattern, mean, |row, weight| {
+                        gap.fill(&precision, row);
+                        add_scaled(sums.col_mut(0), weight, row);
+                        let root = weight.sqrt();
+                        products.push(row.iter().map(|value| value * root));
+                    });
+                }
             }
             Ok((constant, sums, products.finish(), unseen))
         };
@@ -112,7 +121,7 @@ impl<'a> FullInformation<'a> {
         Ok(Completed {
             loglik: -0.5 * (constant + count * factor.log_det() + precision.inner(&products)),
             mean: sums.scaled(1.0 / count).into_vec(),
-            scatter: products.plus(1.0, &unseen).scaled(1.0 / count),
+            scatter: products.plus(1.0, &unseen.mirrored()).scaled(1.0 / count),
             precision,
         })
     }

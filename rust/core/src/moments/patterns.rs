@@ -77,18 +77,19 @@ impl<'a> Patterns<'a> {
     /// with 0 for what is missing.
     pub fn for_each(&self, pattern: &Pattern, centre: &[f64], mut visit: impl FnMut(&mut [f64], f64)) {
         let (size, mut values) = (centre.len(), vec![0.0; centre.len()]);
-        let mut offer = |value: &dyn Fn(usize) -> f64, weight: f64| {
-            values.iter_mut().enumerate().for_each(|(j, target)| *target = value(j));
+        let mut offer = |values: &mut [f64], weight: f64| {
             pattern.missing.iter().for_each(|&j| values[j] = 0.0);
-            visit(&mut values, weight);
+            visit(values, weight);
         };
         for row in pattern.rows.iter().map(|&row| row as usize) {
-            offer(&|j| self.rows.data.col(j)[row] - centre[j], self.rows.weight(row));
+            (0..size).for_each(|j| values[j] = self.rows.data.col(j)[row] - centre[j]);
+            offer(&mut values, self.rows.weight(row));
         }
         if let Some((mean, spread)) = &pattern.summary {
             for (k, reach) in (0..size).flat_map(|k| [1.0, -1.0].map(|sign| (k, sign * (size as f64).sqrt())))
             {
-                offer(&|j| mean[j] - centre[j] + reach * spread[(j, k)], pattern.count / (2 * size) as f64);
+                (0..size).for_each(|j| values[j] = mean[j] - centre[j] + reach * spread[(j, k)]);
+                offer(&mut values, pattern.count / (2 * size) as f64);
             }
         }
     }

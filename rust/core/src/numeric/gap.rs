@@ -26,6 +26,14 @@ impl Gap {
         factor_small(&mut self.factor, missing.len())
     }
 
+    /// The same for a caller that has `L`, and writes it into the lower triangle of the result.
+    pub fn factor_for(&mut self, missing: &[usize]) -> &mut [f64] {
+        missing.clone_into(&mut self.missing);
+        self.scratch.resize(missing.len(), 0.0);
+        self.factor.resize(missing.len() * missing.len(), 0.0);
+        &mut self.factor
+    }
+
     /// Replaces NaN in centred rows by conditional means, and shows `visit` each such row's gap.
     pub fn complete_rows(centred: &mut Matrix, precision: &Matrix, mut visit: impl FnMut(usize, &mut Self)) {
         let (mut gap, mut row, mut missing) = (Self::default(), vec![0.0; centred.cols()], Vec::new());

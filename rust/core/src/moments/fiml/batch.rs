@@ -13,12 +13,14 @@
 
 use std::hint::black_box;
 
+use rustc_hash::FxHashMap;
+
 use crate::moments::patterns::{Pattern, Patterns};
 use crate::moments::{Direction, Implied, Structure};
 use crate::numeric::simd::{self, Cell, WIDTH};
 use crate::numeric::{Gap, Matrix};
 
-/// The directions of a structure, in a basis of only the columns that they use.
+/// The directions of a structure, in a basis of only the distinct columns that they use.
 pub struct Directions<'a> {
     precision: &'a Matrix,
     mean: &'a [f64],
@@ -89,9 +91,10 @@ fn counts(batch: &[&Pattern]) -> Cell {
 
 impl<'a> Directions<'a> {
     pub fn new(structure: &Structure, implied: &'a Implied, precision: &'a Matrix) -> Self {
-        let (mut used, mut places) = (Vec::new(), vec![None; implied.basis.cols()]);
+        let (mut used, mut places) = (Vec::new(), FxHashMap::default());
         let mut place = |column: usize| {
-            *places[column].get_or_insert_with(|| {
+            let bits = Vec::from_iter(implied.basis.col(column).iter().map(|value| value.to_bits()));
+            *places.entry(bits).or_insert_with(|| {
                 used.push(column);
                 used.len() - 1
             })
