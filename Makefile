@@ -24,7 +24,7 @@ R_MISSING = $(strip $(foreach package,$(R_PACKAGES) $(R_PACKAGES_NO_DEPS),\
 WITH_R = R_HOME="$(R_PREFIX)/lib/R" RPY2_CFFI_MODE=ABI PATH="$(VENV)/bin:$(R_PREFIX)/bin:$$PATH" \
 	LD_LIBRARY_PATH="$(R_PREFIX)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-.PHONY: build demo test lint validate validate-full bench bench-r wheel r r-package docs
+.PHONY: build demo test lint validate validate-full bench bench-scaling bench-r wheel r r-package docs
 .NOTPARALLEL:
 
 build: $(EXTENSION)
@@ -53,6 +53,10 @@ validate-full: build .venv/bridge
 # CASES="cfa million" runs the cases with either word in their name; CASES=--no-r leaves out R.
 bench: build .venv/bridge
 	$(WITH_R) python benchmarks/run.py $(CASES)
+
+# Every function and method at a usual size, and at ten times that in each dimension.
+bench-scaling: build
+	.venv/bin/python benchmarks/scaling.py --markdown $(CASES)
 
 # The time of each function from R, beside its time from Python.
 bench-r: build .venv/bridge

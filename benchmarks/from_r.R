@@ -1,42 +1,61 @@
-# The mean time of each function from R, beside the same call from Python. Run by `make bench-r`.
+# The mean time of each function and of the main methods from R, beside the same call from Python, at the usual
+# sizes of scaling_cases.py and with ten times the rows. Run by `make bench-r`.
+# With the argument "cpu", processor time stands in for the clock, as a busy machine needs. Any other
+# arguments name the functions to time.
 library(latentia)
 
-python <- reticulate::import_from_path("r_calls", "tests")
-calls <- latentia:::from_python(python$for_r())
-calls <- calls[order(vapply(calls, function(call) (call$name != call$fun) + !startsWith(call$name, call$fun), 0))]
-calls <- calls[!duplicated(vapply(calls, `[[`, "", "fun"))]
-# The column "data" is the part of the difference that converts the data.
-# With the argument "cpu", processor time stands in for the clock, as a busy machine needs.
-clock <- reticulate::import("time")[[if ("cpu" %in% commandArgs(TRUE)) "process_time" else "perf_counter"]]
+given <- commandArgs(TRUE)
+clock <- reticulate::import("time")[[if ("cpu" %in% given) "process_time" else "perf_counter"]]
+python <- reticulate::import_from_path("from_r", "benchmarks", convert = FALSE)
+functions <- reticulate::py_to_r(python$functions())
+if (length(setdiff(given, "cpu"))) functions <- intersect(functions, given)
 
-read <- reticulate::import("latentia.for_r.arguments", convert = FALSE)$read
+methods <- list(
+  summary = function(fit) format(summary(fit)),
+  estimates = function(fit) fit$estimates(),
+  predict = function(fit) predict(fit),
+  modification_indices = function(fit) fit$modification_indices(),
+  plot = function(fit) fit$plot(),
+  report = function(fit) fit$report(tempfile(fileext = ".html")),
+  save = function(fit) fit$save(tempfile(fileext = ".zip"))
+)
 
 timed <- function(run) {
   start <- clock()
-  run()
+  suppressWarnings(run())
   clock() - start
 }
 
-report <- function(name, from_r, from_python, data) {
-  convert <- function() read(latentia:::to_python(data))
+# Milliseconds from Python and from R.
+compared <- function(from_python, from_r) {
+  n <- max(1, min(30, round(0.1 / timed(from_r))))
   # Alternating the two makes any drift of the machine fall on both.
-  n <- max(20, min(50, round(0.3 / timed(from_r))))
   # The mean counts R's garbage collection, which a median would leave out.
-  times <- replicate(n, c(from_python(), timed(from_r), timed(convert)))
-  times <- 1000 * rowMeans(times)
-  cat(sprintf("%-20s%12.2f%12.2f%12.2f%12.2f\n", name, times[1], times[2], times[2] - times[1], times[3]))
+  1000 * rowMeans(replicate(n, c(reticulate::py_to_r(python$timed(from_python, clock)), timed(from_r))))
 }
 
-cat(sprintf("%-20s%12s%12s%12s%12s\n", "ms", "Python", "R", "difference", "data"))
-for (call in calls) {
-  from_r <- function() suppressWarnings(do.call(paste0("lt_", call$fun), call$arguments))
-  arguments <- reticulate::import("r_calls", convert = FALSE)$distinct()[call$name][1L]
-  report(call$name, from_r, function() python$timed(call$fun, arguments, clock), Filter(is.data.frame, call$arguments))
+measured <- function(name, factor) {
+  case <- python$Case(name, as.integer(factor))
+  arguments <- latentia:::from_python(reticulate::py_to_r(case$for_r()))
+  from_r <- function() suppressWarnings(do.call(paste0("lt_", name), arguments))
+  fit <- from_r()
+  times <- list(call = compared(case$call, from_r))
+  # Figures take long, and no data cross for them, so the first function stands for all.
+  wanted <- if (name == functions[[1]]) names(methods) else setdiff(names(methods), c("plot", "report"))
+  for (method in wanted) {
+    own <- case$method(method)
+    if (!is.null(reticulate::py_to_r(own))) times[[method]] <- compared(own, function() methods[[method]](fit))
+  }
+  times <- do.call(rbind, times)
+  data.frame(name, rows = paste0("x", factor), method = rownames(times), Python = times[, 1], R = times[, 2])
 }
 
-# A large table shows what converting the data costs.
-model <- "f =~ 0.7*x1 + 0.7*x2 + 0.7*x3 + 0.7*x4 + 0.7*x5 + 0.7*x6"
-large <- lt_simulate(model, 1e6)
-model <- gsub("0.7*", "", model, fixed = TRUE)
-arguments <- reticulate::dict(model = model, data = read(latentia:::to_python(large)))
-report("cfa, 1e6 rows", function() lt_cfa(model, large), function() python$timed("cfa", arguments, clock), large)
+grDevices::pdf(NULL)
+all <- do.call(rbind, lapply(functions, function(name) rbind(measured(name, 1), measured(name, 10))))
+if ("cfa" %in% functions) all <- rbind(all, transform(measured("cfa", 1000), rows = "1e6"))
+all$added <- all$R - all$Python
+print(format(all, digits = 2, nsmall = 1, scientific = FALSE), row.names = FALSE, max = 1e5)
+
+cat("\nWhat R adds, in ms\n")
+spread <- function(added) round(c(median = median(added), most = max(added)), 1)
+print(aggregate(added ~ method + rows, all, spread), row.names = FALSE)

@@ -120,10 +120,12 @@ def _trial(rows: int, variables: int) -> Arguments:
 
 
 def _map(rows: int, variables: int, **options: Any) -> Arguments:
+    """Areas are numbered from 1, as R numbers rows."""
     data = spatial_cases.areas(side := round(rows**0.5))
+    data.index, options["neighbors"] = data.index + 1, spatial_cases.neighbors(side) + 1
     data["cases"] = np.random.default_rng(9).poisson(np.exp(1 + 0.2 * data["y"]))
     formula = ("cases" if "family" in options else "y") + " ~ x1 + {}"
-    return _widened(data, variables, formula=formula) | {"neighbors": spatial_cases.neighbors(side)} | options
+    return _widened(data, variables, formula=formula) | options
 
 
 def _mapped_factor(rows: int, variables: int) -> Arguments:

@@ -1,4 +1,4 @@
-"""The calls in every_fit/, with their arguments and results, for the R package's tests and benchmark."""
+"""The calls in every_fit/, with their arguments and results, for the R package's tests."""
 
 import functools
 import inspect
@@ -7,7 +7,6 @@ from unittest import mock
 from every_fit import CASES
 
 import latentia as lt
-from latentia.errors import quietly
 from latentia.for_r import results
 
 #: These are slow or need an optional package, and their results are converted like any other.
@@ -76,10 +75,3 @@ def for_r():
             for name, (function, arguments, result) in distinct().items()
         ]
     )
-
-
-def timed(function, arguments, clock):
-    with quietly():
-        start = clock()
-        getattr(lt, function)(**arguments)
-        return clock() - start
