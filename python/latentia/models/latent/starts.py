@@ -279,7 +279,9 @@ class _Guesser:
             ]
             scales = np.array([starts.units[name] for name in held])
             found = np.linalg.lstsq(
-                np.array(slopes) / scales[:, None], np.array([rest(name) for name in held]) / scales
+                np.array(slopes) / scales[:, None],
+                np.array([rest(name) for name in held]) / scales,
+                rcond=None,
             )[0]
             for name, mean in zip(free, found.tolist(), strict=True):
                 starts.means[name] = starts.values[name, "~1", ""] = starts.means[name] + mean
