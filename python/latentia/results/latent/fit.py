@@ -253,12 +253,13 @@ class LatentFit(LikelihoodFit):
         return super()._measures() | {"integration_error": self.integration.error}
 
     def _free_rows(self) -> list[int]:
-        moved = [
-            j
-            for j, row in enumerate(self.parameters)
+        """With the first row of each intercept whose origin was moved. Tied rows have equal derivatives."""
+        moved = {
+            self.jacobian[j].tobytes(): j
+            for j, row in reversed(list(enumerate(self.parameters)))
             if row.free is None and row.value is None and row.op != ":="
-        ]
-        return sorted(super()._free_rows() + moved)
+        }
+        return sorted([*super()._free_rows(), *moved.values()])
 
     def _plots(self) -> dict[str, Callable[..., "Figure"]]:
         def diagram(*, group: Any = None, ax: Any = None) -> "Figure":

@@ -26,6 +26,8 @@ const SAMPLE: usize = 1000;
 const SAMPLE_STEPS: usize = 7;
 const STEPS_PER_ROUND: usize = 40;
 const MOST_ROUNDS: usize = 12;
+/// In the log of a standard deviation, this is 55 times its bound. Only such logs are far below 0.
+const NEAR: f64 = 4.0;
 
 struct Ascent<'a> {
     engine: &'a Engine<'a>,
@@ -72,12 +74,37 @@ impl Engine<'_> {
             is_near = minimum.converged;
             let is_done = is_near && self.still_suits(&work.rule, &minimum);
             let is_stuck = !is_near && minimum.value > best - 0.01;
-            if is_done || is_stuck || work.n_steps >= search.max_iter || round == MOST_ROUNDS {
+            let is_over = is_done || is_stuck || round >= MOST_ROUNDS;
+            if is_over
+                && work.n_steps < search.max_iter
+                && round < 2 * MOST_ROUNDS
+                && let Some(landed) = self.onto_bound(&minimum.params, &work.rule, search)
+            {
+                (params, is_near, best) = (landed, false, f64::INFINITY);
+                continue;
+            }
+            if is_over || work.n_steps >= search.max_iter {
                 return Ok((Minimum { converged: is_done, iterations: work.n_steps, ..minimum }, work.rule));
             }
             (params, best) = (minimum.params, best.min(minimum.value));
         }
         unreachable!("the last round returns")
+    }
+
+    /// The point with a parameter put on a nearby lower bound, if that is no worse. The likelihood
+    /// flattens as the log of a variance falls, so steps stall before they get there.
+    fn onto_bound(&self, params: &[f64], rule: &Rule, search: &Search) -> Option<Vec<f64>> {
+        let height = |params: &[f64]| {
+            let rule = self.place(params, rule.level, Some(rule)).ok()?;
+            Some(self.penalized(params, &rule, Want::Densities).ok()?.loglik)
+        };
+        let is_near =
+            |&&(j, bound): &&(usize, f64)| bound < params[j] && params[j] < (bound + NEAR).min(-1.0);
+        let mut near = search.constraints.lower.iter().filter(is_near).peekable();
+        near.peek()?;
+        let least = height(params)? - 1e-6;
+        let landed = |&(j, bound): &(usize, f64)| [&params[..j], &[bound], &params[j + 1..]].concat();
+        near.map(landed).find(|landed| height(landed).is_some_and(|height| height >= least))
     }
 
     /// One phase. If it stalls, it ends at the last point that it accepted.
