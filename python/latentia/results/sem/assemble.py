@@ -33,6 +33,12 @@ def fields_of(
         for place, block in zip(places, table.blocks, strict=True)
     ]
     analytic = method.se not in ("none", "bootstrap")
+    if (
+        method.estimator == "uls"
+        and not recipe.conventions.categories
+        and (estimates["unidentified"] or not estimates["converged"])
+    ):
+        warnings = warnings + _unequal_units(result["samples"], table)
     if not FOR_SAMPLER.get():
         warnings = warnings + problems_of(estimates, table, test["df"], places, has_errors=analytic)
     warnings = warnings + problems_of_gaps(result, table, places)
@@ -77,6 +83,17 @@ def fields_of(
         "sensitivity": result["sensitivity"],
         "bollen_stine": result["draws"]["statistics"] if result["draws"] else np.empty(0),
     }
+
+
+def _unequal_units(samples: list[Any], table: Table) -> list[str]:
+    """ULS weighs a variable by the fourth power of its spread, so rounding can hide all the others."""
+    spreads, names = np.sqrt(samples[0]["cov"].diagonal()), table.blocks[0].roles.observed
+    return [
+        f"the standard deviation of {quoted(names[spreads.argmax()])} is "
+        f"{spreads.max() / spreads.min():,.0f} times that of {quoted(names[spreads.argmin()])}. ULS then "
+        "ignores the smaller variables, so a sound model can fail or seem not to be identified. Rescale "
+        "them, or use ML."
+    ] * bool(spreads.max() > 100 * spreads.min())
 
 
 def _from_draws(draws: Draws, estimates: dict[str, Any], table: Table) -> tuple[Floats, Floats]:
