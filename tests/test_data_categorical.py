@@ -138,4 +138,4 @@ def test_a_rare_answer_on_a_scale_is_not_a_stray():
 
 def test_a_file_read_with_the_wrong_separator_is_not_one_item():
     with pytest.raises(DataError, match="separator"):
-        read_items(Frame(pd.DataFrame({"a;b": ["0;1", "1;1"]})), ["a;b"], MissingCodes(None))
+        Frame(pd.DataFrame({"a;b": ["0;1", "1;1"]})).items(None, [])

@@ -132,7 +132,7 @@ def test_the_order_of_columns_changes_nothing(case):
     assert_same(rerun(case, on_data(lambda data: data.iloc[:, ::-1])), case.result)
 
 
-@each(but="three_step.*|kappa")
+@each()
 def test_names_change_nothing(case):
     assert_same(rerun(case, with_names(awkward_names(case.data))), case.result)
 
@@ -199,7 +199,7 @@ def counted(case):
     return on_data(with_counts), on_data(repeated)
 
 
-@each("frequency", but="icc|kappa|factorability|parallel_analysis|lca_direct|regression_(linear|dispersion)")
+@each("frequency", but="icc|kappa|factorability|parallel_analysis")
 def test_frequencies_are_repeated_rows(case):
     with_counts, repeated = counted(case)
     found, expected = rerun(case, with_counts, frequency="times"), rerun(case, repeated)

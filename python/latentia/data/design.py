@@ -121,6 +121,9 @@ class DesignColumns:
             else:
                 self._values[option] = read_numeric(frame, [name], codes.only_by_column())[:, 0]
                 rows.drop(self._values[option] == 0, "a weight of 0")
+        if "frequency" in self._values:
+            # `design` refuses the counts that this hides.
+            frame.counts = np.nan_to_num(self._values["frequency"]).clip(1, 1e15)
 
     def design(self, groups: Positions | None = None) -> Design:
         """The design of the rows now in use, which have these `groups`."""

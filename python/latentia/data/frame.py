@@ -34,6 +34,8 @@ class Frame:
             self._keys, self.index = self._table.columns, pd.RangeIndex(len(self._table))
         self.names = [str(key) for key in self._keys]
         self.n_rows = len(self.index)
+        #: How many rows each stands for, once a `frequency` column has been read.
+        self.counts: Any = None
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def __contains__(self, name: object) -> bool:
@@ -61,8 +63,6 @@ class Frame:
                     f"the data have {self.names.count(name)} columns named {quoted(name)}. Rename or drop "
                     "all but one."
                 )
-        if len(self.names) == 1 and set(self.names[0]) & set(";\t|"):
-            raise DataError(f"{quoted(self.names[0])} looks like several names. {_ONE_COLUMN}")
         if not self.n_rows:
             raise DataError("the data have no rows.")
 
@@ -72,6 +72,8 @@ class Frame:
         names = rest if items is None else options.names("items", items)
         if both := [name for name in names if name in taken]:
             raise ModelError(f"{listing(both)} cannot be an item and also a covariate or part of the design.")
+        if items is None and len(self.names) == 1 and set(self.names[0]) & set(";\t|"):
+            raise DataError(f"{quoted(self.names[0])} looks like several names. {_ONE_COLUMN}")
         if not names:
             raise ModelError("there are no items to fit.")
         return names

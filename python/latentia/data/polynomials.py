@@ -18,16 +18,18 @@ class Polynomials:
     lengths: list[float]
 
     @classmethod
-    def of(cls, values: Floats, degree: int, label: str) -> "Polynomials":
+    def of(cls, values: Floats, counts: Floats, degree: int, label: str) -> "Polynomials":
         if (count := len(np.unique(values))) <= degree:
             raise DataError(
                 f"{quoted(label)} needs more than {degree} distinct values, and the rows used have {count}."
             )
-        found = cls(float(values.mean()), [], [len(values) ** 0.5])
+        found = cls(float(np.average(values, weights=counts)), [], [float(counts.sum()) ** 0.5])
         for k in range(degree):
-            found.shifts.append(float(((values - found.centre) * found.column(values, k) ** 2).sum()))
+            found.shifts.append(
+                float((counts * (values - found.centre) * found.column(values, k) ** 2).sum())
+            )
             found.lengths.append(1.0)
-            found.lengths[-1] = float((found.column(values, k + 1) ** 2).sum() ** 0.5)
+            found.lengths[-1] = float((counts * found.column(values, k + 1) ** 2).sum() ** 0.5)
         return found
 
     def column(self, values: Floats, degree: int) -> Floats:

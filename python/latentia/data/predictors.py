@@ -107,7 +107,8 @@ class Predictors:
         for position, variable in enumerate(self.formula.variables):
             if variable.degree and not variable.raw:
                 values = evaluate(variable, frame, rows, codes)
-                self._learn_basis(position, variable, values)
+                counts = np.ones(len(values)) if frame.counts is None else rows.select(frame.counts)
+                self._learn_basis(position, variable, values, counts)
         self.names = [":".join(self._name(*part) for part in column) for column in self._layout()]
 
     def matrix(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
@@ -146,13 +147,13 @@ class Predictors:
         ]
         return [f"The reference level of {label} is {level!r}." for label, level in labels]
 
-    def _learn_basis(self, position: int, variable: Variable, values: Floats) -> None:
+    def _learn_basis(self, position: int, variable: Variable, values: Floats, counts: Floats) -> None:
         if variable.function == "ns":
-            self.splines[position] = Spline.of(values, variable)
+            self.splines[position] = Spline.of(values, counts, variable)
             return
-        self.polynomials[position] = found = Polynomials.of(values, variable.degree, variable.label)
+        self.polynomials[position] = found = Polynomials.of(values, counts, variable.degree, variable.label)
         if variable.function == "scale":
-            found.lengths[1] /= math.sqrt(len(values) - 1)
+            found.lengths[1] /= math.sqrt(counts.sum() - 1)
 
     def _name(self, position: int, code: int | None) -> str:
         variable = self.formula.variables[position]

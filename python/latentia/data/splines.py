@@ -20,11 +20,13 @@ class Spline:
     pieces: Floats
 
     @classmethod
-    def of(cls, values: Floats, variable: Variable) -> "Spline":
+    def of(cls, values: Floats, counts: Floats, variable: Variable) -> "Spline":
         low, high = variable.boundary or (values.min(), values.max())
-        inside = values[(low <= values) & (values <= high)]
+        inside = (low <= values) & (values <= high)
         shares = np.arange(1, variable.degree) / variable.degree
-        inner = np.array(variable.knots) if variable.knots or not len(inside) else np.quantile(inside, shares)
+        inner = np.array(variable.knots)
+        if not variable.knots and inside.any():
+            inner = quantiles(values[inside], counts[inside], shares)
         knots = np.r_[low, inner, high]
         # Derivatives divide by the cube of a gap.
         if len(inner) != len(shares) or not (np.diff(knots) > max(1e-14 * (high - low), 1e-90)).all():
@@ -45,6 +47,15 @@ class Spline:
         distance = values - self.knots[np.maximum(piece - 1, 0)]
         a, b, c, d = self.pieces[:, :, number - 1][:, piece]
         return np.asarray(a + distance * (b + distance * (c + distance * d)))
+
+
+def quantiles(values: Floats, frequency: Floats, shares: Floats) -> Floats:
+    """Those of the values, each repeated as often as its frequency says."""
+    order = np.argsort(values)
+    totals = frequency[order].cumsum()
+    ranks = shares * (totals[-1] - 1)
+    low, high = (values[order][np.searchsorted(totals, rank(ranks), "right")] for rank in (np.floor, np.ceil))
+    return np.asarray(low + ranks % 1 * (high - low))
 
 
 def _at_knots(knots: Floats, derivative: int) -> Floats:

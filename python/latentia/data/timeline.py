@@ -8,7 +8,7 @@ from numpy.polynomial.legendre import leggauss
 
 from latentia import options
 from latentia.arrays import Floats, Labels, Positions
-from latentia.data.splines import Spline
+from latentia.data.splines import Spline, quantiles
 from latentia.errors import DataError, ModelError, quoted
 from latentia.syntax.formula import Variable
 
@@ -36,6 +36,8 @@ class Timeline:
     unit: float
     knots: Floats
     spline: Spline | None = None
+    #: The hazard is 0 before this time. The data say nothing of a flexible baseline before the first entry.
+    start: float = 0.0
 
     @classmethod
     def of(
@@ -48,7 +50,7 @@ class Timeline:
             return cls(baseline, float(ends.mean()), np.empty(0))
         if knots is None:
             count = min(max(int(frequency.sum()) // EVENTS_PER_PIECE, 1), 7 if baseline == "piecewise" else 4)
-            cuts = np.unique(_quantiles(happened, frequency, np.arange(1, count) / count))
+            cuts = np.unique(quantiles(happened, frequency, np.arange(1, count) / count))
             # Among tied times, two quantiles can have no event between them.
             cuts = cuts[np.diff(np.searchsorted(np.sort(happened), cuts, "right"), prepend=0) > 0]
             cuts = cuts[(cuts < happened.max()) & ((cuts > happened.min()) | (baseline == "piecewise"))]
@@ -70,7 +72,7 @@ class Timeline:
             )
         if baseline == "piecewise":
             return cls(baseline, float(ends.mean()), cuts)
-        spline = Spline.of(happened, variable._replace(degree=len(cuts) + 1, knots=tuple(cuts)))
+        spline = Spline.of(happened, frequency, variable._replace(degree=len(cuts) + 1, knots=tuple(cuts)))
         return cls(baseline, float(ends.mean()), spline.knots, spline)
 
     @property
@@ -86,7 +88,7 @@ class Timeline:
         )
 
     def points(self, ends: Floats, is_moving: bool, fineness: int = 1) -> Points:
-        """For spans from 0 to `ends`. Unless the rest of the hazard `is_moving`, one point may be exact."""
+        """For spans up to `ends`. Unless the rest of the hazard `is_moving`, one point may be exact."""
         count = 1 if not (is_moving or self.spline) else N_WHOLE if self.baseline == "weibull" else N_PIECE
         nodes, weights = leggauss(count * fineness)
         nodes, weights = (nodes + 1) / 2, weights / 2
@@ -101,19 +103,10 @@ class Timeline:
         return self._spread(ends, (edges[1:] + edges[:-1]) / 2, np.diff(edges))
 
     def _spread(self, ends: Floats, nodes: Floats, weights: Floats) -> Points:
-        lows = np.append(0.0, self.knots)
+        lows = np.append(self.start, self.knots)
         lengths = (np.minimum(ends[:, None], np.append(self.knots, np.inf)) - lows)[:, :, None]
         times = np.column_stack([ends, (lows[:, None] + lengths * nodes).reshape(len(ends), -1)])
         sizes = np.column_stack([ends > 0, (lengths * weights).reshape(len(ends), -1)])
         kept = sizes > 0
         bounds = np.append(0, kept.sum(axis=1).cumsum()).astype(np.uint32)
         return Points(np.nonzero(kept)[0], times[kept], sizes[kept], bounds)
-
-
-def _quantiles(values: Floats, frequency: Floats, shares: Floats) -> Floats:
-    """Those of the values, each repeated as often as its frequency says."""
-    order = np.argsort(values)
-    totals = frequency[order].cumsum()
-    ranks = shares * (totals[-1] - 1)
-    low, high = (values[order][np.searchsorted(totals, rank(ranks), "right")] for rank in (np.floor, np.ceil))
-    return np.asarray(low + ranks % 1 * (high - low))

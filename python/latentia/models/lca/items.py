@@ -114,6 +114,7 @@ def read_mixed(
         effects = Effects(
             predictors, Basis.whiten(matrix, predictors.names), range(first, first + matrix.shape[1])
         )
+        effects.basis.recentre(matrix, source.survey.design().weights())
         parts.append(matrix)
         for item in found:
             item.effects = effects if formulas.get(item.names[0]) is predictors else item.effects
