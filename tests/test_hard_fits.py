@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from changes import numbers, on_data, rerun
-from every_fit import classes
+from every_fit import classes, structural
 from variants import BINARY, VARIANTS, grouped
 
 import latentia as lt
@@ -24,6 +24,7 @@ def test_moved_origins_give_the_intercepts_of_the_plain_fit(name, monkeypatch):
     moved = rerun(VARIANTS[name], change)
     assert moved.layout.measures.by_name["x"].origin
     np.testing.assert_allclose(numbers(moved), numbers(plain), rtol=2e-4, atol=1e-4)
+    np.testing.assert_allclose(moved.vcov(), plain.vcov(), atol=1e-4)
     if plain.layout.latent:
         np.testing.assert_allclose(moved.predict(), plain.predict(), atol=1e-3)
 
@@ -81,3 +82,52 @@ def test_events_in_a_far_smaller_unit_than_the_measures_are_refused():
     data = joint_data.visits()
     with pytest.raises(lt.DataError, match="Are both in one unit"):
         lt.joint(joint_data.MODEL, joint_data.EVENT, data.assign(end=data["end"] + 1e14), time="time")
+
+
+@pytest.mark.parametrize("baseline", ["weibull", "piecewise", "spline"])
+def test_age_can_be_the_clock(baseline):
+    """People enter between 55 and 75, if they live so long."""
+    rng, n, edges = np.random.default_rng(2), 250, np.linspace(0, 100, 1001)
+    level, slope, entry = rng.normal(1, 0.8, n), rng.normal(0.06, 0.05, n), rng.uniform(55, 75, n)
+    hazards = np.diff((edges / 85) ** 7) * np.exp(
+        0.7 * (level[:, None] + slope[:, None] * (edges[1:] - 65) - 1)
+    )
+    death = edges[(hazards.cumsum(axis=1) < rng.exponential(size=(n, 1))).sum(axis=1)] + 0.05
+    people = pd.DataFrame(
+        {"id": range(n), "entry": entry, "end": np.minimum(death, entry + 10), "dead": death < entry + 10}
+    )
+    rows = (
+        people.merge(pd.DataFrame({"years": np.arange(0, 10, 2)}), how="cross")
+        .eval("age = entry + years")
+        .query("age < end")
+    )
+    rows = rows.assign(
+        y=level[rows["id"]] + slope[rows["id"]] * (rows["age"] - 65) + rng.normal(0, 0.4, len(rows))
+    )
+    fit = lt.joint("y ~ age + (age | id)", "Surv(entry, end, dead) ~ 1", rows, time="age", baseline=baseline)
+    est, se = numbers(fit).loc["event ~ value(y)"]
+    assert est == pytest.approx(0.7, abs=3 * se)
+    again = fit.simulate()
+    assert (again["end"] > again["entry"]).all()
+    assert again.groupby("id")["dead"].first().mean() == pytest.approx(
+        rows.groupby("id")["dead"].first().mean(), abs=0.15
+    )
+
+
+def test_a_variance_of_zero_is_held_on_its_bound():
+    rng = np.random.default_rng(0)
+    answers, counts = (
+        pd.DataFrame(own).add_prefix("u")
+        for own in (rng.integers(2, size=(300, 6)), rng.poisson(2, (200, 4)))
+    )
+    with pytest.warns(lt.LatentiaWarning, match="is on its bound") as caught:
+        fits = lt.irt(answers, "Rasch"), lt.cfa("f =~ 1*u0 + 1*u1 + 1*u2 + 1*u3", counts, family="poisson")
+    assert len(caught) == 2
+    assert all(fit.converged and fit.held.sum() == 1 for fit in fits)
+
+
+@QUIET
+def test_unweighted_least_squares_names_units_that_it_cannot_resolve():
+    data = structural.scores()
+    fit = lt.efa(data.assign(x1=1e5 * data["x1"]), 2, items=structural.ITEMS, estimator="ULS")
+    assert "the standard deviation of 'x1' is" in fit.warnings[0]

@@ -140,7 +140,11 @@ def joint(
             raise ModelError("nothing differs between the classes. Shorten class_equal.")
         found = fit(table, spread.tolist(), others)
         _check_points(found, people)
-        if cohort.trends and entries.min() > 0 and not (found.converged and found._is_integrated):
+        if (
+            cohort.trends
+            and entries.min() > cohort.timeline.start
+            and not (found.converged and found._is_integrated)
+        ):
             found.warnings.append(
                 f"no subject enters before {entries.min():g}, but the hazard follows the trajectory from "
                 f"time 0. Subtract {entries.min():g} from {quoted(time)} and from both times in Surv()."

@@ -109,6 +109,7 @@ def learn(
     counts = source.survey.design().of_units(people.bounds, source.survey.names).frequency
     counts = np.ones(len(ends)) if counts is None else counts
     cohort.timeline = Timeline.of(baseline, knots, ends, ends[events], counts[events], cohort.event.end)
+    cohort.timeline.start = 0.0 if baseline == "weibull" else float(entries.min())
     if cohort.time is not None:
         source.warnings += _check_times(cohort, people, entries, ends)
     columns = [*cohort.outcome.columns, *cohort.fixed.predictors.columns, *cohort.random.predictors.columns]

@@ -145,10 +145,11 @@ def simulate(fit: "JointFit", draw: Draw) -> pd.DataFrame:
     # With a span's end in the place of its first edge, a count of cells is a position among all edges.
     firsts = points.bounds[:-1:2].astype(np.intp)
     edges = points.times + points.weights / 2
-    edges[firsts] = 0.0
+    edges[firsts] = cohort.timeline.start
     passed = np.bincount(
         points.spans // 2,
-        np.clip((entries[points.spans // 2] - edges) / points.weights + 1, 0, 1) * (edges > 0),
+        np.clip((entries[points.spans // 2] - edges) / points.weights + 1, 0, 1)
+        * (edges > cohort.timeline.start),
     )
     arrays = cohort.arrays(people, np.arange(len(ends)), passed.astype(float), points)
     found = fit._ask({"simulate": int(draw.random.integers(2**62))}, arrays)
