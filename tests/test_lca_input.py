@@ -70,7 +70,7 @@ def test_polars_codes_and_values_from_r(data):
         ({"membership": "0 + g"}, "needs its intercept"),
         ({"membership": ""}, "needs a name"),
         ({"membership": "x^2"}, "outside I"),
-        ({"membership": "x / 2"}, "arithmetic in I"),
+        ({"membership": "x / 2"}, "outside I"),
         ({"membership": "bs(x, 2)"}, r"bs\(\)"),
         ({"membership": "I(__import__('os'))"}, r"__import__\(\)"),
         ({"membership": "x + (1 | g)"}, r"'\|'"),

@@ -11,6 +11,7 @@ import pandas as pd
 from latentia import options
 from latentia.errors import DataError, ModelError
 from latentia.results.fit import Fit, flat_frame
+from latentia.results.regression.predictions import refuse_overflow
 from latentia.simulation.draw import Draw
 
 if TYPE_CHECKING:
@@ -79,10 +80,12 @@ def _averaged(fit: "BayesFit", ask: Callable[[Fit], pd.DataFrame], se: bool, is_
         if centre[name].dtype == float and (not is_latent or f"{name}_se" in centre)
     ]
     errors, origin = [f"{name}_se" for name in names], centre[names].to_numpy()
+    refuse_overflow(origin)
     count, total, squares, within = 0, np.zeros_like(origin), np.zeros_like(origin), np.zeros_like(origin)
     for own in fit._fits():
         found = ask(own)
-        change = found[names].to_numpy() - origin
+        refuse_overflow(values := found[names].to_numpy())
+        change = values - origin
         count, total, squares = count + 1, total + change, squares + change**2
         within += found[errors].to_numpy() ** 2 if is_latent else 0.0
     centre[names] = origin + total / count
