@@ -51,4 +51,8 @@ class Case:
                 call()
         except lt.LatentiaError:
             return None
-        return (lambda: str(call())) if name == "summary" else call
+        shown = {
+            "summary": lambda: str(call()),
+            "plot": lambda: call().savefig(Path(_FOLDER.name, "plot.png")),
+        }
+        return shown.get(name, call)
