@@ -11,7 +11,7 @@ use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Par};
 use serde::Deserialize;
 
-use super::{Block, Cell, Groups, Information, Kind, Model, Term};
+use super::{Block, Cell, Groups, Kind, Model, Term};
 use crate::control::Control;
 use crate::error::Result;
 use crate::numeric::{Matrix, dot};
@@ -46,15 +46,14 @@ pub fn modification_indices<T: Term>(
         let mut half = inverse.select(&own, &own);
         (0..own.len()).for_each(|j| half[(j, j)] *= 0.5);
         // The information of all candidates together would have their number squared.
-        let batches = Vec::from_iter(runs[run].chunks((own.len() / 2).clamp(64, 512)));
+        let batches = Vec::from_iter(runs[run].chunks(own.len().clamp(64, 1024)));
         parallel::map(batches.len(), |batch| -> Result<Vec<[f64; 2]>> {
             control.check()?;
             let (wider, params) = release(&model, &params, batches[batch]);
             let (term, mut gradient) = (&build(&wider).terms[group], vec![0.0; params.len()]);
-            let mut information = Matrix::zeros(params.len(), params.len());
             let (_, state) = term.evaluate(&params, &mut gradient)?;
-            term.add_information(Information::Expected, &state, &mut information);
-            Ok(score_tests(&gradient, &information, &half))
+            let (cross, alone) = term.information_of_new(&state, own.len()..params.len());
+            Ok(score_tests(&gradient[own.len()..], &cross, &alone, &half))
         })
     });
     let rows = results.into_iter().flatten().collect::<Result<Vec<_>>>()?.concat();
@@ -72,11 +71,9 @@ fn renumber(blocks: &mut [Block]) -> Vec<usize> {
     own
 }
 
-/// For each parameter past those of `half`, which is `V` with half of its diagonal: the index and change.
-fn score_tests(gradient: &[f64], information: &Matrix, half: &Matrix) -> Vec<[f64; 2]> {
-    let (n_old, n_new) = (half.rows(), gradient.len() - half.rows());
-    let (cross, mut solved) =
-        (information.view().submatrix(0, n_old, n_old, n_new), Matrix::zeros(n_old, n_new));
+/// The index and change of each candidate, from `g`, `Hᵖ꜀`, `H꜀꜀`, and `V` with half of its diagonal.
+fn score_tests(gradient: &[f64], cross: &Matrix, alone: &[f64], half: &Matrix) -> Vec<[f64; 2]> {
+    let mut solved = Matrix::zeros(cross.rows(), cross.cols());
     let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
     triangular::matmul(
         solved.view_mut(),
@@ -84,18 +81,17 @@ fn score_tests(gradient: &[f64], information: &Matrix, half: &Matrix) -> Vec<[f6
         Accum::Replace,
         half.view(),
         lower,
-        cross,
+        cross.view(),
         full,
         2.0,
         Par::Seq,
     );
-    let test = |param: usize| {
-        let column = information.col(param);
-        let left = column[param] - dot(&column[..n_old], solved.col(param - n_old));
-        let change = if left > 1e-9 * column[param] { -gradient[param] / left } else { f64::NAN };
-        [-change * gradient[param], change]
+    let test = |j: usize| {
+        let left = alone[j] - dot(cross.col(j), solved.col(j));
+        let change = if left > 1e-9 * alone[j] { -gradient[j] / left } else { f64::NAN };
+        [-change * gradient[j], change]
     };
-    (n_old..gradient.len()).map(test).collect()
+    (0..gradient.len()).map(test).collect()
 }
 
 /// The model with `candidates` free, and the parameters at which it equals the fitted one.

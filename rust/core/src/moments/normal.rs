@@ -100,6 +100,10 @@ impl Discrepancy for MaximumLikelihood {
             _ => expected_information(structure, implied, &at.precision, self.sample.count),
         }
     }
+
+    fn normal_rows(&self) -> Option<f64> {
+        Some(self.sample.count)
+    }
 }
 
 pub struct GeneralizedLeastSquares {

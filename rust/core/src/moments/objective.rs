@@ -1,8 +1,11 @@
 //! A model's fit function as a sum over groups.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 
-use super::{Implied, Model, Slope, Structure};
+use super::normal::expected_entry;
+use super::{Direction, Implied, Model, Slope, Structure};
 use crate::error::Feasible;
 use crate::estimate::{Curvature, Objective};
 use crate::numeric::Matrix;
@@ -25,6 +28,19 @@ pub trait Term: Sync {
     fn evaluate(&self, params: &[f64], gradient: &mut [f64]) -> Feasible<(f64, Self::State)>;
 
     fn add_information(&self, kind: Information, state: &Self::State, information: &mut Matrix);
+
+    /// The expected information of the `new` parameters, which come last and have one cell each: a column
+    /// with the others for each, and their own.
+    fn information_of_new(&self, state: &Self::State, new: Range<usize>) -> (Matrix, Vec<f64>) {
+        from_whole(self, state, new)
+    }
+}
+
+fn from_whole<T: Term + ?Sized>(term: &T, state: &T::State, new: Range<usize>) -> (Matrix, Vec<f64>) {
+    let mut whole = Matrix::zeros(new.end, new.end);
+    term.add_information(Information::Expected, state, &mut whole);
+    let cross = Matrix::from_view(whole.view().submatrix(0, new.start, new.start, new.len()));
+    (cross, new.map(|param| whole[(param, param)]).collect())
 }
 
 pub struct Groups<T> {
@@ -96,6 +112,11 @@ pub trait Discrepancy: Sync + Send {
         implied: &Implied,
         at: &Evaluation,
     ) -> Matrix;
+
+    /// The number of rows, if the expected information is that of complete normal rows under the model.
+    fn normal_rows(&self) -> Option<f64> {
+        None
+    }
 }
 
 pub struct Evaluation {
@@ -143,5 +164,19 @@ impl Term for Single<'_> {
             block = block.plus(1.0, &self.structure.bend(implied, &evaluation.slope));
         }
         information.add_at(&self.structure.params, &self.structure.params, &block);
+    }
+
+    fn information_of_new(&self, state: &Self::State, new: Range<usize>) -> (Matrix, Vec<f64>) {
+        let Some(count) = self.discrepancy.normal_rows() else { return from_whole(self, state, new) };
+        let gram = state.0.basis.sandwich(&state.1.precision);
+        let (added, old): (Vec<&Direction>, Vec<_>) =
+            self.structure.directions.iter().partition(|d| new.contains(&d.param));
+        let (mut cross, mut own) = (Matrix::zeros(new.start, new.len()), vec![0.0; new.len()]);
+        for b in added {
+            let column = cross.col_mut(b.param - new.start);
+            old.iter().for_each(|a| column[a.param] += count * expected_entry(&gram, a, b));
+            own[b.param - new.start] = count * expected_entry(&gram, b, b);
+        }
+        (cross, own)
     }
 }
