@@ -173,7 +173,7 @@ def _markdown(tables: dict[str, pd.DataFrame], cap: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"the start of any of: {', '.join(CASES)}")
-    parser.add_argument("--cap", type=float, default=5, help="seconds after which a call is stopped")
+    parser.add_argument("--cap", type=float, default=3, help="seconds after which a call is stopped")
     parser.add_argument("--cpu", action="store_true", help="processor time, as a busy machine needs")
     parser.add_argument("--methods", nargs="*", help="time only these methods")
     parser.add_argument("--markdown", action="store_true", help="a summary, with the main methods")
