@@ -4,6 +4,7 @@ One dimension grows at a time, and each size runs in a process of its own. It ne
 """
 
 import argparse
+import gc
 import inspect
 import io
 import math
@@ -185,6 +186,7 @@ def main() -> None:
         getattr(lt, name)
     for case in ("cfa", "regression"):
         measure(case, {}, options)
+    gc.freeze()
     tables = {}
     for case in CASES:
         if case.startswith(tuple(options.names or [""])):
