@@ -44,13 +44,18 @@ def fit_counts(
     fit = area_map.fit(AreaCountsFit, compiled, arrays, source, data, common, **fields)
     # A variance that tends to 0 gets there only in the limit, and `rho` then has no meaning.
     vanished = [j for j in range(width + 1, compiled.n_free) if fit.converged and fit._vanishes(j)]
-    if vanished and not fit.is_sampled:
-        floors = dict(compiled.constraints["lower"])
-        pins = {j: floors[j] for j in vanished} | ({width: 0.0} if width + 1 in vanished else {})
-        for side, bounds in compiled.constraints.items():
-            compiled.constraints[side] = list((dict(bounds) | pins).items())
-        compiled.model["start"] = fit.core_params.tolist()
-        fit = area_map.fit(AreaCountsFit, compiled, arrays, source, data, common, **fields)
+    limits, compiled.model["start"] = compiled.constraints, fit.core_params.tolist()
+    while vanished and not fit.is_sampled:
+        pins = {j: dict(limits["lower"])[j] for j in vanished} | (
+            {width: 0.0} if width + 1 in vanished else {}
+        )
+        compiled.constraints = {side: list((dict(bounds) | pins).items()) for side, bounds in limits.items()}
+        pinned = area_map.fit(AreaCountsFit, compiled, arrays, source, data, common, **fields)
+        if (pinned.loglik or 0.0) > (fit.loglik or 0.0) - 1e-4:
+            fit = pinned
+            break
+        # With `rho` at an end of its range, a tiny variance still gives large effects.
+        vanished = vanished[1:]
     fit.warnings += fit._separated()
     return fit
 

@@ -20,6 +20,17 @@ use crate::numeric::{Columns, Matrix, add_scaled, dot};
 use crate::parallel;
 
 const MOST_STEPS: usize = 200;
+/// The starts after the first: `ρ` as a share of the way to an end of its range, and what is added to `ln σ`
+/// and to a log dispersion. Weak effects can have a maximum near each end of `ρ`, and one between. The last
+/// two give the effects all the overdispersion, which they and a dispersion compete for.
+const OTHER_STARTS: [[f64; 3]; 6] = [
+    [0.05, -1.5, 1.0],
+    [0.95, -1.5, 1.0],
+    [0.999, -2.5, 1.0],
+    [-0.95, -1.5, 1.0],
+    [0.05, 0.0, -3.0],
+    [0.8, 0.0, -3.0],
+];
 
 pub struct Counts<'a> {
     model: &'a Spatial,
@@ -155,7 +166,19 @@ impl Areal for Counts<'_> {
     }
 
     fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
-        self.model.scattered(self.model.place, index, stream)
+        let &Spatial { place, lower, .. } = self.model;
+        let Some(&[share, sd, dispersion]) = index.checked_sub(1).and_then(|j| OTHER_STARTS.get(j)) else {
+            return self.model.scattered(place, index, stream);
+        };
+        let mut start = self.model.start.clone();
+        start[place] = if share < 0.0 { -share * lower } else { share };
+        start[place + 1..].iter_mut().zip([sd, dispersion]).for_each(|(value, shift)| *value += shift);
+        start
+    }
+
+    fn n_starts(&self) -> usize {
+        let has_dispersion = self.model.start.len() > self.model.place + 2;
+        1 + OTHER_STARTS.len() - if has_dispersion { 0 } else { 2 }
     }
 
     fn anchor(&mut self, params: &[f64]) {

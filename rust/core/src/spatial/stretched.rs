@@ -16,6 +16,10 @@ pub trait Areal: Send + Sync {
 
     fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64>;
 
+    fn n_starts(&self) -> usize {
+        1
+    }
+
     fn information(&self, _params: &[f64]) -> Option<Matrix> {
         None
     }
@@ -117,6 +121,10 @@ impl Likelihood for OnMap<'_> {
 
     fn start(&self, index: usize, stream: &mut Stream) -> Vec<f64> {
         self.inner.start(index, stream)
+    }
+
+    fn n_starts(&self) -> usize {
+        self.inner.n_starts()
     }
 
     fn settle(&mut self, params: &[f64], _: &Control) -> Result<bool> {
