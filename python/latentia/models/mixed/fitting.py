@@ -20,6 +20,7 @@ from latentia.models.mixed.residual import Residual
 from latentia.models.regression.errors import Errors
 from latentia.models.regression.reading import Reading, usable
 from latentia.models.regression.request import Request
+from latentia.models.regression.starts import with_enough_starts
 from latentia.models.regression.table import add_dispersion, add_mean, add_zero
 from latentia.results.mixed.fit import MixedFit
 from latentia.syntax.formula import parse_formula
@@ -80,24 +81,29 @@ def fit_mixed(
                 series = form.learn(subjects, source.rows.select(times), factors[-1].labels())
                 engine["normal"]["residual"] = form.model()
             arrays["series"] = np.column_stack([subjects, series])
-    fit = fit_likelihood(
-        MixedFit,
-        _compiled(reading, effects, form, engine, spread),
-        arrays,
-        source,
-        common,
-        bounds=bounds,
-        dependence="crossed random effects make all rows dependent" * (bounds is None),
-        reading=reading,
-        snapshot=snapshot,
-        effects=effects,
-        residual=form,
-        reml=reml,
-        is_exact=_is_marginally_normal(request, effects),
-        unit_columns=[] if outermost is None else factors[outermost].columns,
-    )
-    fit._finish(Errors())
-    return fit
+    table = _compiled(reading, effects, form, engine, spread)
+
+    def fit_with(given: FitOptions) -> MixedFit:
+        fit = fit_likelihood(
+            MixedFit,
+            table,
+            arrays,
+            source,
+            given,
+            bounds=bounds,
+            dependence="crossed random effects make all rows dependent" * (bounds is None),
+            reading=reading,
+            snapshot=snapshot,
+            effects=effects,
+            residual=form,
+            reml=reml,
+            is_exact=_is_marginally_normal(request, effects),
+            unit_columns=[] if outermost is None else factors[outermost].columns,
+        )
+        fit._finish(Errors())
+        return fit
+
+    return with_enough_starts(fit_with, request, source, common)
 
 
 def _beside(form: Residual, effects: Effects, request: Request, source: Source) -> Effects:

@@ -11,13 +11,11 @@ from latentia.models.likelihood import fit_likelihood
 from latentia.models.regression.errors import Errors
 from latentia.models.regression.reading import Reading, usable
 from latentia.models.regression.request import Request
+from latentia.models.regression.starts import with_enough_starts
 from latentia.models.regression.table import compiled
 from latentia.results.fit import announce
 from latentia.results.regression.fit import RegressionFit
 from latentia.results.regression.formula_fit import FormulaFit
-
-#: Zero inflation often has several maxima in a sample of up to so many rows, which gets so many starts.
-FEW_ROWS, WIDE_STARTS = 2000, 12
 
 
 def regression(
@@ -135,29 +133,10 @@ def _fit_fixed(request: Request, source: Source, snapshot: Snapshot, common: Fit
     reading, arrays = Reading.learn(request, *usable(request, source), source)
     errors, table = Errors.of(common, reading.is_glm), compiled(reading)
 
-    def fit_from(n_starts: int | None) -> RegressionFit:
-        shared = errors.shared(common)
-        if n_starts is not None:
-            shared["n_starts"] = n_starts
+    def fit_with(given: FitOptions) -> RegressionFit:
+        shared = errors.shared(given)
         fit = fit_likelihood(RegressionFit, table, arrays, source, shared, reading=reading, snapshot=snapshot)
         fit._finish(errors)
         return fit
 
-    if request.zeros != "inflated" or common.get("n_starts") is not None or source.rows.n_used > FEW_ROWS:
-        return fit_from(None)
-    wide = fit_from(WIDE_STARTS)
-    return _prefer_finite(wide, fit_from(None)) if wide.diverging.any() else wide
-
-
-def _prefer_finite(separated: RegressionFit, usual: RegressionFit) -> RegressionFit:
-    """A zero part that cuts off a few rows is degenerate, like a class collapsed on a few points."""
-    if usual.diverging.any() or not usual.converged:
-        return separated
-    gain = (separated.loglik or 0.0) - (usual.loglik or 0.0)
-    if gain > 1e-3:
-        usual.warnings.append(
-            f"this is a local maximum: the log-likelihood is {gain:.3g} higher where "
-            f"{separated._named(separated.diverging)} go to infinity, so the zero part is weakly determined. "
-            f"Simplify it, or see that solution with n_starts={WIDE_STARTS}."
-        )
-    return usual
+    return with_enough_starts(fit_with, request, source, common)

@@ -293,6 +293,10 @@ impl Likelihood for General<'_> {
         [self.fixed.start(index, stream), scattered(spread, index, stream)].concat()
     }
 
+    fn n_starts(&self) -> usize {
+        self.fixed.rows.n_starts()
+    }
+
     fn settle(&mut self, params: &[f64], control: &Control) -> Result<bool> {
         let (totals, modes) = self.totals(params, &self.modes, &self.grid, TOLERANCE)?;
         let (mut loglik, before, q) = (totals[params.len()], self.grid.count, self.effects.n_slots());
