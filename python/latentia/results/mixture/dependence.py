@@ -27,6 +27,8 @@ def bivariate_residuals(fit: "MixtureFit", items: options.Names | None = None) -
         One row per pair, the strongest evidence first. ``bvr`` is Pearson's χ² for the two-way table
         of two categorical items, divided by its (rows − 1)(columns − 1). It has no known distribution.
         ``score``, ``df`` and ``pvalue`` are the score test of an association that is equal in all classes.
+        It is conservative for items that nearly decide the class, and its smallest p-values are too
+        small for a table with many sparse cells.
     """
     columns = fit.measurement.item_columns()
     if not columns:

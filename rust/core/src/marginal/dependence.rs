@@ -7,6 +7,15 @@
 //! is the score of an association that is equal in all classes, for the values or level indicators
 //! `a` and `b`. The test takes out of `u` what the model's own scores explain, and weighs its total
 //! by the variance under the design (Boos, 1992).
+//!
+//! Most of that variance can come from answers that are rare in a class, and a sample that happens to
+//! lack them has both a large total and a small variance. So the shortfall of `Ĝ` from `G` is added:
+//!
+//! ```text
+//! Ĝ = Σᵢₖ τᵢₖ rₐrₐᵀ ⊗ r_b r_bᵀ     G = Σᵢₖ τᵢₖ Cov[aᵢ | k] ⊗ Cov[bᵢ | k]     rₐ = aᵢ − E[aᵢ | k]
+//! ```
+//!
+//! They have the same expectation under the model, so this vanishes in large samples.
 
 use std::ops::Range;
 
@@ -14,7 +23,7 @@ use super::driver::Fit;
 use super::{Component, Job, Mixture, Model, Point, Spec, Units, ZERO};
 use crate::error::{Error, Feasible, Result};
 use crate::inference::{Design, Scores};
-use crate::numeric::{Matrix, dot};
+use crate::numeric::{Cholesky, Matrix, dot};
 use crate::parallel;
 
 /// Pairs are taken together until they have this many scores.
@@ -80,6 +89,32 @@ fn inverse_root(matrix: &Matrix, scales: &[f64]) -> Feasible<Matrix> {
     }))
 }
 
+/// For each unit, the entries of an item's `rrᵀ` and of its covariance in a class. A numeric item has `r²`
+/// for both.
+fn second_moments(columns: &Range<usize>, observed: &Matrix, expected: &Matrix) -> [Matrix; 2] {
+    let (first, size) = (free(columns).start, free(columns).len());
+    [false, columns.len() > 1].map(|is_modelled| {
+        Matrix::from_fn(observed.rows(), size * size, |i, entry| {
+            let (j, k) = (first + entry / size, first + entry % size);
+            match is_modelled {
+                true => expected[(i, j)] * (f64::from(j == k) - expected[(i, k)]),
+                false => (observed[(i, j)] - expected[(i, j)]) * (observed[(i, k)] - expected[(i, k)]),
+            }
+        })
+    })
+}
+
+/// `F` such that `FFᵀ` is the positive part of `expected − seen`, in the metric of `expected`.
+fn shortfall(seen: &Matrix, expected: &Matrix) -> Feasible<Matrix> {
+    let root = inverse_root(expected, &expected.unit_scales())?;
+    if root.cols() == 0 {
+        return Ok(root);
+    }
+    let (shares, vectors) = root.sandwich(seen).eigen()?;
+    let lacking = |i: usize, j: usize| vectors[(i, j)] * (1.0 - shares[j]).max(0.0).sqrt();
+    Ok(expected.dot(&root).dot(&Matrix::from_fn(shares.len(), shares.len(), lacking)))
+}
+
 struct Residuals<'a, C: Component> {
     mixture: &'a Mixture<'a, C>,
     point: &'a Point<'a, C>,
@@ -123,6 +158,31 @@ impl<C: Component> Residuals<'_, C> {
         counts
     }
 
+    /// `Ĝ` and `G` of each pair, with these weights on the units.
+    fn complete_variances(&self, weights: Option<&[f64]>) -> Vec<[Matrix; 2]> {
+        let sizes = |pair: &Pair| pair.each_ref().map(|columns| free(columns).len());
+        let zeros = |[a, b]: [usize; 2]| [(); 2].map(|()| Matrix::zeros(a * b, a * b));
+        let mut totals = Vec::from_iter(self.pairs.iter().map(sizes).map(zeros));
+        for units in parallel::blocks(0..self.n_units(), 256) {
+            self.each_class(units.clone(), |posterior, observed, expected| {
+                let weight = |i: usize| posterior[i] * weights.map_or(1.0, |all| all[units.start + i]);
+                for (pair, totals) in self.pairs.iter().zip(&mut totals) {
+                    let [first, second] =
+                        pair.each_ref().map(|item| second_moments(item, &observed, &expected));
+                    let [a, b] = sizes(pair);
+                    for ((total, first), second) in totals.iter_mut().zip(first).zip(second) {
+                        let sums = Matrix::from_fn(first.rows(), a * a, |i, j| weight(i) * first[(i, j)])
+                            .t_dot(&second);
+                        for (i, j) in (0..a * b).flat_map(|i| (0..a * b).map(move |j| (i, j))) {
+                            total[(i, j)] += sums[(i / b * a + j / b, i % b * b + j % b)];
+                        }
+                    }
+                }
+            });
+        }
+        totals
+    }
+
     fn statistics(mut self, root: &Matrix, design: &Design) -> Feasible<Vec<f64>> {
         let (weights, size) = (self.mixture.weights, self.cells(free).count());
         let (mut totals, mut squares, mut cross) =
@@ -146,15 +206,19 @@ impl<C: Component> Residuals<'_, C> {
             .map(|&square| if square > ZERO.sqrt() { square.sqrt().recip() } else { 0.0 })
             .collect();
         let (mut found, mut first) = (Vec::new(), 0);
-        for [a, b] in self.pairs {
+        let complete = self.complete_variances(design.squared_weights().as_deref());
+        for ([a, b], [seen, expected]) in self.pairs.iter().zip(complete) {
             let cells = tables.by_ref().take(a.len() * b.len()).filter(|cell| cell[1] > 0.0);
             let pearson: f64 =
                 cells.map(|[observed, expected]| (observed - expected).powi(2) / expected).sum();
             let own = first..first + free(a).len() * free(b).len();
             let places = Vec::from_iter(own.clone());
-            let standardized = inverse_root(&variance.select(&places, &places), &scales[own.clone()])?
-                .t_apply(&totals[own.clone()]);
-            found.extend([pearson, dot(&standardized, &standardized), standardized.len() as f64]);
+            let axes = inverse_root(&variance.select(&places, &places), &scales[own.clone()])?;
+            let (total, lacking) =
+                (axes.t_apply(&totals[own.clone()]), shortfall(&seen, &expected)?.t_dot(&axes));
+            let precision =
+                Cholesky::new(lacking.gram().plus(1.0, &Matrix::identity(total.len())))?.inverse();
+            found.extend([pearson, dot(&total, &precision.apply(&total)), total.len() as f64]);
             first = own.end;
         }
         Ok(found)
