@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_distr::Binomial;
 
 use super::design::Primaries;
-use super::{Design, Scores};
+use super::{Design, Scores, Sight};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::numeric::Matrix;
@@ -40,6 +40,15 @@ pub fn replicate(
         return Ok(Matrix::from_vec(width, draws.len(), vec![f64::NAN; width * draws.len()]));
     }
     Ok(Matrix::from_columns(width, &site.map(draws.map(|index| vec![index as f64]).collect())?))
+}
+
+/// Fails a draw that identifies less than the whole sample, as one without any
+/// case of a rare predictor has. Its refit would converge, with that slope still at the estimate.
+pub fn check_informed(whole: Option<&Sight>, draw: impl FnOnce() -> Option<Sight>) -> Result<()> {
+    match whole.is_some_and(|whole| draw().is_some_and(|draw| draw.is_less_than(whole))) {
+        true => Err(Error::Model("a draw does not identify the model.".into())),
+        false => Ok(()),
+    }
 }
 
 /// Draws clusters, or units, with replacement within each stratum or group.

@@ -19,6 +19,42 @@ pub enum Variance {
     Sandwich,
 }
 
+/// What some units, under some weights, can tell about the parameters at the estimates.
+pub struct Sight {
+    /// The number of directions that they say nothing about.
+    n_blind: usize,
+    /// The diagonal of the first-order information.
+    amounts: Vec<f64>,
+}
+
+impl Sight {
+    /// `observed` is called only if the first-order information is singular.
+    pub fn new(
+        first_order: Matrix,
+        observed: &dyn Fn() -> Feasible<Matrix>,
+        constraints: &Constraints,
+        params: &[f64],
+    ) -> Option<Self> {
+        let (params, multipliers) = (params.to_vec(), vec![0.0; constraints.general().count()]);
+        let at =
+            Minimum { params, value: 0.0, gradient: Vec::new(), multipliers, iterations: 0, converged: true };
+        let tangent = match Tangent::new(&first_order, constraints, &at) {
+            Ok((tangent, _)) if tangent.deficiency() == 0 => tangent,
+            _ => {
+                Tangent::of_likelihood(&observed().ok()?, &|| Ok(Some(first_order.clone())), constraints, &at)
+                    .ok()?
+            }
+        };
+        Some(Self { n_blind: tangent.deficiency(), amounts: first_order.diagonal() })
+    }
+
+    /// Scores that are only rounding error look like information once they are scaled, so sizes count too.
+    pub fn is_less_than(&self, whole: &Self) -> bool {
+        self.n_blind > whole.n_blind
+            || self.amounts.iter().zip(&whole.amounts).any(|(own, all)| *own < 1e-20 * all)
+    }
+}
+
 impl Tangent {
     /// The identified directions. The first-order information is exactly singular on a ridge, but also
     /// wherever there are fewer distinct units than parameters, so the Hessian has the last word.

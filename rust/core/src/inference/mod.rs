@@ -9,6 +9,6 @@ mod scores;
 pub mod vuong;
 
 pub use design::Design;
-pub use identification::Variance;
+pub use identification::{Sight, Variance};
 pub use information::Tangent;
 pub use scores::{Scores, cross_product, influence_values};

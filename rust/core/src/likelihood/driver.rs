@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::climb::Units;
 use super::uncertainty::uncertainty;
-use super::{Answer, Arrays, Likelihood, Model, Search, Uncertainty};
+use super::{Answer, Arrays, Likelihood, Model, Search, Uncertainty, observed_information};
 use crate::control::Control;
 use crate::error::{Error, Feasible, Result};
 use crate::estimate::Minimum;
 use crate::estimate::multistart::{Record, Starts};
 use crate::inference::bootstrap::{self, Resampler};
-use crate::inference::{Design, Scores, Variance};
+use crate::inference::{Design, Scores, Sight, Variance, cross_product};
 use crate::numeric::{Matrix, differences};
 use crate::params::{Constraints, Expression, Transforms};
 
@@ -77,10 +77,17 @@ impl<'a> Problem<'a> {
         let whole = self.at(params, None)?;
         let width = params.len() + self.values(&*whole, params)?.len();
         let (resampler, inner) = (Resampler::new(self.design, whole.n_units()), self.control.inner());
+        let sight = |likelihood: &dyn Likelihood, weights: Option<&[f64]>| {
+            let units = Units(likelihood.n_units(), likelihood.scores(params).ok()?);
+            let observed = || observed_information(likelihood, params);
+            Sight::new(cross_product(&units, weights), &observed, self.constraints, params)
+        };
+        let usual = sight(&*whole, None);
         bootstrap::replicate(self.starts.seed, draws, width, self.control, |stream| {
             let weights = resampler.weights(stream);
             let search = Search { control: &inner, ..self.search(Some(&weights)) };
             let mut likelihood = self.at(params, Some(&weights))?;
+            bootstrap::check_informed(usual.as_ref(), || sight(&*likelihood, Some(&weights)))?;
             let minimum = likelihood.climb(params, &search)?;
             let minimum = settled(&mut *likelihood, minimum, false, &search)?;
             if !minimum.converged {

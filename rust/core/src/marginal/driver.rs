@@ -217,10 +217,12 @@ impl Resample<'_> {
         let units = Units::collapsed(model, spec.n_classes, data, &design);
         let (mixture, resampler) = (units.mixture(), Resampler::new(design, data.n_units()));
         let (original, patterns) = (mixture.posterior(params)?, units.patterns.as_ref());
+        let usual = mixture.sight(mixture.weights, params);
         bootstrap::replicate(spec.starts.seed, draws, width, control, |stream| {
             let weights = resampler.weights(stream);
             let totals = patterns.map(|patterns| patterns.totals(&weights));
             let collapsed = totals.as_ref().unwrap_or(&weights);
+            bootstrap::check_informed(usual.as_ref(), || mixture.sight(collapsed, params))?;
             statistics(&weights, mixture.refit(collapsed, params, &original, spec.starts.max_iter, control)?)
         })
     }

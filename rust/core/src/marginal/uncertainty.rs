@@ -7,7 +7,7 @@ use super::{Component, Mixture, Solution};
 use crate::control::Control;
 use crate::error::{Feasible, Result};
 use crate::estimate::Minimum;
-use crate::inference::{Design, Tangent, Variance};
+use crate::inference::{Design, Sight, Tangent, Variance};
 use crate::numeric::{Matrix, dot};
 use crate::parallel;
 use crate::params::Constraints;
@@ -99,6 +99,15 @@ impl<C: Component> Mixture<'_, C> {
         let information = Point::new(self, &chart, params)?.first_order();
         let tangent = Tangent::new(&information, &Constraints::default(), &at)?.0;
         Ok((tangent.deficiency(), unidentified(&tangent, &chart, params.len())))
+    }
+
+    /// What the units can tell under these weights; `None` for a very large model.
+    pub(super) fn sight(&self, weights: &[f64], params: &[f64]) -> Option<Sight> {
+        let (model, chart) = (Mixture::new(self.membership, self.component, weights), self.chart(params));
+        let free = Some(chart.free(params)).filter(|free| free.len() <= super::MOST_FOR_NEWTON)?;
+        let point = Point::new(&model, &chart, params).ok()?;
+        let observed = || Ok(point.information().observed);
+        Sight::new(point.first_order(), &observed, &chart.constraints(), &free)
     }
 
     /// Whether some membership coefficients are on their way to infinity.
