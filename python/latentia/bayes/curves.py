@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.arrays import Floats
-from latentia.bayes.slots import Slots, connected, place_of
+from latentia.bayes.slots import Slots
 from latentia.parameters import Parameter
+from latentia.syntax.curves import connected, fixed_loadings, place_of
 
 #: The cosine of a constant and a covariate that lies 7 standard deviations from 0.
 MOST_SLANT = 0.99
@@ -66,7 +67,7 @@ def growth_factors(
             for j, row in zip(own, rows, strict=True)
         }
         cells |= {(b, op, a): cell for (a, op, b), cell in cells.items() if op == "~~"}
-        places.append(_Place(cells, _fixed_loadings(rows)))
+        places.append(_Place(cells, fixed_loadings(rows)))
     if not any(place.curves for place in places):
         return []
     values = {position: float(est[number]) for number, position in positions.items()}
@@ -164,21 +165,6 @@ def _of_matrices(place: _Place, slots: Slots) -> Iterator[_Restatement]:
 def _sd(place: _Place, slots: Slots, name: str) -> float:
     cell = place.cells.get((name, "~~", name), 1.0)
     return math.sqrt(slots.all[cell].scale if isinstance(cell, int) else abs(cell) or 1.0)
-
-
-def _fixed_loadings(rows: list[Parameter]) -> list[tuple[list[str], Floats]]:
-    """Each set of factors that share items and have no free loading, with items × factors."""
-    free = {row.lhs for row in rows if row.op == "=~" and row.value is None}
-    fixed = {(row.lhs, row.rhs): row.value for row in rows if row.op == "=~" and row.lhs not in free}
-    found = []
-    for members in connected((factor, (item,)) for (factor, item), value in fixed.items() if value):
-        names = [factor for factor in dict.fromkeys(key[0] for key in fixed) if factor in members]
-        items = [member[0] for member in members if isinstance(member, tuple)]
-        loadings = np.array([[fixed.get((name, item), 0.0) for name in names] for item in items], dtype=float)
-        unit = loadings / np.linalg.norm(loadings, axis=0)
-        if np.linalg.matrix_rank(unit) == len(names) and np.abs(np.triu(unit.T @ unit, 1)).max() > 1e-9:
-            found.append((names, loadings))
-    return found
 
 
 def _of_covariances(mix: Floats) -> Floats:

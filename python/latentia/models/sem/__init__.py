@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from latentia.errors import ModelError
 from latentia.models.sem import continuous, ordinal, twolevel
+from latentia.models.sem.origin import check_origin
 from latentia.models.sem.reading import RowReader
 from latentia.models.sem.request import CLASS_OPTIONS, FAMILY_OPTIONS, Request
 from latentia.options import FOR_SAMPLER, names
@@ -50,7 +51,15 @@ def growth(model: str, data: Any = None, **options: Any) -> Any:
 
 def _call(kind: str, model: str, data: Any, given: dict[str, Any]) -> Any:
     request = Request.of(kind, model, given, classes=True)
-    syntax = parse(model)
+    result = _by_engine(request, parse(model), data, given)
+    for fit in [] if FOR_SAMPLER.get() else result._members().values() or [result]:
+        # A fit to moments shows any such trouble in a warning.
+        if fit.warnings or not isinstance(fit, SemFit):
+            check_origin(fit)
+    return result
+
+
+def _by_engine(request: Request, syntax: Syntax, data: Any, given: dict[str, Any]) -> Any:
     if request.n_classes is not None:
         from latentia.models.sem.classes import fit_mixture
 
