@@ -9,7 +9,7 @@ import numpy as np
 from latentia.data.measures import Measure, Measures
 from latentia.data.redundancy import unused_in_groups
 from latentia.data.sample import read_groups
-from latentia.errors import ModelError, quoted
+from latentia.errors import DataError, ModelError, quoted
 from latentia.models.common import Source
 from latentia.models.sem.layout import Part, check_columns
 from latentia.syntax.roles import roles_of
@@ -81,6 +81,8 @@ def read_rows(
         raise ModelError(f"{quoted(group)} is the group column, so it cannot be a variable of the model too.")
     if grouping and len(grouping.labels) < 2:
         raise ModelError(f"group column {quoted(group)} has a single group. Leave out group=.")
+    if grouping and len(grouping.labels) >= source.rows.n_used and not source.survey.names.get("frequency"):
+        raise DataError(f"group column {quoted(group)} has a different value in every row, as an ID has.")
     measures = Measures(by_name, source.codes, group, grouping.labels if grouping else [])
     arrays, warnings = measures.learn(source.frame, source.rows, listwise)
     source.warnings += warnings
