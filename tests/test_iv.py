@@ -111,3 +111,46 @@ def test_frequencies_are_repeated_rows_and_the_bootstrap_is_near_the_sandwich():
 def test_refusals(formula, options, message):
     with pytest.raises(lt.LatentiaError, match=message):
         lt.iv(formula, DATA.assign(unrelated=left(X[:, :2], DATA["z3"].to_numpy())), **options)
+
+
+#: The values below are those of linearmodels 7.1 (IVLIML, IVGMM) and ivmodels 0.10.0, for these data.
+THREE = "y ~ x + w | z1 + z2 + z3 + w"
+
+
+def test_liml_agrees_with_linearmodels():
+    fit, robust = (lt.iv(THREE, DATA, method="liml", se=se) for se in (None, "robust"))
+    assert fit.fit_measures()["kappa"] - 1 == pytest.approx(2.80519911868e-5)
+    assert fit.est == pytest.approx([1.878660673, 1.0112078891, -1.1242132089], rel=1e-9)
+    # With cov_type="unadjusted" and debiased=True; then with cov_type="robust".
+    assert fit.se == pytest.approx([0.067075977, 0.0780737856, 0.1049438038], rel=1e-8)
+    assert robust.se == pytest.approx([0.0680973419, 0.0828160381, 0.1104315907], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"se": "robust"}, 0.00917486951513728),
+        ({"se": "robust", "weights": "precision"}, 0.46697459619934323),
+        # With weight_type="clustered", which lacks our factor of G / (G − 1) on the variance.
+        ({"cluster": "site"}, 0.00841817985008999 * 39 / 40),
+    ],
+)
+def test_hansens_statistic_agrees_with_linearmodels(options, expected):
+    assert lt.iv(THREE, DATA, **options).fit_measures()["hansen_j"] == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("formula", "ends", "test"),
+    [
+        (THREE, [0.741583170, 1.200194800], [15.294686326671474, 2.823937528262377e-9]),
+        ("y ~ x + w | z3 + w", [-np.inf, np.inf], [0.14223531381410973, 0.7063381771279522]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:the instruments are weak")
+def test_anderson_rubin_agrees_with_ivmodels(formula, ends, test):
+    """With critical_values="f"."""
+    fit = lt.iv(formula, DATA)
+    assert fit.anderson_rubin().to_numpy().ravel() == pytest.approx(ends, rel=1e-8)
+    assert fit.diagnostics()[["statistic", "pvalue"]].iloc[-1].tolist() == pytest.approx(
+        test, rel=1e-6, abs=0
+    )
