@@ -26,20 +26,30 @@ PLACES = ("group", "level", "latent_class", "wave")
 def rerun(case, change, **options):
     """The case's result when each of its calls gets ``change(arguments)``, by name, and the options."""
 
-    def changed(function):
+    def with_options(_, given):
+        has_rows = any(isinstance(value, pd.DataFrame) for value in given.values())
+        return change(given) | (options if has_rows else {})
+
+    with warnings.catch_warnings(action="ignore"):
+        return intercepted(case, case.data, with_options)
+
+
+def intercepted(case, data, change):
+    """The case run on `data`, each of its calls with the arguments ``change(function's name, arguments)``."""
+
+    def changed(name, function):
         def call(*positional, **keywords):
             given = dict(zip(inspect.signature(function).parameters, positional, strict=False)) | keywords
-            has_rows = any(isinstance(value, pd.DataFrame) for value in given.values())
-            return function(**change(given) | (options if has_rows else {}))
+            return function(**change(name, given))
 
         return call
 
-    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+    with pytest.MonkeyPatch.context() as patch:
         for name in FUNCTIONS:
-            patch.setattr(lt, name, changed(getattr(lt, name)))
-        method = changed(MixtureFit.three_step)
+            patch.setattr(lt, name, changed(name, getattr(lt, name)))
+        method = changed("three_step", MixtureFit.three_step)
         patch.setattr(MixtureFit, "three_step", lambda fit, **given: method(fit, **given))
-        return case.run(case.data)
+        return case.run(data)
 
 
 def on_data(change):

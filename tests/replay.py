@@ -1,15 +1,14 @@
 """The cases of every_fit/, called again with other data or options."""
 
-import re
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from changes import intercepted, numbers
 from every_fit import CASES
 
 import latentia as lt
-from latentia.calls import Call, Input
 from latentia.data.frame import Frame
 
 #: Cases that are slow or that wrap a call, and add no way of reading data or options.
@@ -18,54 +17,41 @@ REPEATS += ("factor_classes_ordinal", "mixture_two_part", "sem_bootstrap", "lta_
 QUICK = [case for name, case in CASES.items() if not name.startswith(REPEATS)]
 
 
-def again(case, data=None, call=None, **options):
-    """The result, or latentia's own error. `na_values` also goes to the calls inside this one."""
-    try:
-        with warnings.catch_warnings(action="ignore", category=lt.LatentiaWarning):
-            return _run(case, case.data if data is None else data, call or case.result.call, options)
-    except lt.LatentiaError as error:
-        return error
+def again(case, data=None, **options):
+    """The result, or latentia's own error. The options go to the last call, and `na_values` to all."""
+    last, inner = case.result.call.function, {key: options[key] for key in options.keys() & {"na_values"}}
 
+    def change(name, given):
+        kept = {key: value for key, value in case.inputs(case.data).items() if key in given}
+        return given | kept | (options if name == last else inner)
 
-def _run(case, data, call, options):
-    arguments, inputs = dict(call.arguments), case.inputs(case.data)
-    for name, value in arguments.items():
-        if isinstance(value, Call):
-            inner = {key: options[key] for key in options.keys() & {"na_values"}}
-            arguments[name] = _run(case, data, value, inner)
-        elif isinstance(value, Input):
-            arguments[name] = inputs.get(name, data)
-    if call.function == "three_step":
-        return arguments.pop("fit").three_step(data, **arguments | options)
-    return getattr(lt, call.function)(**arguments | options)
+    return _attempt(intercepted, case, case.data if data is None else data, change)
 
 
 def predicted(fit, data):
     """The scores of `data`, or latentia's own error."""
+    return _attempt(fit.predict, data)
+
+
+def _attempt(function, *arguments):
     try:
         with warnings.catch_warnings(action="ignore", category=lt.LatentiaWarning):
-            return fit.predict(data)
+            return function(*arguments)
     except lt.LatentiaError as error:
         return error
 
 
-def numbers(result):
+def are_same(first, second, tolerance=1e-6):
+    first, second = _values(first), _values(second)
+    return first.shape == second.shape and np.allclose(first, second, tolerance, tolerance, equal_nan=True)
+
+
+def _values(result):
     if isinstance(result, Exception):
         raise result
-    if hasattr(result, "estimates") or hasattr(result, "to_frame"):
-        tables = [result.estimates() if hasattr(result, "estimates") else result.to_frame()]
-    elif isinstance(result, pd.DataFrame):
-        tables = [result]
-    else:
-        tables = [table for table in vars(result).values() if isinstance(table, pd.DataFrame)]
-    if not tables:
-        return np.array(re.findall(r"-?\d*\.\d+", repr(result)), dtype=float)
-    return np.concatenate([table.select_dtypes("number").to_numpy(float).ravel() for table in tables])
-
-
-def are_same(first, second, tolerance=1e-6):
-    first, second = numbers(first), numbers(second)
-    return first.shape == second.shape and np.allclose(first, second, tolerance, tolerance, equal_nan=True)
+    result = result.estimates() if hasattr(result, "estimates") else result
+    table = result.select_dtypes("number") if isinstance(result, pd.DataFrame) else numbers(result)
+    return table.to_numpy(float)
 
 
 def columns_read(case):
