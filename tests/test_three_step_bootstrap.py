@@ -71,6 +71,24 @@ def test_draws_without_events_are_counted(data):
         fit.three_step(rare, distal="rare", method="two_step", se="bootstrap", bootstrap=20)
 
 
+def test_draws_without_a_rare_covariate_fail(data):
+    rare = data.assign(rare=data.index.isin([3, 4]).astype(int))
+    with pytest.warns(lt.LatentiaWarning, match="failed"):
+        steps = classes(data).three_step(rare, distal="score", adjust="rare", se="bootstrap", bootstrap=100)
+    # Both rows are absent from a share of exp(-2) of the draws.
+    assert 5 < 100 - steps.draws.values.shape[1] < 25
+
+
+def test_frequencies_count_in_the_basis_of_a_term(data):
+    counted = data.assign(n=1 + 3 * (data["age"] > data["age"].median()))
+    repeated = counted.loc[counted.index.repeat(counted["n"])].reset_index(drop=True)
+    one, other = (
+        fit.three_step(covariates="scale(age)")
+        for fit in (classes(counted, frequency="n"), classes(repeated))
+    )
+    np.testing.assert_allclose(one.est, other.est, atol=1e-4)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_groups_with_very_different_class_sizes(method):
     """The log odds of class 2 against class 1 rise by 0.8 with age, and the score by 4."""

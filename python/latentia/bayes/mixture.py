@@ -10,10 +10,11 @@ import numpy as np
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
 from latentia.bayes.engine import Engine, refuse_constraints
-from latentia.bayes.slots import Slots, connected
+from latentia.bayes.slots import Slots
 from latentia.models.sem.classes.normal import NormalClasses
 from latentia.results.mixture import MixtureFit, text
 from latentia.results.mixture.groups import PerGroup
+from latentia.syntax.curves import connected
 
 
 class MixtureEngine(Engine[MixtureFit]):

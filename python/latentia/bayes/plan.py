@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from latentia.arrays import Floats
 from latentia.bayes.choice import SUPPORTS, default
 from latentia.bayes.laws import Law
-from latentia.bayes.slots import Entries, Slots, connected, place_of
+from latentia.bayes.slots import Entries, Slots
 from latentia.errors import ModelError, quoted
 from latentia.parameters import Parameter
+from latentia.syntax.curves import connected, place_of
 
 #: A class of two imagined members keeps a chain from dwelling on an empty one.
 CONCENTRATIONS = {"class_sizes": 2.0, "probabilities": 1.0}

@@ -10,6 +10,7 @@ import numpy as np
 
 from latentia.arrays import Floats
 from latentia.parameters import Parameter
+from latentia.syntax.curves import connected, place_of
 
 #: A symmetric matrix: an int is the position of a value, and a float is fixed.
 Entries = list[list[int | float]]
@@ -174,21 +175,6 @@ class Slots:
 def variant(transform: Any) -> tuple[str, Any]:
     """The name and the fields of a ``params::Transform``."""
     return next(iter(transform.items())) if isinstance(transform, dict) else (transform, {})
-
-
-def place_of(row: Parameter) -> tuple[int | None, ...]:
-    return row.group, row.level, row.latent_class, row.wave
-
-
-def connected(pairs: Iterable[tuple[Any, Any]]) -> list[list[Any]]:
-    """The sets that these pairs join, each in the order of first mention."""
-    sets: dict[Any, list[Any]] = {}
-    for first, second in pairs:
-        one, other = sets.setdefault(first, [first]), sets.setdefault(second, [second])
-        if one is not other:
-            one += other
-            sets |= dict.fromkeys(other, one)
-    return list({id(members): members for members in sets.values()}.values())
 
 
 def _matrices(entries: dict[tuple[str, str], int | float]) -> list[Entries]:

@@ -130,6 +130,7 @@ def three_step(
     units = fit.responses.per_row(np.arange(len(fit.responses.covariates)))
     columns = columns if fit.responses.bounds is None else by_unit(columns, units)
     frame = Frame(columns)
+    frame.counts = fit.design.frequency
     codes = MissingCodes(fit.snapshot.na_values if na_values is None else na_values)
     read = [_read(fit, frame, codes, unassigned, method or "ml", membership)] if membership else []
     read += [

@@ -26,7 +26,7 @@ use crate::error::Result;
 use crate::family::{Binomial, Family, Gaussian, Poisson};
 use crate::inference::Design;
 use crate::inference::vuong::Maximum;
-use crate::numeric::{Columns, Matrix};
+use crate::numeric::{Cholesky, Columns, Matrix};
 
 /// A fitted mixture whose class sizes are the same for every unit, or within each group.
 pub trait FirstStep: Maximum {
@@ -69,6 +69,17 @@ pub struct Analysis<'a> {
     /// A Gaussian outcome is standardized.
     pub outcome: Option<(Distal, &'a [f64])>,
     pub used: &'a [bool],
+}
+
+impl Analysis<'_> {
+    /// Whether the covariates have full rank among the rows that have weight.
+    fn varies_under(&self, weights: &[f64]) -> bool {
+        let entry = |i: usize, j: usize| j.checked_sub(1).map_or(1.0, |j| self.covariates.col(j)[i]);
+        let own =
+            Vec::from_iter(weights.iter().zip(self.used).map(|(weight, &used)| weight * f64::from(used)));
+        let columns = Matrix::from_fn(own.len(), self.covariates.cols() + 1, entry);
+        Cholesky::with_margin(columns.weighted_gram(&own), 1e-10).is_ok()
+    }
 }
 
 /// The parameters are the membership coefficients, unless the method is BCH with an outcome; then
@@ -120,10 +131,11 @@ pub fn refit(
 ) -> Result<Vec<f64>> {
     let (assignment, mut values) = (Assignment::new(posterior, log_densities, weights), Vec::new());
     for analysis in analyses {
+        let is_informed = analysis.varies_under(weights);
         let Estimate { params, converged, diverging, .. } =
             solve_any(None, &assignment, analysis, control)?.0;
         let found = params.into_iter().chain([diverging.cols() as f64]);
-        values.extend(found.map(|value| if converged { value } else { f64::NAN }));
+        values.extend(found.map(|value| if converged && is_informed { value } else { f64::NAN }));
     }
     Ok(values)
 }
