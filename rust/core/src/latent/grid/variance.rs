@@ -37,6 +37,8 @@ pub struct Vectors<'a> {
     items: Vec<Vec<f64>>,
     /// The entries of each block: the shared ones if it changes them, then its items'.
     entries: Vec<Vec<usize>>,
+    /// The scores of a count have no bound, so the tails of a posterior matter.
+    has_counts: bool,
     /// `shared` and `items` in one table, where that is possible.
     blend: OnceLock<Option<Blend>>,
     linear: OnceLock<Option<Linear>>,
@@ -98,8 +100,9 @@ impl<'a> Vectors<'a> {
                 .flat_map(|&item| values.places[item].clone());
             (0..block.specific.map_or(0, |_| n_shared)).chain(own).collect()
         }));
+        let has_counts = values.curves.iter().any(|curve| curve.item.levels == 0);
         let (blend, linear) = (OnceLock::new(), OnceLock::new());
-        Self { tables, what, width, n_shared, shared, changes, items, entries, blend, linear }
+        Self { tables, what, width, n_shared, shared, changes, items, entries, has_counts, blend, linear }
     }
 
     /// Adds the variances of a chunk that `sweep` has just counted to the lower triangle of `total`.
@@ -152,7 +155,7 @@ impl<'a> Vectors<'a> {
     fn narrow(&self) -> f64 {
         let Tables { plan, values, nodes, .. } = self.tables;
         let peaks = peak_information(plan, values, plan.variables[0]);
-        if plan.variables.len() > 1 {
+        if plan.variables.len() > 1 || self.has_counts {
             0.0
         } else {
             0.35 / (peaks.fold(0.0, f64::max).sqrt() * nodes.spacings[0])
@@ -191,7 +194,7 @@ impl<'a> Vectors<'a> {
     /// not counted needs only their mean.
     fn add_row(&self, sweep: &mut Sweep, chunk: &Chunk, row: usize, is_counted: bool, work: &mut Work) {
         let (size, Work { nodes, means, within, blend, spread }) = (self.tables.n_primary(), work);
-        let least = NEGLIGIBLE[usize::from(!is_counted || chunk.n_rows * size < 4000)];
+        let least = NEGLIGIBLE[usize::from(!is_counted || self.has_counts || chunk.n_rows * size < 4000)];
         nodes.clear();
         crate::numeric::simd::dispatch(
             #[inline(always)]
