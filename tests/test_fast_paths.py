@@ -132,19 +132,21 @@ def test_counts_on_a_grid_and_past_its_limit(largest):
         assert step @ np.linalg.solve(fit.vcov(), step) == pytest.approx(plain, rel=1e-3)
 
 
-def test_errors_of_negative_binomial_items_on_a_grid():
+@pytest.mark.parametrize("family", ["negative_binomial", "ordinal"])
+def test_errors_on_a_grid(family):
     """A covariate whose effect is fixed at 0 leaves the model as it is, but needs nodes for each row."""
     rng = np.random.default_rng(3)
-    means = np.exp(-1 + 1.2 * rng.normal(size=(800, 1)) * [1, -0.8, 0.9, 1.1]) * rng.gamma(1, 1, (800, 4))
-    data = pd.DataFrame(rng.poisson(means)).add_prefix("y").assign(x=rng.normal(size=800))
-    family = dict.fromkeys(data.columns[:4], "negative_binomial")
-    grid, adaptive = (
-        lt.sem("f =~ y0 + y1 + y2 + y3" + more, data, family=family) for more in ("", "\ny0 ~ 0*x")
-    )
+    factor = rng.normal(size=(800, 1))
+    answers = rng.poisson(np.exp(-1 + 1.2 * factor * [1, -0.8, 0.9, 1.1]) * rng.gamma(1, 1, (800, 4)))
+    if family == "ordinal":
+        answers = np.searchsorted([-1, 0, 1.5], rng.logistic(1.5 * factor, size=(800, 20)))
+    items = pd.DataFrame(answers).add_prefix("y")
+    data, model = items.assign(x=rng.normal(size=800)), "f =~ " + " + ".join(items)
+    families = dict.fromkeys(items, family)
+    grid, adaptive = (lt.sem(model + more, data, family=families) for more in ("", "\ny0 ~ 0*x"))
     assert (grid.integration.method, adaptive.integration.method) == ("grid", "adaptive")
-    assert_allclose(
-        np.diag(grid.vcov()), np.diag(adaptive.vcov().loc[grid.vcov().index, grid.vcov().index]), rtol=4e-4
-    )
+    names = grid.vcov().index
+    assert_allclose(np.diag(grid.vcov()), np.diag(adaptive.vcov().loc[names, names]), rtol=4e-4)
 
 
 @pytest.mark.parametrize("itemtype", ["graded", "gpcm"])

@@ -20,9 +20,9 @@ use crate::latent::sums::{PerRow, Spread};
 use crate::numeric::simd::Lane;
 use crate::numeric::{Matrix, add_scaled};
 
-/// Nodes with less weight than this, against the largest, are left out of a large chunk's variance, and
-/// out of anything else.
-const NEGLIGIBLE: [f64; 2] = [2e-6, 1e-13];
+/// Nodes with less weight than this, against the largest, are left out of a large chunk's variance; of
+/// one that needs the tails; and of anything else.
+const NEGLIGIBLE: [f64; 3] = [2e-6, 1e-9, 1e-13];
 
 pub struct Vectors<'a> {
     tables: &'a Tables<'a>,
@@ -37,8 +37,8 @@ pub struct Vectors<'a> {
     items: Vec<Vec<f64>>,
     /// The entries of each block: the shared ones if it changes them, then its items'.
     entries: Vec<Vec<usize>>,
-    /// The scores of a count have no bound, so the tails of a posterior matter.
-    has_counts: bool,
+    /// The scores of a count or of a factor's variance have no bound, so a posterior's tails matter.
+    needs_tails: bool,
     /// `shared` and `items` in one table, where that is possible.
     blend: OnceLock<Option<Blend>>,
     linear: OnceLock<Option<Linear>>,
@@ -101,8 +101,9 @@ impl<'a> Vectors<'a> {
             (0..block.specific.map_or(0, |_| n_shared)).chain(own).collect()
         }));
         let has_counts = values.curves.iter().any(|curve| curve.item.levels == 0);
+        let needs_tails = has_counts || tables.margin.scores().any(|(a, b, ..)| a == b);
         let (blend, linear) = (OnceLock::new(), OnceLock::new());
-        Self { tables, what, width, n_shared, shared, changes, items, entries, has_counts, blend, linear }
+        Self { tables, what, width, n_shared, shared, changes, items, entries, needs_tails, blend, linear }
     }
 
     /// Adds the variances of a chunk that `sweep` has just counted to the lower triangle of `total`.
@@ -155,7 +156,7 @@ impl<'a> Vectors<'a> {
     fn narrow(&self) -> f64 {
         let Tables { plan, values, nodes, .. } = self.tables;
         let peaks = peak_information(plan, values, plan.variables[0]);
-        if plan.variables.len() > 1 || self.has_counts {
+        if plan.variables.len() > 1 || self.needs_tails {
             0.0
         } else {
             0.35 / (peaks.fold(0.0, f64::max).sqrt() * nodes.spacings[0])
@@ -194,7 +195,8 @@ impl<'a> Vectors<'a> {
     /// not counted needs only their mean.
     fn add_row(&self, sweep: &mut Sweep, chunk: &Chunk, row: usize, is_counted: bool, work: &mut Work) {
         let (size, Work { nodes, means, within, blend, spread }) = (self.tables.n_primary(), work);
-        let least = NEGLIGIBLE[usize::from(!is_counted || self.has_counts || chunk.n_rows * size < 4000)];
+        let is_large = is_counted && chunk.n_rows * size >= 4000;
+        let least = NEGLIGIBLE[if is_large { usize::from(self.needs_tails) } else { 2 }];
         nodes.clear();
         crate::numeric::simd::dispatch(
             #[inline(always)]
