@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import latentia
-from latentia.calls import Recorded
+from latentia.results.calls import Recorded
 from latentia.saving import catalog
 
 project, release = "latentia", latentia.__version__

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from report_reading import page_of, run
 
 import latentia as lt
-from latentia.calls import Call
 from latentia.reports.figures import pictures_of
+from latentia.results.calls import Call
 from latentia.results.comparison import Comparison
 from latentia.results.document import Picture
 from latentia.results.fit import Fit

@@ -11,7 +11,7 @@ from every_fit import classes, structural
 from variants import BINARY, VARIANTS, grouped
 
 import latentia as lt
-from latentia.models.latent import origins
+from latentia.specs.latent import origins
 
 QUIET = pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
 

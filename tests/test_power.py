@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import latentia as lt
-from latentia.simulation.power import Study
+from latentia.studies.power import Study
 
 TWO = "f =~ 0.7*x1 + 0.6*x2 + 0.8*x3\ng =~ -0.6*y1 + 0.7*y2 + 0.7*y3\ng ~ 0.4*b*f"
 FREE = "f =~ x1 + x2 + x3\ng =~ y1 + y2 + y3\ng ~ b*f"

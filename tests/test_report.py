@@ -17,8 +17,9 @@ from every_fit.structural import ITEMS, TWO, gaps, ratings, scores, survey
 from report_reading import Page, page_of, run, word_text
 
 import latentia as lt
-from latentia.reports import apa, latex, markdown
+from latentia.reports import latex, markdown
 from latentia.results.document import Table, number
+from latentia.results.prose import apa
 
 ENDINGS = ["html", "docx", "tex", "md"]
 NAMES = ["<script>", "50%_a&b", r"$x$\input{y}", "a|b*c*[d](e)", "年齢\x07é", r"\end{document}"]

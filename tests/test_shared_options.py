@@ -16,8 +16,8 @@ from selection_data import workers
 
 import latentia as lt
 from latentia.bayes.estimate import MODELS
-from latentia.calls import Call, Input
 from latentia.options import SHARED
+from latentia.results.calls import Call, Input
 from latentia.results.fit import Fit
 
 DRAWS = {"se": "bootstrap", "bootstrap": 6}

@@ -13,7 +13,7 @@ from scipy.stats import norm
 
 import latentia as lt
 from latentia.errors import quietly
-from latentia.simulation import refits
+from latentia.studies import refits
 
 N = 100_000
 FACTOR = "f =~ 0.8*x1 + 0.7*x2 + -0.6*x3"

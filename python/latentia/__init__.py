@@ -12,7 +12,7 @@ def __getattr__(name: str) -> object:
     """A public name. Each function notes its arguments in its result, for reports."""
     value = _load(name)
     if isinstance(value, _types.FunctionType):
-        from latentia.calls import recorded
+        from latentia.results.calls import recorded
 
         value = recorded(value)
         value.__module__ = __name__

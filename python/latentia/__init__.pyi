@@ -40,5 +40,5 @@ from .reports.write import report as report
 from .results.compare import compare as compare
 from .results.sem.pooled import pool as pool
 from .saving.archive import load as load
-from .simulation.power import power as power
-from .simulation.simulate import simulate as simulate
+from .studies.power import power as power
+from .studies.simulate import simulate as simulate

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import latentia as lt
-from latentia.simulation.simulate import Population
+from latentia.studies.simulate import Population
 from latentia_r import session
 
 SCRIPT = Path(__file__).with_name("simulation.R")

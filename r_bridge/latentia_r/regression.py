@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from latentia import ModelError
-from latentia.models.regression.reading import Reading
-from latentia.models.regression.weights import read_weights
 from latentia.results.regression.fit import RegressionFit
 from latentia.results.regression.iv import IvFit
 from latentia.results.regression.student import StudentFit
+from latentia.specs.regression.reading import Reading
+from latentia.specs.regression.weights import read_weights
 from latentia_r import differences, session
 from latentia_r.dispatch import cross_check
 

@@ -10,7 +10,7 @@ import latentia as lt
 from fuzzing import texts
 from fuzzing.harness import Trial
 from fuzzing.judge import judge, methods_of
-from latentia.calls import Input
+from latentia.results.calls import Input
 
 VALUES = [
     0,

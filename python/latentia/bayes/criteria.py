@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Floats
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import ModelError, warn
+from latentia.results.findings import Finding, Skipped
 from latentia.results.fit import flat_frame
 
 if TYPE_CHECKING:

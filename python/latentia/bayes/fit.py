@@ -20,9 +20,9 @@ from latentia.bayes.plan import Stated
 from latentia.bayes.sem import SemEngine
 from latentia.data.snapshot import Snapshot
 from latentia.data.withheld import kept, refuse
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import ModelError
 from latentia.results.document import Notes, Summary, Table
+from latentia.results.findings import Finding, Skipped
 from latentia.results.fit import Fit, flat_frame
 from latentia.results.intervals import Draws
 from latentia.results.likelihood import LikelihoodFit
@@ -244,10 +244,7 @@ class BayesFit(Fit):
         return columns | {name: np.where(is_signed, values, np.nan) for name, values in tests.items()}
 
     def _covariance(self) -> tuple[list[str], Floats]:
-        firsts = {
-            row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None
-        }
-        free = sorted(firsts.values())
+        free = self._free_rows()
         return self._names(free), np.atleast_2d(np.cov(self._values[free]))
 
     def _measures(self) -> dict[str, float]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from latentia.bayes.plan import RESTATED
-from latentia.results.document import Notes, Summary, Table, estimate_cells, number
+from latentia.results.document import Notes, Summary, Table, estimate_cells, headed_tables, number
 
 if TYPE_CHECKING:
     from latentia.bayes.fit import BayesFit
@@ -43,7 +43,7 @@ def _model(fit: "BayesFit") -> str:
 
 
 def _tables(fit: "BayesFit") -> list[Table]:
-    columns, tables = fit._inference(0.95), dict[str, dict[str, list[list[str]]]]()
+    columns, lines = fit._inference(0.95), []
     priors = {
         row: entry.text.replace(" on the correlation", "") for entry in fit.stated for row in entry.rows
     }
@@ -55,13 +55,8 @@ def _tables(fit: "BayesFit") -> list[Table]:
         if fit.se[j]:
             cells += [number(columns[key][j]) for key in ("ci_lower", "ci_upper", "rhat")]
             cells += [number(min(columns["ess_bulk"][j], columns["ess_tail"][j]), 0), priors.get(j, "")]
-        tables.setdefault(table, {}).setdefault(heading, [[heading]] if heading else []).append(
-            [name, *cells]
-        )
-    return [
-        Table(title, [line for lines in parts.values() for line in lines], _HEADER)
-        for title, parts in tables.items()
-    ]
+        lines.append((table, heading, [name, *cells]))
+    return headed_tables(lines, _HEADER)
 
 
 def _notes(fit: "BayesFit") -> list[str]:

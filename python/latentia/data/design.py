@@ -105,7 +105,7 @@ class DesignColumns:
         """`columns` has any of ``sampling_weights``, ``frequency``, ``cluster`` and ``strata``."""
         #: The column that each given option names.
         self.names: dict[str, str] = {}
-        self._frame, self._rows, self._codes = frame, rows, codes
+        self._frame, self._rows = frame, rows
         self._values: dict[str, Any] = {}
         self._strata: list[Any] = []
         for option, name in columns.items():

@@ -15,10 +15,10 @@ from latentia.data.outcome import MAX_COUNT
 from latentia.data.redundancy import collinear, repeated_items
 from latentia.data.rows import Rows
 from latentia.errors import DataError, listing, quoted
+from latentia.families import COUNTS, POSITIVE
 
 #: "guessing" and "adjacent" are the three-parameter and the partial credit item.
 CATEGORICAL = ("binomial", "ordinal", "nominal", "guessing", "adjacent")
-COUNTS = ("poisson", "negative_binomial")
 #: A column whose mean is more standard deviations than this from 0 is measured from its mean.
 FAR = 30
 
@@ -265,7 +265,7 @@ def _check_support(measure: Measure, values: Floats, frame: Frame, rows: Rows) -
         )
     elif measure.family == "beta":
         is_bad, rule = (values <= 0) | (values >= 1), "is above 0 and below 1"
-    elif measure.family in ("gamma", "lognormal"):
+    elif measure.family in POSITIVE:
         is_bad, rule = is_bad | (values <= 0), "is above 0"
     if is_bad.any():
         row = frame.row(int(rows.select(np.arange(frame.n_rows))[is_bad.argmax()]))

@@ -14,14 +14,11 @@ from latentia.data.numeric import read_numeric, refuse_stray_text, rounded_range
 from latentia.data.predictors import evaluate, require_columns
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError, listing, quoted
+from latentia.families import COUNTS
 from latentia.syntax.formula import Response
 
-FAMILIES = [
-    *("gaussian", "binomial", "ordinal", "nominal", "poisson"),
-    *("negative_binomial", "gamma", "lognormal", "beta"),
-]
 MAX_COUNT = 1e9
-_COUNTS = ("binomial", "poisson", "negative_binomial")
+_COUNTS = ("binomial", *COUNTS)
 #: Text whose direction is not a guess, in sorted order.
 _DIRECTED = (["no", "yes"], ["false", "true"])
 

@@ -18,7 +18,7 @@ from latentia.errors import DataError, ModelError, quoted
 from latentia.syntax.formula import parse_regression
 
 if TYPE_CHECKING:
-    from latentia.models.common import Source
+    from latentia.data.source import Source
 
 
 @dataclass

@@ -15,7 +15,7 @@ from latentia.data.rows import Rows
 from latentia.errors import DataError, quoted
 
 if TYPE_CHECKING:
-    from latentia.models.common import Source
+    from latentia.data.source import Source
 
 #: The strata other than compliers, by what they receive.
 NONCOMPLIERS = ("never_taker", "always_taker")

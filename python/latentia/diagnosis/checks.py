@@ -8,11 +8,11 @@ import numpy as np
 
 from latentia.arrays import Floats
 from latentia.diagnosis import warned
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.diagnosis.influence import influential
 from latentia.diagnosis.result import Diagnosis
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.parameters import Parameter
+from latentia.results.findings import Finding, Skipped
 
 if TYPE_CHECKING:
     from latentia.results.fit import Fit

@@ -6,9 +6,9 @@ import numpy as np
 
 from latentia import _core
 from latentia.diagnosis import checks
-from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.diagnosis.influence import of_rows, require_room
 from latentia.errors import quoted
+from latentia.results.findings import Finding, Influence, Skipped
 from latentia.results.mixture.groups import PerGroup
 
 if TYPE_CHECKING:

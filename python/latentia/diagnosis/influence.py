@@ -8,8 +8,8 @@ import numpy as np
 
 from latentia import _core
 from latentia.arrays import Floats
-from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, quoted
+from latentia.results.findings import Finding, Influence, Skipped
 
 if TYPE_CHECKING:
     from latentia.results.fit import Fit

@@ -9,10 +9,10 @@ import numpy as np
 from latentia import _core
 from latentia.data.categorical import MISSING
 from latentia.diagnosis import checks
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import listing, quoted
-from latentia.models.latent.instrument import UNIT_SLOPE
+from latentia.results.findings import Finding, Skipped
 from latentia.results.latent import bank, item_fit
+from latentia.specs.latent.instrument import UNIT_SLOPE
 
 if TYPE_CHECKING:
     from latentia.results.latent.irt import IrtFit

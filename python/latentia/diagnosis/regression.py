@@ -6,7 +6,7 @@ import numpy as np
 
 from latentia import _core
 from latentia.arrays import product
-from latentia.diagnosis.findings import Finding, Skipped
+from latentia.results.findings import Finding, Skipped
 
 if TYPE_CHECKING:
     from latentia.results.regression.fit import RegressionFit

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.results.document import Code, Notes, Paragraph, Summary
+from latentia.results.findings import Finding, Skipped
 from latentia.results.fit import flat_frame
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from latentia.diagnosis import checks, warned
-from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.diagnosis.influence import of_rows, require_room
 from latentia.diagnosis.rewrite import Rewriter
 from latentia.errors import quoted
 from latentia.parameters import Parameter
+from latentia.results.findings import Finding, Influence, Skipped
 from latentia.syntax.table import Block
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from latentia.diagnosis.findings import Finding
+from latentia.results.findings import Finding
 
 if TYPE_CHECKING:
     from latentia.results.fit import Fit

@@ -19,13 +19,13 @@ from latentia.data.redundancy import unused_in_groups
 from latentia.data.responses import Coding, Responses
 from latentia.data.sample import read_groups
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, quoted
-from latentia.models.common import FitOptions, read_starts, refuse_others, standard_errors
-from latentia.models.common import Source as Source
+from latentia.models.common import read_starts, refuse_others, standard_errors
 from latentia.results.intervals import count_draws
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.groups import PerGroup
-from latentia.results.mixture.layout import Layout, continued
+from latentia.results.mixture.layout import Layout
 from latentia.results.mixture.measurement import Measurement
 from latentia.syntax.formula import parse_formula
 from latentia.workers import spread
@@ -76,14 +76,7 @@ def fit_classes(data: Any, n_classes: int, read: Reader, common: CommonOptions) 
         with runtime.tracked(progress, starts["n_starts"], "start") as tracked:
             return spread(executor, _core.fit_mixture)(spec, responses, design, tracked)
 
-    spec, found = layout.settled(spec, search, responses, design, runtime)
-    found["draws"] = None
-    while (settled := layout.measurement.settled(found["params"][layout.n_logits :])) is not None:
-        layout, spec = (
-            Layout(layout.coding, settled),
-            json.dumps(json.loads(spec) | {"model": settled.spec()}),
-        )
-        found = continued(found, _core.continue_mixture(spec, responses, design, found, runtime))
+    layout, spec, found = layout.maximized(spec, search, responses, design, runtime)
     if n_draws and found["converged"]:
         with runtime.tracked(progress, n_draws, "draw") as tracked:
             found["draws"] = spread(executor, _core.resample_mixture)(

@@ -1,76 +1,14 @@
-"""The options that every model with a likelihood of its own takes, and the rows that they select."""
+"""Checks of the options that every model with a likelihood of its own takes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypedDict
-
-import numpy as np
+from typing import Any
 
 from latentia import options
-from latentia.arrays import Flags
-from latentia.data.design import Design, DesignColumns
-from latentia.data.frame import Frame
-from latentia.data.missing import MissingCodes, NaValues
-from latentia.data.rows import Rows
+from latentia.data.design import Design
+from latentia.data.source import FitOptions, Source
 from latentia.errors import ModelError, quoted
-from latentia.options import SURVEY as SURVEY
 
 MAX_STARTS = 1_000_000
-
-
-class FitOptions(TypedDict, total=False):
-    """The options for starts, standard errors and the sampling design. `latentia.lca` describes them."""
-
-    n_starts: int | None
-    max_iter: int
-    seed: int
-    na_values: NaValues
-    n_jobs: int | None
-    executor: Any
-    progress: bool | None
-    information: str
-    se: str | None
-    bootstrap: int | None
-    sampling_weights: str | None
-    frequency: str | None
-    cluster: str | None
-    strata: str | None
-    estimator: str | None
-    priors: Mapping[str, str] | None
-    draws: int | None
-    chains: int | None
-    warmup: int | None
-    target_accept: float | None
-
-
-@dataclass
-class Source:
-    """What a reader reads from. It may drop and reorder `rows`, and add to `warnings`."""
-
-    frame: Frame
-    rows: Rows
-    codes: MissingCodes
-    survey: DesignColumns
-    #: The columns that the common options use.
-    taken: list[str]
-    warnings: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, data: Any, common: FitOptions) -> "Source":
-        frame = Frame(data)
-        rows, codes = Rows(frame.index), MissingCodes(common.get("na_values"), frame)
-        survey = DesignColumns(frame, rows, codes, **{option: common.get(option) for option in SURVEY})
-        return cls(frame, rows, codes, survey, list(survey.names.values()))
-
-    def items(self, items: options.Names | None) -> list[str]:
-        """The named columns, by default all that have no other role."""
-        return self.frame.items(items, self.taken)
-
-    def drop(self, unusable: Flags, reason: str) -> None:
-        """Leave out rows. `unusable` has one entry for each row in use."""
-        flags = np.zeros(self.frame.n_rows, dtype=bool)
-        flags[self.rows.select(np.arange(self.frame.n_rows))[unusable]] = True
-        self.rows.drop(flags, reason)
 
 
 def refuse_others(
@@ -84,6 +22,19 @@ def refuse_others(
         )
     unknown = {name: None for name in given if name not in known.__annotations__ or name in options.SAMPLING}
     options.refuse_unknown(function.__name__, unknown, [*function.__annotations__, *known.__annotations__])
+
+
+def read_sizes(n_factors: Any, limit: int) -> list[int]:
+    """The distinct numbers of factors, in order. A range is read only until it passes `limit`."""
+    asked = n_factors[: limit + 1] if isinstance(n_factors, range) else n_factors
+    if not (sizes := sorted({options.whole("n_factors", size, 1, 10**9) for size in options.several(asked)})):
+        raise ModelError("n_factors must be a number, or a list of numbers that is not empty.")
+    return sizes
+
+
+def most_factors(n_items: int) -> int:
+    """Ledermann's bound: the parameters may not outnumber the covariances."""
+    return sum((n_items - m) ** 2 >= n_items + m for m in range(1, n_items))
 
 
 def read_starts(common: FitOptions) -> dict[str, Any]:

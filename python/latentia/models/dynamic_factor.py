@@ -11,14 +11,16 @@ from latentia.arrays import Floats, product
 from latentia.data.numeric import read_numeric, screen
 from latentia.data.series import Clock
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
-from latentia.models.common import FitOptions, Source, refuse_others, refuse_units
+from latentia.models.common import refuse_others, refuse_units
 from latentia.models.enumeration import check_sizes, is_list
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.likelihood import fit_likelihood
 from latentia.parameters import Parameter
 from latentia.results.comparison import Comparison
 from latentia.results.dynamic_factor import DynamicFactorFit, Timeline, comparison
 from latentia.results.fit import announce
+from latentia.specs.compiled import Compiled
 
 #: Of factors × lags.
 MAX_STATE = 60

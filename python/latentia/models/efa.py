@@ -8,6 +8,7 @@ from latentia.data.frame import Frame
 from latentia.data.sample import labelled_matrix
 from latentia.errors import ModelError, listing
 from latentia.models import sem
+from latentia.models.common import most_factors, read_sizes
 from latentia.models.sem.request import Request
 from latentia.results.efa.comparison import FactorComparison, compare_sizes
 from latentia.results.efa.fit import as_exploratory
@@ -145,14 +146,10 @@ def _items(frame: Frame, items: options.Names | None, taken: list[str]) -> list[
 
 
 def _sizes(n_factors: Any, n_items: int, components: bool) -> list[int]:
-    """Ledermann's bound: the parameters may not outnumber the covariances."""
-    most = n_items if components else sum((n_items - m) ** 2 >= n_items + m for m in range(1, n_items))
+    most = n_items if components else most_factors(n_items)
     if not most:
         raise ModelError(f"a factor analysis needs at least 3 items, but there are {n_items}.")
-    asked = n_factors[: MAX_FACTORS + 1] if isinstance(n_factors, range) else n_factors
-    sizes = sorted({options.whole("n_factors", size, 1, 10**9) for size in options.several(asked)})
-    if not sizes:
-        raise ModelError("n_factors must be a number, or a list of numbers that is not empty.")
+    sizes = read_sizes(n_factors, MAX_FACTORS)
     if sizes[-1] > most:
         raise ModelError(
             f"{n_items} items can identify at most {most} factor{'s' * (most > 1)}, not {sizes[-1]:,}."

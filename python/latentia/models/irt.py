@@ -7,18 +7,19 @@ from typing import Any, Unpack, cast
 
 from latentia import options
 from latentia.data.measures import Measure, Measures
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
-from latentia.models.common import FitOptions, Source, refuse_others
-from latentia.models.latent.chart import MOST_GUESSING
+from latentia.models.common import most_factors, read_sizes, refuse_others
 from latentia.models.latent.exploratory import compare_sizes, fit_rotated
 from latentia.models.latent.fitting import fit_layout
-from latentia.models.latent.instrument import BINARY, FAMILIES, UNIT_SLOPE, Instrument
-from latentia.models.latent.layout import Layout
 from latentia.models.latent.reading import find_measures, read_rows
 from latentia.models.rasch import fit_conditional, refuse_for_conditional
 from latentia.options import FOR_SAMPLER
 from latentia.results.fit import announce
 from latentia.results.latent.irt import IrtFit
+from latentia.specs.latent.chart import MOST_GUESSING
+from latentia.specs.latent.instrument import BINARY, FAMILIES, UNIT_SLOPE, Instrument
+from latentia.specs.latent.layout import Layout
 from latentia.syntax.factors import factor_names, triangular
 from latentia.syntax.rotation import Rotation
 from latentia.syntax.statements import parse
@@ -218,24 +219,13 @@ def _item_names(
 
 
 def _sizes(n_factors: Any, n_items: int) -> list[int]:
-    asked = (
-        n_factors[: MAX_FACTORS + 1]
-        if isinstance(n_factors, range)
-        else 1
-        if n_factors is None
-        else n_factors
-    )
-    sizes = sorted({options.whole("n_factors", size, 1, 10**9) for size in options.several(asked)})
-    if not sizes:
-        raise ModelError("n_factors must be a number, or a list of numbers that is not empty.")
+    sizes = read_sizes(1 if n_factors is None else n_factors, MAX_FACTORS)
     if sizes[-1] > MAX_FACTORS:
         raise ModelError(
             f"{sizes[-1]:,} factors are too many to integrate; the limit is {MAX_FACTORS}. Use efa() with "
             "ordered=True, which fits by WLSMV."
         )
-    if sizes[-1] > 1 and sizes[-1] > (
-        most := max(1, sum((n_items - m) ** 2 >= n_items + m for m in range(1, n_items)))
-    ):
+    if sizes[-1] > 1 and sizes[-1] > (most := max(1, most_factors(n_items))):
         raise ModelError(
             f"{n_items} items can identify at most {most} factor{'s' * (most > 1)}, not {sizes[-1]}."
         )

@@ -9,14 +9,15 @@ import numpy as np
 from latentia.arrays import Codes, Flags, Floats
 from latentia.data.categorical import MISSING
 from latentia.data.measures import Measures
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, listing, quoted
-from latentia.models.common import FitOptions, Source
 from latentia.models.latent.fitting import fit_layout
-from latentia.models.latent.instrument import UNIT_SLOPE, Instrument
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.likelihood import fit_likelihood
 from latentia.parameters import Parameter
 from latentia.results.latent.irt import IrtFit
 from latentia.results.latent.rasch import RaschFit
+from latentia.specs.compiled import Compiled
+from latentia.specs.latent.instrument import UNIT_SLOPE, Instrument
 
 
 def refuse_for_conditional(given: Mapping[str, object]) -> None:

@@ -12,7 +12,7 @@ from latentia.errors import ModelError
 from latentia.plots.canvas import COLORS, canvas, plain, ratio_axis
 
 if TYPE_CHECKING:
-    from latentia.results.three_step import ThreeStepFit
+    from latentia.results.three_step.fit import ThreeStepFit
 
 MAX_PANELS = 24
 _MARKERS = "osD^vPX"

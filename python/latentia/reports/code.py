@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any
 
 import latentia
-from latentia.calls import Call, Input
+from latentia.results.calls import Call, Input
 
 WIDTH = 84
 

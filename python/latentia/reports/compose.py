@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from latentia.calls import VERSIONS
 from latentia.errors import ModelError
-from latentia.reports import apa, methods
 from latentia.reports.code import code_of
 from latentia.reports.figures import pictures_of
+from latentia.results.calls import VERSIONS
 from latentia.results.document import Code, Document, Notes, Paragraph, Part, Table
+from latentia.results.prose import apa, methods
 
 _NAMES = {
     "CFA": "Confirmatory factor analysis",

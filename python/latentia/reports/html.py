@@ -3,8 +3,8 @@
 import base64
 import html
 
-from latentia.reports.apa import runs
 from latentia.results.document import Code, Document, Paragraph, Part, Picture, Table, printable
+from latentia.results.prose.apa import runs
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """

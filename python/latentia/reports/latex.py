@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from latentia.reports.apa import PAGE_WIDTH, column_widths, runs
 from latentia.results.document import Code, Document, Paragraph, Part, Picture, Table, printable
+from latentia.results.prose.apa import PAGE_WIDTH, column_widths, runs
 
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage[margin=1in]{geometry}

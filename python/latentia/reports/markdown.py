@@ -5,8 +5,8 @@ import html
 import re
 from collections.abc import Sequence
 
-from latentia.reports.apa import runs
 from latentia.results.document import Code, Document, Paragraph, Part, Picture, Table, printable
+from latentia.results.prose.apa import runs
 
 #: An interval is left alone. The rest could open markup, mathematics, a citation or a link.
 _MARKUP = re.compile(r"(\[[−\d.e+-]+, [−\d.e+-]+\](?![(\[:{]))|[\\`*_{}\[\]#|$~^@]|:(?=\S)|(?<=www)\.")

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from latentia.calls import Call, Recorded, plain
 from latentia.errors import listing
-from latentia.reports import methods
+from latentia.results.calls import Call, Recorded, plain
 from latentia.results.compare import by_name, compared
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import Fit
+from latentia.results.prose import methods
 
 _FIT = {
     "npar": ("Parameters", 0),

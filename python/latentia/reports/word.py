@@ -12,8 +12,8 @@ from docx.oxml.ns import nsdecls, qn
 from docx.oxml.parser import parse_xml
 from docx.shared import Inches, Pt, RGBColor
 
-from latentia.reports.apa import column_widths, runs
 from latentia.results.document import Code, Document, Paragraph, Part, Picture, Table, printable
+from latentia.results.prose.apa import column_widths, runs
 
 #: The width of the text, in twentieths of a point.
 _TEXT_WIDTH = 9360

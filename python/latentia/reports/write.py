@@ -10,8 +10,8 @@ from latentia import options
 from latentia.errors import ModelError, listing, quoted
 from latentia.files import path_of, writable, write_whole
 from latentia.reports.compose import compose
-from latentia.reports.reportable import Reportable
 from latentia.reports.side_by_side import SideBySide
+from latentia.results.reportable import Reportable
 
 #: The module that renders each ending. Its ``render(document, stem)`` gives the file, and any beside it.
 _FORMATS = {".html": "html", ".htm": "html", ".docx": "word", ".tex": "latex", ".md": "markdown"}

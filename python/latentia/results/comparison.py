@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from latentia import options
-from latentia.calls import Recorded, plain
 from latentia.errors import ModelError, listing, quoted
+from latentia.results.calls import Recorded, plain
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import AnyFit, flat_frame
+from latentia.results.prose.methods import shared_sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -171,8 +172,6 @@ class Comparison(Recorded, Generic[AnyFit]):
         return {f"[{plain(key)!r}]": fit for key, fit in self.fits.items()}
 
     def _methods(self) -> list[str]:
-        from latentia.reports.methods import shared_sentences
-
         rows = "; ".join(map(self.label, self.candidates))
         return [*shared_sentences(list(self)), f"These versions were compared: {rows}."]
 

@@ -91,6 +91,17 @@ def number(value: float | None, digits: int = 3) -> str:
     return _cell(f"{round(value, digits) + 0.0:.{digits}f}", value)
 
 
+def headed_tables(lines: list[tuple[str, str, list[str]]], header: list[str]) -> list[Table]:
+    """From each line's table, its heading in that table, if any, and its cells."""
+    tables: dict[str, dict[str, list[list[str]]]] = {}
+    for title, heading, cells in lines:
+        tables.setdefault(title, {}).setdefault(heading, [[heading]] if heading else []).append(cells)
+    return [
+        Table(title, [line for part in parts.values() for line in part], header)
+        for title, parts in tables.items()
+    ]
+
+
 def estimate_cells(est: float, se: float) -> list[str]:
     """An estimate and its standard error, in scientific form where the error would print as 0.000."""
     if 0 < se < 0.0005:

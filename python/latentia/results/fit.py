@@ -11,17 +11,19 @@ import pandas as pd
 
 from latentia import options
 from latentia.arrays import Floats
-from latentia.calls import Recorded
 from latentia.data.design import Design
 from latentia.data.rows import Rows
 from latentia.data.withheld import Withheld, kept
-from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, listing, quoted, warn
 from latentia.parameters import Parameter
+from latentia.results.calls import Recorded
 from latentia.results.document import Notes, Summary, Table
+from latentia.results.findings import Finding, Influence, Skipped
 from latentia.results.frames import flat_frame as flat_frame
 from latentia.results.frames import named_numbers
 from latentia.results.intervals import Draws, wald_columns
+from latentia.results.prose.apa import likelihood_sentence
+from latentia.results.prose.estimates import with_intervals
 from latentia.simulation.draw import Draw
 
 if TYPE_CHECKING:
@@ -174,13 +176,9 @@ class Fit(Recorded, ABC):
         """The modelled variables and statistics of their values, equal for fits to the same rows."""
 
     def _headline(self) -> str:
-        from latentia.reports.apa import likelihood_sentence
-
         return likelihood_sentence(self._measures()) if self.converged else ""
 
     def _report_sections(self) -> list[Table | Notes]:
-        from latentia.reports.estimates import with_intervals
-
         return with_intervals(self, self.summary().sections)
 
     def _figures(self) -> dict[str, Callable[[], "Figure"]]:

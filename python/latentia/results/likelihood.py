@@ -11,13 +11,13 @@ from latentia import _core, options
 from latentia.arrays import Flags, Floats, product
 from latentia.data.design import Design
 from latentia.data.withheld import PER_ROW, refuse
-from latentia.diagnosis.findings import Influence
 from latentia.errors import ModelError, listing
 from latentia.parameters import Parameter, undefined
-from latentia.reports import methods
-from latentia.results.document import Notes, Summary, Table, estimate_cells, number
+from latentia.results.document import Notes, Summary, Table, estimate_cells, headed_tables, number
+from latentia.results.findings import Influence
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
+from latentia.results.prose import methods
 
 _ERRORS = {"observed": "observed information", "first_order": "first-order information"}
 _MEASURES = {"logl": "Log-likelihood", "aic": "AIC", "bic": "BIC", "sabic": "Sample-size adjusted BIC"}
@@ -146,7 +146,7 @@ class LikelihoodFit(Fit):
         ]
 
     def _sections(self) -> list[Table | Notes]:
-        tests, tables = self._inference(0.95), dict[str, dict[str, list[list[str]]]]()
+        tests, lines = self._inference(0.95), []
         for j, row in enumerate(self.parameters):
             table, heading, name = self._heading(row)
             cells = [
@@ -154,14 +154,8 @@ class LikelihoodFit(Fit):
                 number(tests["z"][j]),
                 number(tests["pvalue"][j]),
             ]
-            tables.setdefault(table, {}).setdefault(heading, [[heading]] if heading else []).append(
-                [name, *cells]
-            )
-        header = ["", "Estimate", "Std.Err", "z-value", "P(>|z|)"]
-        return [
-            Table(title, [line for lines in parts.values() for line in lines], header)
-            for title, parts in tables.items()
-        ]
+            lines.append((table, heading, [name, *cells]))
+        return [*headed_tables(lines, ["", "Estimate", "Std.Err", "z-value", "P(>|z|)"])]
 
     def _notes(self) -> list[str]:
         return [f"Held on a bound, without a standard error: {self._named(self.held)}."] * bool(
@@ -259,13 +253,6 @@ class LikelihoodFit(Fit):
                 self._problem(), self.core_params, directions, self.runtime
             )
         return super()._inference(level, interval)
-
-    def _free_rows(self) -> list[int]:
-        """The first row of each free parameter."""
-        firsts = {
-            row.free: j for j, row in reversed(list(enumerate(self.parameters))) if row.free is not None
-        }
-        return sorted(firsts.values())
 
     def _covariance(self) -> tuple[list[str], Floats]:
         if self.core_covariance is None:

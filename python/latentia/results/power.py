@@ -8,8 +8,8 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
-from latentia.calls import Recorded
 from latentia.errors import ModelError, quoted, suggestion
+from latentia.results.calls import Recorded
 from latentia.results.document import Notes, Summary
 from latentia.results.fit import Fit, flat_frame
 from latentia.results.intervals import wald_columns

@@ -1,1 +1,1 @@
-"""New data from a model, and studies of many such data sets."""
+"""The steps that the simulation of every fit shares."""

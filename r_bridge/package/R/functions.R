@@ -8,7 +8,8 @@ lt_alignment <- function(model, data = NULL, ..., group = NULL, n_starts = 50,
 lt_biprobit <- function(first, second, data, ..., n_starts = NULL, max_iter = NULL,
   seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL,
   information = NULL, se = NULL, bootstrap = NULL, sampling_weights = NULL,
-  frequency = NULL, cluster = NULL, strata = NULL) {
+  frequency = NULL, cluster = NULL, strata = NULL, estimator = NULL, priors = NULL,
+  draws = NULL, chains = NULL, warmup = NULL, target_accept = NULL) {
   call_function("biprobit", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -16,7 +17,8 @@ lt_cace <- function(formula, data, ..., assigned, received, family = "gaussian",
   membership = NULL, exclusion = TRUE, n_starts = NULL, max_iter = NULL, seed = NULL,
   na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
   se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
-  cluster = NULL, strata = NULL) {
+  cluster = NULL, strata = NULL, estimator = NULL, priors = NULL, draws = NULL,
+  chains = NULL, warmup = NULL, target_accept = NULL) {
   call_function("cace", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -53,7 +55,9 @@ lt_dynamic_factor <- function(data, n_factors, ..., items = NULL, time = NULL,
   order = 1, intercepts = TRUE, markers = NULL, local_level = FALSE, n_starts = NULL,
   max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
   progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
-  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL) {
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL) {
   call_function("dynamic_factor", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -86,7 +90,8 @@ lt_heckman <- function(selection, outcome, data, ..., method = "ml",
   family = "gaussian", n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
   n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
   bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
-  strata = NULL) {
+  strata = NULL, estimator = NULL, priors = NULL, draws = NULL, chains = NULL,
+  warmup = NULL, target_accept = NULL) {
   call_function("heckman", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -94,7 +99,9 @@ lt_hmm <- function(data, n_states, ..., items = NULL, subject = NULL, time = NUL
   family = NULL, membership = NULL, transition = NULL, class_equal = NULL,
   n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL,
   executor = NULL, progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
-  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL) {
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL) {
   call_function("hmm", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -111,17 +118,20 @@ lt_invariance <- function(model, data = NULL, ..., group = NULL, waves = NULL,
 lt_irt <- function(data, itemtype = NULL, ..., items = NULL, model = NULL,
   n_factors = NULL, rotation = NULL, rotation_args = NULL, group = NULL,
   group_label = NULL, anchors = NULL, link = NULL, guessing = NULL,
-  guessing_prior = NULL, estimator = "MML", n_starts = NULL, max_iter = NULL,
-  seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL,
-  information = NULL, se = NULL, bootstrap = NULL, sampling_weights = NULL,
-  frequency = NULL, cluster = NULL, strata = NULL) {
+  guessing_prior = NULL, n_starts = NULL, max_iter = NULL, seed = NULL,
+  na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
+  se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
+  cluster = NULL, strata = NULL, estimator = NULL, priors = NULL, draws = NULL,
+  chains = NULL, warmup = NULL, target_accept = NULL) {
   call_function("irt", base::environment(), base::match.call(), base::list(...))
 }
 
-lt_iv <- function(formula, data, ..., method = NULL, estimator = NULL, weights = NULL,
-  n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL,
-  executor = NULL, progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
-  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL) {
+lt_iv <- function(formula, data, ..., method = NULL, weights = NULL, n_starts = NULL,
+  max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
+  progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL) {
   call_function("iv", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -130,7 +140,8 @@ lt_joint <- function(longitudinal, event, data, ..., time = NULL, baseline = "we
   class_varying = NULL, class_equal = NULL, n_starts = NULL, max_iter = NULL,
   seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL,
   information = NULL, se = NULL, bootstrap = NULL, sampling_weights = NULL,
-  frequency = NULL, cluster = NULL, strata = NULL) {
+  frequency = NULL, cluster = NULL, strata = NULL, estimator = NULL, priors = NULL,
+  draws = NULL, chains = NULL, warmup = NULL, target_accept = NULL) {
   call_function("joint", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -144,7 +155,9 @@ lt_lca <- function(data, n_classes, ..., items = NULL, family = NULL, direct = N
   max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
   progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
   sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
-  membership = NULL, group = NULL, group_label = NULL, measurement = NULL) {
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL, membership = NULL, group = NULL, group_label = NULL,
+  measurement = NULL) {
   call_function("lca", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -156,7 +169,9 @@ lt_lpa <- function(data, n_classes, ..., items = NULL, covariance = "EEI",
   n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL,
   executor = NULL, progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
   sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
-  membership = NULL, group = NULL, group_label = NULL, measurement = NULL) {
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL, membership = NULL, group = NULL, group_label = NULL,
+  measurement = NULL) {
   call_function("lpa", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -165,7 +180,8 @@ lt_lta <- function(data, n_classes, ..., waves, family = NULL, measurement = "eq
   n_quad = NULL, class_equal = NULL, n_starts = NULL, max_iter = NULL, seed = NULL,
   na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
   se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
-  cluster = NULL, strata = NULL) {
+  cluster = NULL, strata = NULL, estimator = NULL, priors = NULL, draws = NULL,
+  chains = NULL, warmup = NULL, target_accept = NULL) {
   call_function("lta", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -179,8 +195,9 @@ lt_mixture <- function(formula, data, n_classes, ..., family = "gaussian", link 
   n_quad = NULL, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
   n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
   bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
-  strata = NULL, membership = NULL, group = NULL, group_label = NULL,
-  measurement = NULL) {
+  strata = NULL, estimator = NULL, priors = NULL, draws = NULL, chains = NULL,
+  warmup = NULL, target_accept = NULL, membership = NULL, group = NULL,
+  group_label = NULL, measurement = NULL) {
   call_function("mixture", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -214,7 +231,8 @@ lt_regression <- function(formula, data, ..., family = "gaussian", link = NULL,
   reml = FALSE, n_quad = NULL, n_starts = NULL, max_iter = NULL, seed = NULL,
   na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
   se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
-  cluster = NULL, strata = NULL) {
+  cluster = NULL, strata = NULL, estimator = NULL, priors = NULL, draws = NULL,
+  chains = NULL, warmup = NULL, target_accept = NULL) {
   call_function("regression", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -255,7 +273,9 @@ lt_spatial <- function(formula, data, neighbors = NULL, ..., kind = NULL,
   family = "gaussian", coordinates = NULL, nugget = TRUE, n_starts = NULL,
   max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
   progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
-  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL) {
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL) {
   call_function("spatial", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -263,7 +283,8 @@ lt_spatial_factor <- function(model, data, neighbors, ..., size = NULL, kind = "
   std_lv = FALSE, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
   n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
   bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
-  strata = NULL) {
+  strata = NULL, estimator = NULL, priors = NULL, draws = NULL, chains = NULL,
+  warmup = NULL, target_accept = NULL) {
   call_function("spatial_factor", base::environment(), base::match.call(), base::list(...))
 }
 
@@ -271,6 +292,7 @@ lt_treatment_effect <- function(selection, outcome, data, ..., method = "ml",
   family = "gaussian", propensity = FALSE, n_starts = NULL, max_iter = NULL,
   seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL,
   information = NULL, se = NULL, bootstrap = NULL, sampling_weights = NULL,
-  frequency = NULL, cluster = NULL, strata = NULL) {
+  frequency = NULL, cluster = NULL, strata = NULL, estimator = NULL, priors = NULL,
+  draws = NULL, chains = NULL, warmup = NULL, target_accept = NULL) {
   call_function("treatment_effect", base::environment(), base::match.call(), base::list(...))
 }

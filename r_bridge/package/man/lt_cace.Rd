@@ -11,7 +11,8 @@ lt_cace(formula, data, ..., assigned, received, family = "gaussian", membership 
   exclusion = TRUE, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
   n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
   bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
-  strata = NULL)
+  strata = NULL, estimator = NULL, priors = NULL, draws = NULL, chains = NULL,
+  warmup = NULL, target_accept = NULL)
 }
 \arguments{
 \item{formula}{(string) The outcome and its covariates, as an R formula: \verb{"depress ~ baseline"}, or \verb{"y ~ 1"}. Rows without an outcome still count towards the strata.}
@@ -36,6 +37,12 @@ lt_cace(formula, data, ..., assigned, received, family = "gaussian", membership 
 \item{frequency}{(string, optional) The columns that describe the sampling design.}
 \item{cluster}{(string, optional) The columns that describe the sampling design.}
 \item{strata}{(string, optional) The columns that describe the sampling design.}
+\item{estimator}{(one of "ML", "bayes", default "ML") Maximum likelihood, or a sample from the posterior.}
+\item{priors}{(named list, optional) With "bayes": a distribution for each named parameter or kind, as in \verb{list("y~x" = "normal(0, 1)")}.}
+\item{draws}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{chains}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{warmup}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{target_accept}{(number, optional) With "bayes": the sampler's acceptance rate. By default 0.8, and higher after divergences.}
 }
 \value{
 ComplianceFit. The model, with \code{cace} on the scale of the outcome. Its \verb{effects()} sets that beside the instrumental-variable and intention-to-treat estimates.

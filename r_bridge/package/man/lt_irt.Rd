@@ -9,11 +9,12 @@ Fit an item response model by marginal maximum likelihood.
 \usage{
 lt_irt(data, itemtype = NULL, ..., items = NULL, model = NULL, n_factors = NULL,
   rotation = NULL, rotation_args = NULL, group = NULL, group_label = NULL,
-  anchors = NULL, link = NULL, guessing = NULL, guessing_prior = NULL,
-  estimator = "MML", n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
-  n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
-  bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
-  strata = NULL)
+  anchors = NULL, link = NULL, guessing = NULL, guessing_prior = NULL, n_starts = NULL,
+  max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
+  progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL)
 }
 \arguments{
 \item{data}{(data frame) One row per person. Missing answers are assumed missing at random.}
@@ -30,7 +31,6 @@ lt_irt(data, itemtype = NULL, ..., items = NULL, model = NULL, n_factors = NULL,
 \item{link}{(one of "logit", "probit" or named list, default "logit") The probit is for "Rasch" items with two categories, "1PL", "2PL", "3PL" and "graded".}
 \item{guessing}{(number or named list, optional) Fix the guessing parameters of the "3PL" items, or of the named ones.}
 \item{guessing_prior}{(pair of number, optional) The shapes of a beta prior on each free guessing parameter, such as \verb{c(5, 17)}.}
-\item{estimator}{(one of "MML", "CML", default "MML") Marginal maximum likelihood or, for "Rasch" and "pcm" items on one factor, conditional maximum likelihood, which assumes nothing of the persons' distribution.}
 \item{n_starts}{(integer, optional) The exact number of starts.}
 \item{max_iter}{(integer, optional) The most iterations of one start.}
 \item{seed}{(integer, default 0) The seed of the starts and of the bootstrap.}
@@ -45,6 +45,12 @@ lt_irt(data, itemtype = NULL, ..., items = NULL, model = NULL, n_factors = NULL,
 \item{frequency}{(string, optional) The columns that describe the sampling design.}
 \item{cluster}{(string, optional) The columns that describe the sampling design.}
 \item{strata}{(string, optional) The columns that describe the sampling design.}
+\item{estimator}{(one of "MML", "CML", default "MML") Marginal maximum likelihood or, for "Rasch" and "pcm" items on one factor, conditional maximum likelihood, which assumes nothing of the persons' distribution.}
+\item{priors}{(named list, optional) With "bayes": a distribution for each named parameter or kind, as in \verb{list("y~x" = "normal(0, 1)")}.}
+\item{draws}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{chains}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{warmup}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{target_accept}{(number, optional) With "bayes": the sampler's acceptance rate. By default 0.8, and higher after divergences.}
 }
 \value{
 IrtFit. Or a \verb{Comparison} of them, or a \verb{RaschFit} by conditional maximum likelihood.

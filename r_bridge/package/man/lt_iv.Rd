@@ -7,17 +7,18 @@
 Fit a linear regression with endogenous regressors, by instrumental variables.
 }
 \usage{
-lt_iv(formula, data, ..., method = NULL, estimator = NULL, weights = NULL,
-  n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL,
-  executor = NULL, progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
-  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL)
+lt_iv(formula, data, ..., method = NULL, weights = NULL, n_starts = NULL,
+  max_iter = NULL, seed = NULL, na_values = NULL, n_jobs = NULL, executor = NULL,
+  progress = NULL, information = NULL, se = NULL, bootstrap = NULL,
+  sampling_weights = NULL, frequency = NULL, cluster = NULL, strata = NULL,
+  estimator = NULL, priors = NULL, draws = NULL, chains = NULL, warmup = NULL,
+  target_accept = NULL)
 }
 \arguments{
 \item{formula}{(string) \verb{"y ~ x + w | z + w"}: the regressors, a bar, and all exogenous variables. A regressor that is not repeated after the bar is endogenous. \verb{"y ~ x + w | . - x + z"} says the same.}
 \item{data}{(data frame) Rows that lack any of these variables are left out and counted.}
 \item{...}{Standard errors and the sampling design, as in \code{\link{lt_lca}}. \verb{se} may also be "HC0" or "HC1". The tests of the instruments are robust whenever the standard errors are. Options may also be written with dots for underscores, as in lavaan.}
 \item{method}{(one of "2sls", "liml", default "2sls") Two-stage least squares, or limited-information maximum likelihood, which is less biased with many or weak instruments.}
-\item{estimator}{(string, optional) Another name for \verb{method}.}
 \item{weights}{(string, optional) A column that divides the residual variance. Survey weights go in \verb{sampling_weights}.}
 \item{n_starts}{(integer, optional) The exact number of starts.}
 \item{max_iter}{(integer, optional) The most iterations of one start.}
@@ -33,6 +34,12 @@ lt_iv(formula, data, ..., method = NULL, estimator = NULL, weights = NULL,
 \item{frequency}{(string, optional) The columns that describe the sampling design.}
 \item{cluster}{(string, optional) The columns that describe the sampling design.}
 \item{strata}{(string, optional) The columns that describe the sampling design.}
+\item{estimator}{(string, optional) Another name for \verb{method}.}
+\item{priors}{(named list, optional) With "bayes": a distribution for each named parameter or kind, as in \verb{list("y~x" = "normal(0, 1)")}.}
+\item{draws}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{chains}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{warmup}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{target_accept}{(number, optional) With "bayes": the sampler's acceptance rate. By default 0.8, and higher after divergences.}
 }
 \value{
 IvFit. Estimates, with \verb{diagnostics} and \verb{anderson_rubin}.

@@ -13,8 +13,9 @@ lt_mixture(formula, data, n_classes, ..., family = "gaussian", link = NULL,
   n_quad = NULL, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
   n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
   bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
-  strata = NULL, membership = NULL, group = NULL, group_label = NULL,
-  measurement = NULL)
+  strata = NULL, estimator = NULL, priors = NULL, draws = NULL, chains = NULL,
+  warmup = NULL, target_accept = NULL, membership = NULL, group = NULL,
+  group_label = NULL, measurement = NULL)
 }
 \arguments{
 \item{formula}{(string) An R formula, such as \verb{"y ~ poly(time, 2) + offset(log(days))"}. Its terms vary by class. A binomial outcome is a column with two values, \verb{status == 'dead'} or \verb{cbind(successes, failures)}.}
@@ -46,6 +47,12 @@ lt_mixture(formula, data, n_classes, ..., family = "gaussian", link = NULL,
 \item{frequency}{(string, optional) The columns that describe the sampling design.}
 \item{cluster}{(string, optional) The columns that describe the sampling design.}
 \item{strata}{(string, optional) The columns that describe the sampling design.}
+\item{estimator}{(one of "ML", "bayes", default "ML") Maximum likelihood, or a sample from the posterior.}
+\item{priors}{(named list, optional) With "bayes": a distribution for each named parameter or kind, as in \verb{list("y~x" = "normal(0, 1)")}.}
+\item{draws}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{chains}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{warmup}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{target_accept}{(number, optional) With "bayes": the sampler's acceptance rate. By default 0.8, and higher after divergences.}
 \item{membership}{(string, optional) Covariates of class membership, as the right-hand side of an R formula: \verb{"age * sex"}.}
 \item{group}{(string, optional) A column of known groups. Each has its own class sizes and membership coefficients.}
 \item{group_label}{(list, optional) The groups to use, in this order. By default all, sorted.}

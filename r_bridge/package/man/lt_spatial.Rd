@@ -11,7 +11,8 @@ lt_spatial(formula, data, neighbors = NULL, ..., kind = NULL, family = "gaussian
   coordinates = NULL, nugget = TRUE, n_starts = NULL, max_iter = NULL, seed = NULL,
   na_values = NULL, n_jobs = NULL, executor = NULL, progress = NULL, information = NULL,
   se = NULL, bootstrap = NULL, sampling_weights = NULL, frequency = NULL,
-  cluster = NULL, strata = NULL)
+  cluster = NULL, strata = NULL, estimator = NULL, priors = NULL, draws = NULL,
+  chains = NULL, warmup = NULL, target_accept = NULL)
 }
 \arguments{
 \item{formula}{(string) An R formula, such as \verb{"crime ~ income"} or \verb{"cases ~ poverty + offset(log(expected))"}.}
@@ -36,6 +37,12 @@ lt_spatial(formula, data, neighbors = NULL, ..., kind = NULL, family = "gaussian
 \item{frequency}{(string, optional) The columns that describe the sampling design.}
 \item{cluster}{(string, optional) The columns that describe the sampling design.}
 \item{strata}{(string, optional) The columns that describe the sampling design.}
+\item{estimator}{(one of "ML", "bayes", default "ML") Maximum likelihood, or a sample from the posterior.}
+\item{priors}{(named list, optional) With "bayes": a distribution for each named parameter or kind, as in \verb{list("y~x" = "normal(0, 1)")}.}
+\item{draws}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{chains}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{warmup}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{target_accept}{(number, optional) With "bayes": the sampler's acceptance rate. By default 0.8, and higher after divergences.}
 }
 \value{
 SpatialFit, AreaCountsFit or PointsFit. The coefficients, with \verb{rho} on a map, and \verb{range} and \verb{nugget} for points.

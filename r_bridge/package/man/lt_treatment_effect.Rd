@@ -11,7 +11,8 @@ lt_treatment_effect(selection, outcome, data, ..., method = "ml", family = "gaus
   propensity = FALSE, n_starts = NULL, max_iter = NULL, seed = NULL, na_values = NULL,
   n_jobs = NULL, executor = NULL, progress = NULL, information = NULL, se = NULL,
   bootstrap = NULL, sampling_weights = NULL, frequency = NULL, cluster = NULL,
-  strata = NULL)
+  strata = NULL, estimator = NULL, priors = NULL, draws = NULL, chains = NULL,
+  warmup = NULL, target_accept = NULL)
 }
 \arguments{
 \item{selection}{(string) The probit for the treatment, as an R formula: \verb{"trained ~ age + distance"}. It should have a term that \verb{outcome} lacks.}
@@ -35,6 +36,12 @@ lt_treatment_effect(selection, outcome, data, ..., method = "ml", family = "gaus
 \item{frequency}{(string, optional) The columns that describe the sampling design.}
 \item{cluster}{(string, optional) The columns that describe the sampling design.}
 \item{strata}{(string, optional) The columns that describe the sampling design.}
+\item{estimator}{(one of "ML", "bayes", default "ML") Maximum likelihood, or a sample from the posterior.}
+\item{priors}{(named list, optional) With "bayes": a distribution for each named parameter or kind, as in \verb{list("y~x" = "normal(0, 1)")}.}
+\item{draws}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{chains}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{warmup}{(integer, optional) With "bayes": the draws that each chain keeps (1,000) and discards (300), and the chains (4).}
+\item{target_accept}{(number, optional) With "bayes": the sampler's acceptance rate. By default 0.8, and higher after divergences.}
 }
 \value{
 SelectionFit. Both equations, the correlation \verb{rho} of their errors, and the average effect on everybody (\verb{ate}) and on the treated (\verb{att}).

@@ -33,7 +33,7 @@ fn pair(pair: &Bound<'_, PyAny>) -> PyResult<Pair> {
     })
 }
 
-/// `latentia.models.three_step.Analysis`.
+/// `latentia.results.three_step.method.Analysis`.
 #[derive(FromPyObject)]
 struct AnalysisArrays {
     #[pyo3(from_py_with = named)]

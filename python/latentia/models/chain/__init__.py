@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any, Unpack, cast
 
 from latentia import options
+from latentia.data.source import FitOptions
 from latentia.errors import ModelError
 from latentia.models.chain.long import read_long
 from latentia.models.chain.wide import WideOptions, read_waves, read_wide
 from latentia.models.classes import CommonOptions
-from latentia.models.common import FitOptions, refuse_others
+from latentia.models.common import refuse_others
 from latentia.models.enumeration import check_sizes, fit_or_compare, is_list
 from latentia.results.chain.fit import ChainFit
 from latentia.results.comparison import Comparison

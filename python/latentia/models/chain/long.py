@@ -16,11 +16,11 @@ from latentia.data.predictors import Predictors
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.data.series import Clock, bounds_of
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.models.chain.model import Chain
 from latentia.models.chain.moves import find_predictors, learn_effects
-from latentia.models.classes import Source
-from latentia.models.common import FitOptions, refuse_units
+from latentia.models.common import refuse_units
 from latentia.models.lca.indicators import Indicators
 from latentia.models.lca.items import read_mixed
 

@@ -5,8 +5,8 @@ import numpy as np
 from latentia.arrays import Floats
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.rows import Rows
+from latentia.data.source import Source
 from latentia.errors import ModelError
-from latentia.models.classes import Source
 from latentia.models.lca.indicators import Indicators
 from latentia.models.lca.items import Effects, Item
 from latentia.syntax.formula import parse_formula

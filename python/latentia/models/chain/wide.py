@@ -15,10 +15,10 @@ from latentia.data.numeric import refuse_stray_text
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.data.source import Source
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.models.chain.model import TRAIT, Chain
 from latentia.models.chain.moves import find_predictors, learn_effects
-from latentia.models.classes import Source
 from latentia.models.lca.indicators import Indicators
 from latentia.models.lca.items import Effects, Item, read_mixed
 from latentia.results.chain.layout import MAX_DENSITIES

@@ -10,8 +10,9 @@ import numpy as np
 from latentia import options
 from latentia.data.cohort import People
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import ModelError, listing, quoted
-from latentia.models.common import FitOptions, Source, refuse_others
+from latentia.models.common import refuse_others
 from latentia.models.joint.reading import describe, learn
 from latentia.models.joint.table import Table
 from latentia.models.likelihood import fit_likelihood

@@ -7,9 +7,9 @@ import numpy as np
 from latentia.data.cohort import Cohort, People, Terms
 from latentia.data.outcome import Outcome
 from latentia.data.predictors import Predictors, require_columns
+from latentia.data.source import Source
 from latentia.data.timeline import Timeline
 from latentia.errors import DataError, ModelError, quoted
-from latentia.models.common import Source
 from latentia.syntax.formula import Formula, parse_formula, parse_regression
 from latentia.syntax.survival import parse_event
 

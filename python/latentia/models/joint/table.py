@@ -9,8 +9,8 @@ import numpy as np
 from latentia.arrays import Floats
 from latentia.data.cohort import Cohort
 from latentia.models.joint.reading import varies
-from latentia.models.likelihood import Compiled
 from latentia.parameters import Parameter
+from latentia.specs.compiled import Compiled
 
 LEAST_SHAPE = 0.02
 

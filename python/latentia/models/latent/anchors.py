@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia import _core, options
+from latentia.data.source import FitOptions
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
-from latentia.models.common import FitOptions
 from latentia.models.irt import refit
 from latentia.models.latent.fitting import level_counts
-from latentia.models.latent.layout import ends
 from latentia.results.invariance import multiplicity
 from latentia.results.latent import bank
 from latentia.results.latent.dif import effect_sizes
 from latentia.results.latent.irt import IrtFit
+from latentia.specs.latent.layout import ends
 
 #: Each factor keeps this many anchors, so that each of them can be tested against another.
 LEAST_ANCHORS = 2

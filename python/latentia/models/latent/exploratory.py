@@ -14,14 +14,15 @@ import numpy as np
 
 from latentia.arrays import Floats
 from latentia.data.measures import Measures
-from latentia.models.common import FitOptions, read_starts
+from latentia.data.source import FitOptions
+from latentia.models.common import read_starts
 from latentia.models.latent.fitting import level_counts
-from latentia.models.latent.instrument import Instrument
-from latentia.models.latent.layout import Layout
-from latentia.models.latent.starts import guess_starts
 from latentia.parameters import Parameter
 from latentia.results.comparison import CRITERIA, Candidate, Column, Comparison, by_factors
 from latentia.results.latent.irt import IrtFit
+from latentia.specs.latent.instrument import Instrument
+from latentia.specs.latent.layout import Layout
+from latentia.specs.latent.starts import guess_starts
 from latentia.syntax.algebra import Step
 from latentia.syntax.rotation import Rotation
 

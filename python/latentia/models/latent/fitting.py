@@ -8,15 +8,17 @@ import numpy as np
 
 from latentia.arrays import Floats
 from latentia.data.design import Design
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, quoted
-from latentia.models.common import FitOptions, Source, read_starts
-from latentia.models.latent.chart import Chart
-from latentia.models.latent.groups import GroupWriter
-from latentia.models.latent.layout import Layout, ends
-from latentia.models.latent.origins import choose_origins, move_origins
-from latentia.models.latent.starts import guess_starts
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.common import read_starts
+from latentia.models.likelihood import fit_likelihood
 from latentia.results.latent.fit import Given, LatentFit
+from latentia.specs.compiled import Compiled
+from latentia.specs.latent.chart import Chart
+from latentia.specs.latent.groups import GroupWriter
+from latentia.specs.latent.layout import Layout, ends
+from latentia.specs.latent.origins import choose_origins, move_origins
+from latentia.specs.latent.starts import guess_starts
 
 _Fit = TypeVar("_Fit", bound=LatentFit)
 

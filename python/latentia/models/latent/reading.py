@@ -9,9 +9,9 @@ import numpy as np
 from latentia.data.measures import Measure, Measures
 from latentia.data.redundancy import unused_in_groups
 from latentia.data.sample import read_groups
+from latentia.data.source import Source
 from latentia.errors import DataError, ModelError, quoted
-from latentia.models.common import Source
-from latentia.models.sem.layout import Part, check_columns
+from latentia.specs.sem_layout import Part, check_columns
 from latentia.syntax.roles import roles_of
 from latentia.syntax.statements import Section, Syntax
 

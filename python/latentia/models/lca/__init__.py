@@ -10,8 +10,9 @@ from latentia import options
 from latentia.data.categorical import MISSING, read_items
 from latentia.data.redundancy import repeated_items
 from latentia.data.responses import Responses
+from latentia.data.source import Source
 from latentia.errors import ModelError
-from latentia.models.classes import CommonOptions, Reader, Source, refuse_unknown
+from latentia.models.classes import CommonOptions, Reader, refuse_unknown
 from latentia.models.enumeration import fit_or_compare
 from latentia.models.lca.categorical import Categorical
 from latentia.models.lca.indicators import Indicators

@@ -17,8 +17,8 @@ from latentia.data.predictors import Basis, Predictors
 from latentia.data.redundancy import collinear, repeated_items
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.data.source import Source
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
-from latentia.models.classes import Source
 from latentia.syntax.formula import parse_formula
 
 CATEGORICAL = ["nominal", "binomial", "ordinal"]

@@ -9,8 +9,9 @@ import numpy as np
 from latentia import options
 from latentia.data.numeric import count_observed, keep_rows, read_numeric, screen
 from latentia.data.responses import Responses
+from latentia.data.source import Source
 from latentia.errors import ModelError
-from latentia.models.classes import CommonOptions, Reader, Source, refuse_unknown
+from latentia.models.classes import CommonOptions, Reader, refuse_unknown
 from latentia.models.enumeration import fit_or_compare, is_list
 from latentia.models.lpa.profiles import STRUCTURES, Profiles
 from latentia.results.comparison import Comparison

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from latentia.errors import DataError, quoted
-from latentia.models.mixed.effects import Effects
-from latentia.models.regression.reading import Reading
+from latentia.specs.mixed.effects import Effects
+from latentia.specs.regression.reading import Reading
 
 #: With fewer levels, a fit warns.
 FEW_LEVELS = 3

@@ -6,23 +6,24 @@ from typing import Any
 import numpy as np
 
 from latentia import options
-from latentia.arrays import Positions
+from latentia.arrays import Positions, unexplained
 from latentia.data.equation import Equation
 from latentia.data.predictors import Predictors
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import ModelError, quoted
-from latentia.models.common import FitOptions, Source
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.likelihood import fit_likelihood
 from latentia.models.mixed.checks import check_groups
-from latentia.models.mixed.effects import Effects
-from latentia.models.mixed.groups import Factor, arrange, bounds_of
-from latentia.models.mixed.residual import Residual
-from latentia.models.regression.errors import Errors
-from latentia.models.regression.reading import Reading, usable
-from latentia.models.regression.request import Request
 from latentia.models.regression.starts import with_enough_starts
-from latentia.models.regression.table import add_dispersion, add_mean, add_zero
 from latentia.results.mixed.fit import MixedFit
+from latentia.specs.compiled import Compiled
+from latentia.specs.mixed.effects import Effects
+from latentia.specs.mixed.groups import Factor, arrange, bounds_of
+from latentia.specs.mixed.residual import Residual
+from latentia.specs.regression.errors import Errors
+from latentia.specs.regression.reading import Reading, usable
+from latentia.specs.regression.request import Request
+from latentia.specs.regression.table import add_dispersion, add_mean, add_zero
 from latentia.syntax.formula import parse_formula
 
 MAX_NODES, MAX_GRID = 200, 100_000
@@ -172,7 +173,7 @@ def _residual_sd(reading: Reading, arrays: dict[str, Any]) -> float:
     values, terms = arrays["outcome"][:, 0], arrays["mean"]
     net = np.log(values) if request.family == "lognormal" else values
     net = net - arrays["mean_offset"][:, 0] if "mean_offset" in arrays else net
-    left = net - np.einsum("ij,j->i", terms, np.einsum("ij,i->j", terms, net) / len(net))
+    left = unexplained(net, terms)
     return math.sqrt(np.einsum("i,i", left, left) / len(left))
 
 

@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 from latentia import options
 from latentia.data.responses import Responses
+from latentia.data.source import Source
 from latentia.errors import DataError, ModelError
-from latentia.models.classes import CommonOptions, Source, refuse_unknown
+from latentia.models.classes import CommonOptions, refuse_unknown
 from latentia.models.enumeration import fit_or_compare
 from latentia.models.mixture.reading import Reading
 from latentia.models.mixture.regression import Regression

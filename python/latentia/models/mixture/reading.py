@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from latentia.arrays import Flags, Floats, Positions
+from latentia.arrays import Flags, Floats, Positions, unexplained
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, rounded_range
@@ -13,15 +13,15 @@ from latentia.data.outcome import Outcome
 from latentia.data.predictors import Basis, Predictors
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
+from latentia.data.source import Source
 from latentia.data.subjects import read_subjects, sort_subjects
 from latentia.errors import DataError, ModelError, listing, quoted
 from latentia.families import CONTINUOUS
-from latentia.models.common import Source
 from latentia.models.mixture.random import RandomEffects
 from latentia.models.mixture.request import Plan
-from latentia.models.regression.checks import check_outcome
-from latentia.models.regression.parts import Part
-from latentia.models.regression.reading import usable
+from latentia.specs.regression.checks import check_outcome
+from latentia.specs.regression.parts import Part
+from latentia.specs.regression.reading import usable
 
 INTERCEPT = "(Intercept)"
 #: The columns of ``Responses.values`` before the terms: the outcome, the trials and the offset.
@@ -189,7 +189,7 @@ class Reading:
             if self.random:
                 self.random.scale = self.scale
             terms, net = values[:, self.terms], net - self.centre
-            left = net - np.einsum("ij,j->i", terms, np.einsum("ij,i->j", terms, net) / len(net))
+            left = unexplained(net, terms)
             if not np.abs(left).max() > 1e-6 * self.scale > 0:
                 raise DataError(
                     f"the terms fit {quoted(self.outcome.response.label)} exactly, so it has no residual "

@@ -18,14 +18,14 @@ from latentia.data.predictors import Basis
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.errors import DataError
-from latentia.families import CONTINUOUS
+from latentia.families import CONTINUOUS, DISPERSED, NORMAL
 from latentia.models.mixture import text
 from latentia.models.mixture.reading import Reading
-from latentia.models.regression.request import DISPERSED, NORMAL
 from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
 from latentia.results.mixture.measurement import Measurement, Scores
+from latentia.results.modelled import Outcome, atoms
 from latentia.simulation.outcome import placeholders, read_back
 
 if TYPE_CHECKING:
@@ -301,6 +301,10 @@ class Regression(Measurement):
         from latentia.plots.trajectories import plot_trajectories
 
         return {"trajectories": partial(plot_trajectories, fit, self)}
+
+    def modelled(self, responses: Responses) -> dict[str, Outcome]:
+        values = responses.values[:, 0] * self.reading.scale + self.reading.centre
+        return {self.label: Outcome(values, atoms(self.reading.plan.request, self.reading.limits))}
 
     def continuous(self) -> list[str]:
         return [self.label] if self.family in CONTINUOUS else []

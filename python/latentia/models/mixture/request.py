@@ -8,8 +8,9 @@ import pandas as pd
 from latentia import options
 from latentia.data.frame import Frame
 from latentia.errors import ModelError, listing
-from latentia.models.regression.checks import check_terms
-from latentia.models.regression.request import DISPERSED, LINKS, Request
+from latentia.families import DISPERSED, LINKS
+from latentia.specs.regression.checks import check_terms
+from latentia.specs.regression.request import Request
 from latentia.syntax.formula import Formula, parse_formula, parse_regression
 
 PARTS = ["intercepts", "regressions", "residuals", "random", "zeros", "thresholds"]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from latentia.arrays import Floats
 from latentia.errors import listing, quoted
-from latentia.models.regression.request import DISPERSED, NORMAL
+from latentia.families import DISPERSED, NORMAL
 from latentia.results.document import Table, estimate_cells, number
 
 if TYPE_CHECKING:

@@ -5,17 +5,18 @@ from typing import Any, Unpack
 
 from latentia import options
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import ModelError
-from latentia.models.common import FitOptions, Source, refuse_others
+from latentia.models.common import refuse_others
 from latentia.models.likelihood import fit_likelihood
-from latentia.models.regression.errors import Errors
-from latentia.models.regression.reading import Reading, usable
-from latentia.models.regression.request import Request
 from latentia.models.regression.starts import with_enough_starts
-from latentia.models.regression.table import compiled
 from latentia.results.fit import announce
 from latentia.results.regression.fit import RegressionFit
 from latentia.results.regression.formula_fit import FormulaFit
+from latentia.specs.regression.errors import Errors
+from latentia.specs.regression.reading import Reading, usable
+from latentia.specs.regression.request import Request
+from latentia.specs.regression.table import compiled
 
 
 def regression(

@@ -10,14 +10,16 @@ from latentia.data.equation import Equation
 from latentia.data.outcome import Outcome
 from latentia.data.predictors import Predictors
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, listing, quoted
-from latentia.models.common import FitOptions, Source, refuse_others
-from latentia.models.likelihood import Compiled, fit_likelihood
-from latentia.models.regression.errors import Errors
-from latentia.models.regression.instruments import Stages
-from latentia.models.regression.weights import drop_unweighted, read_weights
+from latentia.models.common import refuse_others
+from latentia.models.likelihood import fit_likelihood
 from latentia.results.fit import announce
 from latentia.results.regression.iv import IvFit
+from latentia.specs.compiled import Compiled
+from latentia.specs.regression.errors import Errors
+from latentia.specs.regression.instruments import Stages
+from latentia.specs.regression.weights import drop_unweighted, read_weights
 from latentia.syntax.formula import parse_instruments
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from latentia.models.common import FitOptions, Source
-from latentia.models.regression.request import Request
+from latentia.data.source import FitOptions, Source
 from latentia.results.regression.fit import RegressionFit
+from latentia.specs.regression.request import Request
 
 _Fit = TypeVar("_Fit", bound=RegressionFit)
 

@@ -8,12 +8,14 @@ import numpy as np
 from latentia import options
 from latentia.data.pair import Pair
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import ModelError, quoted
-from latentia.models.common import FitOptions, Source, refuse_others
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.common import refuse_others
+from latentia.models.likelihood import fit_likelihood
 from latentia.parameters import Parameter
 from latentia.results.fit import announce
 from latentia.results.selection.fit import MOST_CORRELATED, SelectionFit
+from latentia.specs.compiled import Compiled
 
 
 def heckman(

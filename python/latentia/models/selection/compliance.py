@@ -11,14 +11,17 @@ from latentia.data.outcome import Outcome
 from latentia.data.pair import single_outcome
 from latentia.data.predictors import Predictors
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.data.trial import NONCOMPLIERS, Trial
 from latentia.errors import ModelError, quoted
-from latentia.models.common import SURVEY, FitOptions, Source, refuse_others
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.common import refuse_others
+from latentia.models.likelihood import fit_likelihood
 from latentia.models.selection import read_family
+from latentia.options import SURVEY
 from latentia.parameters import Parameter
 from latentia.results.fit import announce
 from latentia.results.selection.compliance import ComplianceFit, ContrastsFit
+from latentia.specs.compiled import Compiled
 from latentia.syntax.formula import parse_formula, parse_regression
 
 

@@ -7,14 +7,15 @@ from typing import Any, cast
 from latentia import options
 from latentia.data.answers import ordinal_items
 from latentia.data.measures import Measure, Measures
+from latentia.data.source import FitOptions, Source
 from latentia.errors import ModelError, listing, quoted, suggestion
-from latentia.models.common import FitOptions, Source
+from latentia.families import LINKS, NORMAL
 from latentia.models.latent.fitting import fit_layout
-from latentia.models.latent.layout import Layout
 from latentia.models.latent.reading import find_measures, read_rows
-from latentia.models.regression.request import LINKS, NORMAL, read_family, read_limits, read_link
 from latentia.models.sem.request import Request
 from latentia.results.latent.fit import LatentFit
+from latentia.specs.latent.layout import Layout
+from latentia.specs.regression.request import read_family, read_limits, read_link
 from latentia.syntax.automatic import Conventions
 from latentia.syntax.statements import Syntax
 

@@ -17,10 +17,10 @@ from latentia.data.rows import Rows
 from latentia.data.sample import Sample, labelled_matrix, per_group, read_groups, read_moments
 from latentia.data.variables import read_variables
 from latentia.errors import DataError, ModelError, listing, quoted
-from latentia.models.sem.layout import Part, check_columns, lay_out
 from latentia.models.sem.request import Request
 from latentia.options import Runtime
 from latentia.results.sem.recipe import Method, Recipe
+from latentia.specs.sem_layout import Part, check_columns, lay_out
 from latentia.syntax.automatic import Conventions
 from latentia.syntax.compiled import compile_table
 from latentia.syntax.statements import Syntax

@@ -7,9 +7,9 @@ import numpy as np
 
 from latentia.data.clusters import Clusters
 from latentia.errors import DataError, ModelError, quoted
-from latentia.models.sem.layout import Part
 from latentia.models.sem.reading import Loaded, RowReader
 from latentia.models.sem.request import Request
+from latentia.specs.sem_layout import Part
 from latentia.syntax.statements import Syntax
 
 #: With fewer clusters, between-level standard errors are known to be too small (Maas and Hox, 2005).

@@ -6,8 +6,9 @@ from latentia import options
 from latentia.data.equation import Equation
 from latentia.data.outcome import Outcome
 from latentia.data.predictors import Predictors
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, quoted
-from latentia.models.common import FitOptions, Source, refuse_others
+from latentia.models.common import refuse_others
 from latentia.models.spatial.counts import fit_counts
 from latentia.models.spatial.gaussian import KERNELS, fit_areas, fit_points
 from latentia.results.fit import announce

@@ -9,12 +9,12 @@ from latentia import options
 from latentia.arrays import Floats
 from latentia.data.equation import Equation
 from latentia.data.outcome import Outcome
-from latentia.models.common import FitOptions, Source
-from latentia.models.likelihood import Compiled
+from latentia.data.source import FitOptions, Source
 from latentia.models.spatial.maps import LEAST_LOG_SD, Map
 from latentia.parameters import Parameter
 from latentia.results.spatial.counts import AreaCountsFit, count_tables
 from latentia.results.spatial.trend import Trend
+from latentia.specs.compiled import Compiled
 
 
 def fit_counts(

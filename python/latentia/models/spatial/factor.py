@@ -10,13 +10,14 @@ from latentia import options
 from latentia.arrays import Floats
 from latentia.data.frame import Frame
 from latentia.data.numeric import read_numeric, rounded_range, screen
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, ModelError, listing, quoted
-from latentia.models.common import FitOptions, Source, refuse_others
-from latentia.models.likelihood import Compiled
+from latentia.models.common import refuse_others
 from latentia.models.spatial.maps import Map
 from latentia.parameters import Parameter
 from latentia.results.fit import announce
 from latentia.results.spatial.factor import Indicators, SpatialFactorFit, read_sizes
+from latentia.specs.compiled import Compiled
 from latentia.syntax.statements import parse
 
 MAX_INDICATORS = 200

@@ -11,14 +11,15 @@ from latentia.data.equation import Equation
 from latentia.data.numeric import read_numeric, screen
 from latentia.data.outcome import Outcome
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError, quoted
-from latentia.models.common import FitOptions, Source
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.likelihood import fit_likelihood
 from latentia.models.spatial.maps import Map
 from latentia.parameters import Parameter
 from latentia.results.spatial.points import MAX_POINTS, PointsFit
 from latentia.results.spatial.regression import IMPACTS, SpatialFit
 from latentia.results.spatial.trend import Trend
+from latentia.specs.compiled import Compiled
 
 KERNELS = ["exponential", "gaussian", "spherical", "matern"]
 

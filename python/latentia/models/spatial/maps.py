@@ -12,12 +12,14 @@ from latentia.arrays import Positions
 from latentia.data.design import Design
 from latentia.data.neighbors import Neighbors, digest
 from latentia.data.snapshot import Snapshot
+from latentia.data.source import FitOptions, Source
 from latentia.errors import DataError
-from latentia.models.common import FitOptions, Source, read_starts
-from latentia.models.likelihood import Compiled, fit_likelihood
+from latentia.models.common import read_starts
+from latentia.models.likelihood import fit_likelihood
 from latentia.parameters import Parameter
 from latentia.results.likelihood import Problem
 from latentia.results.spatial.base import MapFit
+from latentia.specs.compiled import Compiled
 
 _Fit = TypeVar("_Fit", bound=MapFit)
 

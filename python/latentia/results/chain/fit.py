@@ -15,15 +15,15 @@ from latentia.data.frame import Frame
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.data.withheld import kept
-from latentia.diagnosis.findings import Influence
 from latentia.errors import ModelError
-from latentia.reports import methods
 from latentia.results.chain import covariates
 from latentia.results.chain.layout import ChainLayout
 from latentia.results.class_names import class_position
+from latentia.results.findings import Influence
 from latentia.results.fit import Fit
 from latentia.results.mixture import MixtureFit
 from latentia.results.mixture.layout import Layout
+from latentia.results.prose import methods
 from latentia.simulation.draw import Draw
 
 if TYPE_CHECKING:

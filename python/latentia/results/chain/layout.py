@@ -60,14 +60,14 @@ class ChainLayout(Layout):
         table.se[table.unidentified] = np.nan
         return table
 
-    def settled(
+    def maximized(
         self,
         spec: str,
         search: Callable[[str], dict[str, Any]],
         responses: Responses,
         design: Design,
         runtime: options.Runtime,
-    ) -> tuple[str, dict[str, Any]]:
+    ) -> tuple[Layout, str, dict[str, Any]]:
         """Adds nodes for as long as the next rule changes the log-likelihood at the estimate."""
         chain, change = self.measurement, 0.0
         found: dict[str, Any] = search(spec) | {"draws": None}
@@ -82,4 +82,4 @@ class ChainLayout(Layout):
             else:
                 found = continued(found, _core.continue_mixture(finer, responses, design, found, runtime))
             spec, chain.n_nodes = finer, count
-        return spec, found | {"unsettled": change if change > 10 * SETTLED else 0.0}
+        return self, spec, found | {"unsettled": change if change > 10 * SETTLED else 0.0}

@@ -11,10 +11,10 @@ import pandas as pd
 from latentia import options
 from latentia.arrays import Floats
 from latentia.errors import ModelError, listing, warn
-from latentia.reports.estimates import by_operator, interval_note
 from latentia.results.document import Notes, Summary, Table
 from latentia.results.efa import text
 from latentia.results.fit import Fit
+from latentia.results.prose.estimates import by_operator, interval_note
 from latentia.results.sem import methods
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.ordinal import OrdinalFit

@@ -9,7 +9,7 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
-from latentia.calls import Recorded
+from latentia.results.calls import Recorded
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import flat_frame
 from latentia.results.intervals import wald_columns

@@ -9,8 +9,8 @@ import pandas as pd
 
 from latentia import _core
 from latentia.arrays import Floats
-from latentia.calls import Recorded
 from latentia.parameters import Parameter
+from latentia.results.calls import Recorded
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import flat_frame
 from latentia.results.invariance.differences import Release

@@ -10,12 +10,12 @@ import pandas as pd
 
 from latentia import options
 from latentia.errors import listing
-from latentia.reports.methods import shared_sentences
 from latentia.results.comparison import Candidate, Column, Comparison
 from latentia.results.document import Summary, Table, number
 from latentia.results.fit import flat_frame
 from latentia.results.invariance.differences import Difference, Repeated
 from latentia.results.invariance.multiplicity import adjusted
+from latentia.results.prose.methods import shared_sentences
 from latentia.results.sem.fit import SemFit
 
 if TYPE_CHECKING:

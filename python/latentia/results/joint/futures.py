@@ -12,8 +12,8 @@ from latentia.data.frame import Frame
 from latentia.data.withheld import refuse
 from latentia.errors import ModelError, quoted, warn
 from latentia.results.fit import flat_frame
-from latentia.results.selection.base import written
 from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
 
 if TYPE_CHECKING:
     from latentia.results.joint.fit import JointFit

@@ -11,11 +11,11 @@ import pandas as pd
 from latentia import options
 from latentia.arrays import Floats
 from latentia.errors import listing, quoted
-from latentia.reports import methods
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import flat_frame
 from latentia.results.latent import bank
 from latentia.results.latent.irt import IrtFit
+from latentia.results.prose import methods
 from latentia.results.scale.report import Report
 
 if TYPE_CHECKING:

@@ -14,9 +14,6 @@ from latentia.data.frame import Frame
 from latentia.data.rows import Rows
 from latentia.data.withheld import refuse
 from latentia.errors import ModelError, listing, quoted
-from latentia.models.latent.groups import items_of, variables_of
-from latentia.models.latent.layout import ONE, Layout, ends
-from latentia.models.latent.origins import moved_factors
 from latentia.parameters import Parameter
 from latentia.results.latent import scores
 from latentia.results.latent.implied import Given as Given
@@ -24,6 +21,9 @@ from latentia.results.latent.implied import Implied
 from latentia.results.latent.problems import Integration, find_problems
 from latentia.results.likelihood import LikelihoodFit
 from latentia.simulation.draw import Draw, labelled
+from latentia.specs.latent.groups import items_of, variables_of
+from latentia.specs.latent.layout import ONE, Layout, ends
+from latentia.specs.latent.origins import moved_factors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,9 +9,9 @@ import numpy as np
 from latentia.arrays import Floats
 from latentia.data.design import Design
 from latentia.errors import ModelError, quoted
-from latentia.models.latent.groups import variables_of
-from latentia.models.latent.layout import ONE, Layout, ends
 from latentia.parameters import Parameter
+from latentia.specs.latent.groups import variables_of
+from latentia.specs.latent.layout import ONE, Layout, ends
 
 #: Of the error behind a categorical answer.
 _ERROR_VARIANCES = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}

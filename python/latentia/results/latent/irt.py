@@ -9,12 +9,12 @@ import pandas as pd
 
 from latentia import options
 from latentia.arrays import Floats
-from latentia.diagnosis import items
-from latentia.models.latent.instrument import Instrument
+from latentia.results.findings import Finding, Skipped
 from latentia.results.intervals import Draws
 from latentia.results.latent import item_fit as fit_of_items
 from latentia.results.latent import margins, scores, writing
 from latentia.results.latent.fit import LatentFit
+from latentia.specs.latent.instrument import Instrument
 
 #: A value with its derivatives in rows of the parameter table.
 Entry = tuple[float, dict[int, float]]
@@ -35,7 +35,6 @@ class IrtFit(LatentFit):
     q3 = fit_of_items.q3
     m2 = margins.m2
     _methods = writing.sentences
-    _diagnoses = items.findings
 
     def item_parameters(self, form: str = "both", *, se: bool = False) -> pd.DataFrame:
         """A row for each item, or for each item and group.
@@ -138,6 +137,11 @@ class IrtFit(LatentFit):
 
     def _plots(self) -> dict[str, Callable[..., Any]]:
         return writing.item_plots(self) | super()._plots()
+
+    def _diagnoses(self) -> list[Finding | Skipped]:
+        from latentia.diagnosis.items import findings
+
+        return findings(self)
 
     def _title(self) -> str:
         return "item response model"

@@ -12,10 +12,10 @@ from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.frame import Frame
 from latentia.errors import DataError, ModelError, listing, quoted, warn
-from latentia.models.latent.layout import ends
 from latentia.results.invariance import multiplicity
 from latentia.results.latent import bank
 from latentia.results.latent.scores import moments_of, read_method
+from latentia.specs.latent.layout import ends
 
 if TYPE_CHECKING:
     from latentia.results.latent.irt import IrtFit

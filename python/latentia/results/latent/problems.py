@@ -6,7 +6,7 @@ import numpy as np
 
 from latentia.data.measures import FAR, Measure
 from latentia.errors import listing
-from latentia.models.latent.layout import ends
+from latentia.specs.latent.layout import ends
 
 if TYPE_CHECKING:
     from latentia.results.latent.fit import LatentFit

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from latentia.arrays import Floats
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import ModelError
 from latentia.parameters import Parameter
-from latentia.reports import methods
 from latentia.results.document import Notes, Table, number
+from latentia.results.findings import Finding, Skipped
 from latentia.results.latent.irt import IrtFit
 from latentia.results.latent.writing import item_plots
 from latentia.results.likelihood import LikelihoodFit
+from latentia.results.prose import methods
 from latentia.simulation.draw import Draw
 
 if TYPE_CHECKING:

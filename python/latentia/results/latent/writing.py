@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from latentia import options
-from latentia.reports import methods
+from latentia.results.prose import methods
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,8 +11,6 @@ import pandas as pd
 from latentia import options
 from latentia.arrays import Floats, product
 from latentia.errors import ModelError
-from latentia.models.mixed.effects import Effects
-from latentia.models.mixed.residual import Residual
 from latentia.results.document import Notes, Table, number
 from latentia.results.fit import Fit
 from latentia.results.intervals import student_columns
@@ -22,6 +20,8 @@ from latentia.results.mixed.simulated import drawn_effects, simulated
 from latentia.results.regression.fit import RegressionFit
 from latentia.results.regression.predictions import Predicted
 from latentia.simulation.draw import Draw
+from latentia.specs.mixed.effects import Effects
+from latentia.specs.mixed.residual import Residual
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,10 +9,10 @@ from latentia.arrays import Floats, Positions, product
 from latentia.data.frame import Frame
 from latentia.data.rows import Rows
 from latentia.errors import DataError, ModelError
-from latentia.models.mixed.groups import Factor, combined
 from latentia.results.mixed.predictions import shifted, shifts, visit_factor
 from latentia.results.regression.simulated import given_columns, with_outcomes
 from latentia.simulation.draw import Draw
+from latentia.specs.mixed.groups import Factor, combined
 
 if TYPE_CHECKING:
     from latentia.results.mixed.fit import MixedFit

@@ -1,36 +1,23 @@
 """Class models beside models without classes. Their own fingerprints differ, so their rows are read anew."""
 
 import math
-from dataclasses import replace
 from itertools import pairwise
-from types import SimpleNamespace
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from latentia.arrays import Floats
-from latentia.data.categorical import MISSING
-from latentia.data.measures import COUNTS, Measures
 from latentia.data.withheld import refuse
 from latentia.errors import DataError, ModelError, listing, quoted
-from latentia.models.mixture.regression import Regression
-from latentia.models.sem.classes.families import FamilyClasses
 from latentia.results.chain.fit import ChainFit
 from latentia.results.fit import Fit
 from latentia.results.latent.fit import LatentFit
 from latentia.results.mixture.fit import MixtureFit
-from latentia.results.regression import text
+from latentia.results.modelled import Outcome, atoms, of_measures
 from latentia.results.regression.formula_fit import FormulaFit
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.twolevel import TwoLevelFit
-
-
-class Outcome(NamedTuple):
-    """A modelled variable. `atoms` are its values that have a probability and not a density, or "all"."""
-
-    values: Any
-    atoms: Any
 
 
 def is_beside(fits: list[Fit]) -> bool:
@@ -102,44 +89,21 @@ def _outcomes(fit: Fit, pair: str) -> tuple[dict[str, Outcome], Floats | None]:
         refuse()
     weights = fit.design.weights()
     if isinstance(fit, MixtureFit):
-        return _of_classes(fit), None if weights is None else fit.responses.per_row(weights)
+        model = getattr(fit.measurement, "inner", fit.measurement)
+        return model.modelled(fit.responses), None if weights is None else fit.responses.per_row(weights)
     if isinstance(fit, LatentFit) and not fit.facts["log_prior"].any():
-        return _of_measures(fit.layout.measures, fit.arrays["codes"], fit.arrays["values"]), weights
+        return of_measures(fit.layout.measures, fit.arrays["codes"], fit.arrays["values"]), weights
     if isinstance(fit, FormulaFit) and fit._restriction() is None:
         values = fit.arrays["outcome"][:, 0] * fit.reading.scale + fit.reading.centre
-        return {fit.reading.label: Outcome(values, text.atoms(fit.reading))}, fit._case_weights()
+        return {
+            fit.reading.label: Outcome(values, atoms(fit.reading.request, fit.reading.limits))
+        }, fit._case_weights()
     if isinstance(fit, SemFit) and fit.recipe.method.estimator == "ml" and fit.sample.values is not None:
         return {name: Outcome(_sem_column(fit, name), set()) for name in _sem_names(fit)}, weights
     raise ModelError(
         f"{pair} cannot be compared: beside a class model, a fit must be by plain maximum likelihood, not "
         "REML or least squares, and to rows of data."
     )
-
-
-def _of_classes(fit: MixtureFit) -> dict[str, Outcome]:
-    model, responses = getattr(fit.measurement, "inner", fit.measurement), fit.responses
-    if isinstance(model, FamilyClasses):
-        return _of_measures(model.measures, responses.codes, responses.values)
-    if isinstance(model, Regression):
-        values = responses.values[:, 0] * model.reading.scale + model.reading.centre
-        read = SimpleNamespace(request=model.reading.plan.request, limits=model.reading.limits)
-        return {model.label: Outcome(values, text.atoms(cast(Any, read)))}
-    # A gap is one more value of a discrete outcome, whatever stands for it.
-    with np.errstate(invalid="ignore"):
-        codes = np.where(responses.codes == MISSING, -1, responses.codes.astype(np.intp))
-        columns = model.written(replace(responses, codes=codes), pd.DataFrame())
-    return {
-        name: Outcome(own, set()) if name in model.continuous() else Outcome(pd.factorize(own)[0], "all")
-        for name, own in columns.items()
-    }
-
-
-def _of_measures(measures: Measures, codes: Any, values: Floats) -> dict[str, Outcome]:
-    found = {m.name: Outcome(own, "all") for m, own in zip(measures.coded, codes.T, strict=True)}
-    for m, own in zip(measures.numeric, values.T, strict=True):
-        if m.family != "given":
-            found[m.name] = Outcome(own + m.origin, "all" if m.family in COUNTS else {*m.limits} - {None})
-    return found
 
 
 def _sem_names(fit: SemFit) -> list[str]:
@@ -159,8 +123,8 @@ def _sem_column(fit: SemFit, name: str) -> Floats:
 def _statistics(outcomes: dict[str, Outcome], weights: Floats | None) -> Floats:
     """Moments of each outcome, and its product with the next, whatever the order of rows and categories."""
     columns, found = [], []
-    for _, (values, atoms) in sorted(outcomes.items()):
-        if atoms == "all":
+    for _, (values, own_atoms) in sorted(outcomes.items()):
+        if own_atoms == "all":
             # A value stands for how common it is, which no coding changes.
             places = np.unique(values, return_inverse=True)[1]
             totals = np.bincount(places, weights)
@@ -169,7 +133,7 @@ def _statistics(outcomes: dict[str, Outcome], weights: Floats | None) -> Floats:
         shares = is_seen * (1.0 if weights is None else weights)
         mean = np.average(np.nan_to_num(values), weights=shares)
         centred = np.nan_to_num(values - mean)
-        spread = math.sqrt(np.average(centred**2, weights=shares)) + 1e-9 * (atoms == "all")
+        spread = math.sqrt(np.average(centred**2, weights=shares)) + 1e-9 * (own_atoms == "all")
         columns.append(centred / spread)
         found += [mean, math.log(spread), np.average(is_seen, weights=weights)]
         found.append(np.average(columns[-1] ** 3, weights=weights))

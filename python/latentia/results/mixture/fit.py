@@ -12,27 +12,27 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
-from latentia.calls import recorded
 from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
 from latentia.data.withheld import kept
-from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, listing
-from latentia.models.three_step import three_step
 from latentia.parameters import Parameter
+from latentia.results.calls import recorded
 from latentia.results.diagnostic import diagnostic_accuracy
 from latentia.results.document import Summary
+from latentia.results.findings import Finding, Influence, Skipped
 from latentia.results.fit import Fit
 from latentia.results.intervals import Draws
 from latentia.results.mixture import classification, dependence, labels, methods, scores, text
 from latentia.results.mixture.groups import PerGroup, found_in_group
 from latentia.results.mixture.layout import Estimates, Layout
 from latentia.results.mixture.measurement import Measurement
+from latentia.results.mixture.simulated import simulate_classes
+from latentia.results.three_step.method import three_step
 from latentia.simulation.draw import Draw
-from latentia.simulation.fitted_classes import simulate_classes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,12 +5,14 @@ classes. The table has the coefficients in the user's units, the rows of the mea
 the class sizes of any groups, and then those overall.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from latentia import _core
 from latentia.arrays import Flags, Floats, product
 from latentia.data.design import Design
 from latentia.data.responses import Coding, Responses
@@ -80,16 +82,24 @@ class Layout:
         ]
         return logits + within + sizes
 
-    def settled(
+    def maximized(
         self,
         spec: str,
         search: Callable[[str], dict[str, Any]],
         responses: Responses,
         design: Design,
         runtime: Runtime,
-    ) -> tuple[str, dict[str, Any]]:
-        """The compiled model and the maximum that `search` finds, after any refinement of a quadrature."""
-        return spec, search(spec)
+    ) -> tuple["Layout", str, dict[str, Any]]:
+        """The maximum that `search` finds, with its layout and model once any quadrature has settled."""
+        layout, found = self, search(spec)
+        found["draws"] = None
+        while (settled := layout.measurement.settled(found["params"][self.n_logits :])) is not None:
+            layout, spec = (
+                Layout(self.coding, settled),
+                json.dumps(json.loads(spec) | {"model": settled.spec()}),
+            )
+            found = continued(found, _core.continue_mixture(spec, responses, design, found, runtime))
+        return layout, spec, found
 
     def values(self, core: Floats) -> Floats:
         """The table's rows, for each column of the core's parameters with the class sizes below."""

@@ -8,12 +8,14 @@ errors and predictions are shared.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from latentia.arrays import Flags, Floats
+from latentia.data.categorical import MISSING
 from latentia.data.frame import Frame
 from latentia.data.missing import MissingCodes
 from latentia.data.responses import Coding, Responses
@@ -22,6 +24,7 @@ from latentia.errors import ModelError
 from latentia.options import Runtime
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table
+from latentia.results.modelled import Outcome
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -184,6 +187,17 @@ class Measurement(ABC):
     def result_type(self) -> "type[MixtureFit] | None":
         """The class of its fit, if it has one of its own."""
         return None
+
+    def modelled(self, responses: Responses) -> dict[str, Outcome]:
+        """The variables that the likelihood is of."""
+        # A gap is one more value of a discrete outcome, whatever stands for it.
+        with np.errstate(invalid="ignore"):
+            codes = np.where(responses.codes == MISSING, -1, responses.codes.astype(np.intp))
+            columns = self.written(replace(responses, codes=codes), pd.DataFrame())
+        return {
+            name: Outcome(own, set()) if name in self.continuous() else Outcome(pd.factorize(own)[0], "all")
+            for name, own in columns.items()
+        }
 
     def continuous(self) -> list[str]:
         """The outcomes that have a density rather than probabilities."""

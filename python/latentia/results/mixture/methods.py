@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from latentia.errors import listing, quoted
-from latentia.reports import methods
 from latentia.results.mixture.groups import PerGroup
+from latentia.results.prose import methods
 
 if TYPE_CHECKING:
     from latentia.results.mixture.fit import MixtureFit

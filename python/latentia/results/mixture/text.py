@@ -191,8 +191,5 @@ def _notes(fit: "MixtureFit", measures: dict[str, float]) -> list[str]:
     if measures.get("df") and fit.converged and np.isnan(measures["pvalue"]):
         notes.append(f"The table of {fit.measurement.n_cells:,} cells is too sparse for chi-square p-values.")
     if (predictors := fit.layout.coding.predictors) is not None:
-        for position, levels in predictors.levels.items():
-            notes.append(
-                f"The reference level of {predictors.formula.variables[position].label} is {levels[0]!r}."
-            )
+        notes += predictors.notes()
     return notes + fit.measurement.notes()

@@ -17,8 +17,8 @@ from latentia.results.invariance.multiplicity import adjusted
 from latentia.results.regression.predictions import Predicted, refuse_overflow
 
 if TYPE_CHECKING:
-    from latentia.models.regression.reading import Reading
     from latentia.results.regression.formula_fit import FormulaFit
+    from latentia.specs.regression.reading import Reading
 
 #: Rows of one table.
 MAX_CELLS = 10_000

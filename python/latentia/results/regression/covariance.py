@@ -7,7 +7,7 @@ import numpy as np
 from latentia import _core
 from latentia.arrays import Floats, product
 from latentia.errors import DataError
-from latentia.models.regression.errors import Errors
+from latentia.specs.regression.errors import Errors
 
 if TYPE_CHECKING:
     from latentia.results.regression.fit import RegressionFit

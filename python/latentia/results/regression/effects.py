@@ -19,8 +19,8 @@ from latentia.results.regression.averages import Averages
 from latentia.syntax.expression import Node
 
 if TYPE_CHECKING:
-    from latentia.models.regression.reading import Reading
     from latentia.results.regression.formula_fit import FormulaFit
+    from latentia.specs.regression.reading import Reading
 
 #: Averages of these rows, each with its usual share times a factor.
 Average = Callable[[pd.DataFrame, Any], Averages]

@@ -9,12 +9,11 @@ import pandas as pd
 
 from latentia import _core, options
 from latentia.arrays import Flags, Floats
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import DataError, ModelError, quoted
-from latentia.models.regression.errors import Errors
-from latentia.models.regression.request import NORMAL
+from latentia.families import NORMAL
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table, number
+from latentia.results.findings import Finding, Skipped
 from latentia.results.fit import Fit
 from latentia.results.likelihood import LikelihoodFit
 from latentia.results.regression import text
@@ -23,6 +22,7 @@ from latentia.results.regression.covariance import adjusted_covariance
 from latentia.results.regression.formula_fit import FormulaFit
 from latentia.results.regression.spans import without_spanned
 from latentia.results.regression.student import StudentFit
+from latentia.specs.regression.errors import Errors
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

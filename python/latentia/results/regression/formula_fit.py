@@ -15,14 +15,15 @@ from latentia.data.design import Design
 from latentia.data.frame import Frame
 from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
-from latentia.models.regression.reading import Reading
-from latentia.models.regression.table import compiled
 from latentia.results.fit import Fit
 from latentia.results.likelihood import LikelihoodFit, Problem
+from latentia.results.modelled import atoms
 from latentia.results.regression import effects, means, text
 from latentia.results.regression.predictions import Predicted
 from latentia.results.regression.simulated import simulated
 from latentia.simulation.draw import Draw
+from latentia.specs.regression.reading import Reading
+from latentia.specs.regression.table import compiled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -248,7 +249,9 @@ class FormulaFit(LikelihoodFit):
 
     def _mismatch(self, other: Fit) -> str:
         assert isinstance(other, FormulaFit)
-        if text.atoms(self.reading) != text.atoms(other.reading):
+        if atoms(self.reading.request, self.reading.limits) != atoms(
+            other.reading.request, other.reading.limits
+        ):
             return "one has probabilities where the other has densities"
         if self._restriction() != other._restriction():
             return (

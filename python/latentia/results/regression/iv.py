@@ -19,14 +19,14 @@ from latentia.data.rows import Rows
 from latentia.data.snapshot import Snapshot
 from latentia.data.withheld import kept
 from latentia.errors import ModelError, listing
-from latentia.models.regression.errors import Errors
-from latentia.models.regression.instruments import Stages, Test, Tested
-from latentia.models.regression.weights import read_weights
 from latentia.results.document import Notes, Summary, Table, number
 from latentia.results.fit import Fit, flat_frame
 from latentia.results.regression.student import StudentFit
-from latentia.results.selection.base import written
 from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
+from latentia.specs.regression.errors import Errors
+from latentia.specs.regression.instruments import Stages, Test, Tested
+from latentia.specs.regression.weights import read_weights
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

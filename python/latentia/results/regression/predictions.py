@@ -13,8 +13,8 @@ from latentia.errors import DataError, ModelError
 from latentia.families import CONTINUOUS
 
 if TYPE_CHECKING:
-    from latentia.models.regression.reading import Reading
     from latentia.results.regression.formula_fit import FormulaFit
+    from latentia.specs.regression.reading import Reading
 
 MAX_QUANTILES = 100
 

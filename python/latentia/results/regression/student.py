@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from latentia.arrays import Floats, product
-from latentia.models.regression.errors import Errors
 from latentia.results.document import Notes, Table
 from latentia.results.intervals import student_columns
 from latentia.results.likelihood import LikelihoodFit
+from latentia.specs.regression.errors import Errors
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -1,10 +1,9 @@
 """Words for a regression: its name, and how to read its parameters."""
 
-from typing import Any
 
 from latentia.families import CONTINUOUS
-from latentia.models.regression.reading import Reading
 from latentia.parameters import Parameter
+from latentia.specs.regression.reading import Reading
 
 _VARIANCES = {
     "negative_binomial": "mean + dispersion × mean², so a dispersion of 0 is the Poisson",
@@ -82,13 +81,3 @@ def obstacles(reading: Reading) -> list[str]:
             "shrinks to 0 and the likelihood has no maximum. Then merge those rows' category with another."
         ]
     return []
-
-
-def atoms(reading: Reading) -> Any:
-    """The values that have a probability and not a density. Likelihoods compare only if these agree."""
-    request = reading.request
-    if request.family not in CONTINUOUS:
-        return "all"
-    return {x for x in reading.limits if x is not None} | (
-        {reading.limits[0] or 0.0} if request.zeros != "plain" else set()
-    )

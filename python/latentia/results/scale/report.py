@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from latentia.calls import Recorded
+from latentia.results.calls import Recorded
 from latentia.results.document import Notes, Summary, Table, number
 
 

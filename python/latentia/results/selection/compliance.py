@@ -14,10 +14,11 @@ from latentia.data.trial import NONCOMPLIERS, Trial
 from latentia.errors import ModelError, listing
 from latentia.parameters import Parameter
 from latentia.results.document import Notes, Table, estimate_cells, number
+from latentia.results.equations import EquationsFit, modelled_levels
 from latentia.results.fit import flat_frame
 from latentia.results.likelihood import LikelihoodFit
-from latentia.results.selection.base import EquationsFit, modelled_levels, written
 from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,10 +14,11 @@ from latentia.data.frame import Frame
 from latentia.data.pair import Pair
 from latentia.errors import ModelError, listing, quoted
 from latentia.parameters import Parameter
+from latentia.results.equations import EquationsFit, modelled_levels
 from latentia.results.fit import Fit
-from latentia.results.selection.base import EquationsFit, modelled_levels, written
 from latentia.results.selection.effects import average_effects
 from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,10 +15,10 @@ from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.sample import Sample
 from latentia.data.withheld import kept
-from latentia.diagnosis.findings import Finding, Influence, Skipped
 from latentia.errors import ModelError, quoted
 from latentia.results.document import Notes, Summary
 from latentia.results.document import Table as TextTable
+from latentia.results.findings import Finding, Influence, Skipped
 from latentia.results.fit import Fit, flat_frame
 from latentia.results.sem import methods, nested, scores
 from latentia.results.sem.indices import measures_of, robust_measures
@@ -209,7 +209,7 @@ class SemFit(Toolbox):
         return to_dot(self._paths(standardized, group, level))
 
     def _simulate(self, draw: Draw) -> pd.DataFrame:
-        from latentia.simulation.fitted_sem import simulate_sem
+        from latentia.results.sem.simulated import simulate_sem
 
         return simulate_sem(self, draw)
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from latentia.errors import listing, quoted
-from latentia.reports import apa, estimates
-from latentia.reports.methods import bootstrap_sentence, counted
 from latentia.results.document import Notes, Table, number
+from latentia.results.prose import apa, estimates
+from latentia.results.prose.methods import bootstrap_sentence, counted
 from latentia.syntax.rotation import Rotation
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ import pandas as pd
 from latentia import _core, options
 from latentia.arrays import Floats
 from latentia.data.sample import Sample
-from latentia.diagnosis.findings import Finding, Skipped
 from latentia.errors import ModelError, listing
-from latentia.reports.methods import shared_sentences
 from latentia.results.document import Notes, Summary, Table, number
+from latentia.results.findings import Finding, Skipped
 from latentia.results.fit import Fit, announce
+from latentia.results.prose.methods import shared_sentences
 from latentia.results.sem import methods
 from latentia.results.sem.fit import SemFit
 from latentia.results.sem.indices import test_measures

@@ -79,7 +79,7 @@ class TwoLevelFit(SemFit):
         return summary
 
     def _simulate(self, draw: Draw) -> pd.DataFrame:
-        from latentia.simulation.fitted_sem import simulate_sem
+        from latentia.results.sem.simulated import simulate_sem
 
         return simulate_sem(self, draw, self.cluster)
 

@@ -11,8 +11,8 @@ from latentia.arrays import Floats
 from latentia.data.frame import Frame
 from latentia.data.neighbors import Neighbors, digest
 from latentia.errors import DataError, ModelError, listing
+from latentia.results.equations import EquationsFit
 from latentia.results.likelihood import LikelihoodFit
-from latentia.results.selection.base import EquationsFit
 from latentia.simulation.draw import Draw
 
 STRUCTURES = {"car": "conditional autoregression", "leroux": "Leroux's conditional autoregression"}

@@ -18,13 +18,14 @@ from latentia.data.rows import Rows
 from latentia.data.withheld import kept
 from latentia.errors import ModelError, quoted
 from latentia.results.document import number
+from latentia.results.equations import modelled_levels
 from latentia.results.likelihood import LikelihoodFit
 from latentia.results.regression.predictions import refuse_overflow
-from latentia.results.selection.base import modelled_levels, written
 from latentia.results.spatial.base import STRUCTURES, MapFit, given_rows
 from latentia.results.spatial.moran import moran
 from latentia.results.spatial.trend import Trend, variances_of
 from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

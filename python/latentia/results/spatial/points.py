@@ -14,11 +14,12 @@ from latentia.data.missing import MissingCodes
 from latentia.data.numeric import read_numeric, screen
 from latentia.data.rows import Rows
 from latentia.errors import DataError
+from latentia.results.equations import EquationsFit
 from latentia.results.likelihood import LikelihoodFit
-from latentia.results.selection.base import EquationsFit, written
 from latentia.results.spatial.base import given_rows
 from latentia.results.spatial.trend import Trend, fitted_trend, predictions, variances_of
 from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

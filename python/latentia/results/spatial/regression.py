@@ -13,11 +13,11 @@ from latentia.data.neighbors import Neighbors
 from latentia.data.withheld import kept
 from latentia.results.document import Notes, Table, number
 from latentia.results.fit import flat_frame
-from latentia.results.selection.base import written
 from latentia.results.spatial.base import STRUCTURES, MapFit, given_rows
 from latentia.results.spatial.moran import COLUMNS, moran
 from latentia.results.spatial.trend import Trend, fitted_trend, predictions
 from latentia.simulation.draw import Draw
+from latentia.simulation.outcome import written
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,7 @@ from latentia.data.missing import MissingCodes
 from latentia.data.outcome import Outcome
 from latentia.data.rows import Rows
 from latentia.parameters import Parameter
-from latentia.results.selection.base import EquationsFit
+from latentia.results.equations import EquationsFit
 
 
 @dataclass

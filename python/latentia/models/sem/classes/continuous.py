@@ -9,14 +9,14 @@ from latentia.arrays import Floats
 from latentia.data.numeric import count_observed, keep_rows, screen
 from latentia.data.redundancy import collinear
 from latentia.data.responses import Responses
+from latentia.data.source import Source
 from latentia.data.variables import read_variables
 from latentia.errors import DataError, ModelError, listing, quoted
-from latentia.models.classes import Source
 from latentia.models.sem.classes.admissible import coordinates, units_of
 from latentia.models.sem.classes.normal import NormalClasses, sorted_by_gaps
 from latentia.models.sem.classes.table import class_table
-from latentia.models.sem.layout import check_columns, lay_out
 from latentia.models.sem.request import Request
+from latentia.specs.sem_layout import check_columns, lay_out
 from latentia.syntax.compiled import compile_table
 from latentia.syntax.roles import Roles
 from latentia.syntax.statements import Syntax

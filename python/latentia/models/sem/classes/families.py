@@ -11,14 +11,15 @@ from latentia import _core, options
 from latentia.arrays import Flags, Floats
 from latentia.data.categorical import MISSING
 from latentia.data.frame import Frame
-from latentia.data.measures import COUNTS, Measures
+from latentia.data.measures import Measures
 from latentia.data.missing import MissingCodes
 from latentia.data.responses import Responses
 from latentia.data.rows import Rows
 from latentia.errors import ModelError, listing
-from latentia.families import DISPERSED, NORMAL
+from latentia.families import COUNTS, DISPERSED, NORMAL
 from latentia.models.sem.classes.structure import BRIEF, SCOPES, StructuredClasses
 from latentia.results.mixture.measurement import Scores
+from latentia.results.modelled import Outcome, of_measures
 from latentia.simulation.draw import labelled
 from latentia.syntax.algebra import Step
 from latentia.syntax.table import Table
@@ -197,6 +198,9 @@ class FamilyClasses(StructuredClasses):
         }
         columns |= dict(zip((m.name for m in self.measures.numeric), responses.values.T, strict=True))
         return {name: columns[name] for name in self.placeholders()}
+
+    def modelled(self, responses: Responses) -> dict[str, Outcome]:
+        return of_measures(self.measures, responses.codes, responses.values)
 
     def continuous(self) -> list[str]:
         return [m.name for m in self.measures.numeric if m.family not in ("given", *COUNTS)]

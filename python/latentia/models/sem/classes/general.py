@@ -8,17 +8,17 @@ from typing import Any
 from latentia import _core, options
 from latentia.data.measures import Measures
 from latentia.data.responses import Responses
+from latentia.data.source import Source
 from latentia.errors import DataError, ModelError, listing
-from latentia.models.classes import Source
 from latentia.models.latent.fitting import level_counts
-from latentia.models.latent.layout import Layout
-from latentia.models.latent.starts import guess_starts
 from latentia.models.sem.classes.continuous import covariate_moments
 from latentia.models.sem.classes.families import FamilyClasses, spread_defined
 from latentia.models.sem.classes.slots import Slots
 from latentia.models.sem.classes.table import class_table
 from latentia.models.sem.general import read_measures
 from latentia.models.sem.request import Request
+from latentia.specs.latent.layout import Layout
+from latentia.specs.latent.starts import guess_starts
 from latentia.syntax.automatic import Conventions
 from latentia.syntax.compiled import place
 from latentia.syntax.statements import Syntax

@@ -8,14 +8,14 @@ import numpy as np
 
 from latentia.data.measures import Measures
 from latentia.errors import ModelError, quoted
-from latentia.models.latent.chart import STEEPEST, Chart
-from latentia.models.latent.groups import GroupWriter, items_of, variables_of
-from latentia.models.latent.layout import Layout
-from latentia.models.latent.quantity import Quantity
-from latentia.models.latent.starts import Starts
 from latentia.models.sem.classes.admissible import coordinates
 from latentia.models.sem.classes.table import across_classes, differs
 from latentia.parameters import Parameter
+from latentia.specs.latent.chart import STEEPEST, Chart
+from latentia.specs.latent.groups import GroupWriter, items_of, variables_of
+from latentia.specs.latent.layout import Layout
+from latentia.specs.latent.quantity import Quantity
+from latentia.specs.latent.starts import Starts
 from latentia.syntax.table import Table
 
 #: In its own unit, the least standard deviation, and the least pivot of a larger Cholesky factor.

@@ -6,9 +6,9 @@ from itertools import combinations_with_replacement
 
 from latentia import options
 from latentia.errors import ModelError, listing, quoted, suggestion
-from latentia.models.sem.layout import lay_out
 from latentia.models.sem.request import Request
 from latentia.parameters import Parameter
+from latentia.specs.sem_layout import lay_out
 from latentia.syntax.automatic import Conventions
 from latentia.syntax.statements import Syntax
 from latentia.syntax.table import GROUP_EQUAL, Table, build_table, keyword_of

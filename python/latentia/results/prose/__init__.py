@@ -1,0 +1,1 @@
+"""The sentences, numbers and tables that results give to reports."""

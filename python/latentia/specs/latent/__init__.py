@@ -1,0 +1,1 @@
+"""The general latent variable model, and item response models."""

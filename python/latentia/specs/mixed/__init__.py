@@ -1,0 +1,1 @@
+"""Random effects and correlated residuals."""

@@ -1,0 +1,1 @@
+"""Populations from syntax, and power studies."""
