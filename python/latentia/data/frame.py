@@ -1,6 +1,7 @@
 """One view of a pandas or polars frame: its columns by name, and its rows by label."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -11,6 +12,7 @@ from latentia import options
 from latentia.errors import DataError, ModelError, listing, quoted, suggestion
 
 MAX_VARIABLES = 2_000
+_FLOAT = np.dtype(float)
 _ONE_COLUMN = "The data have a single column: read the file with the right separator, such as sep=';'."
 
 
@@ -86,22 +88,23 @@ class Frame:
         return _from_narwhals(self._table.get_column(key))
 
     def floats(self, name: str) -> Any:
-        """The column's own array, if it holds plain floats and can be had without making a Series."""
-        values = self._stored(self._positions[name])
-        return values if type(values) is np.ndarray and values.dtype.kind == "f" else None
+        """The column as an array, if the frame is a small one of plain floats."""
+        return None if self._floats is None else self._floats[:, self._positions[name]]
 
-    def _stored(self, position: int) -> Any:
-        """Making each Series would take a sixth of a small fit. The method is private, so it may go."""
-        has_method = self._is_pandas and hasattr(self._table, "_get_column_array")
-        return self._table._get_column_array(position) if has_method else None
+    @cached_property
+    def _floats(self) -> Any:
+        """Making a Series of each column would take a sixth of a small fit."""
+        is_small = self._is_pandas and self.n_rows * len(self.names) <= 100_000
+        return self._table.to_numpy() if is_small and all(dtype is _FLOAT for dtype in self._dtypes) else None
+
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        return list(self._table.dtypes.to_numpy())
 
     def ordered(self) -> set[str]:
         """The names of the ordered categoricals, without reading any column."""
         if self._is_pandas:
-            is_narrow = 0 < len(self.names) <= 32 and self._stored(0) is not None
-            columns = map(self._stored, range(len(self.names)))
-            dtypes = [column.dtype for column in columns] if is_narrow else self._table.dtypes.to_numpy()
-            flags = [getattr(dtype, "ordered", False) for dtype in dtypes]
+            flags = [getattr(dtype, "ordered", False) for dtype in self._dtypes]
         else:
             import narwhals as nw
 
