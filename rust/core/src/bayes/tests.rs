@@ -108,12 +108,17 @@ fn without_data_the_chains_equal_direct_draws_and_the_prior_integrates_to_one() 
     let direct = run(Task::Prior(3000), &Matrix::default())["params"].transpose();
     let sampled = chains.transpose();
     for j in 0..28 {
-        let [(mean, variance), (expected, spread)] =
+        let [(mean, _), (expected, spread)] =
             [&sampled, &direct].map(|all| super::diagnostics::mean_and_variance(all.col(j)));
-        assert!(
-            (mean - expected).abs() < 0.1 * spread.sqrt() && (variance / spread - 1.0).abs() < 0.3,
-            "value {j}"
-        );
+        assert!((mean - expected).abs() < 0.1 * spread.sqrt(), "value {j}");
+        // Quantiles, since the sample variance of a heavy-tailed value is too noisy to compare.
+        let mut sorted = direct.col(j).to_vec();
+        sorted.sort_by(f64::total_cmp);
+        for share in [0.02_f64, 0.16, 0.5, 0.84, 0.98] {
+            let below = sampled.col(j).iter().filter(|&&value| value < sorted[(3000.0 * share) as usize]);
+            let error = (share * (1.0 - share) * 2.0 / 3000.0).sqrt();
+            assert!((below.count() as f64 / 6000.0 - share).abs() < 4.0 * error, "value {j} at {share}");
+        }
     }
     let found = run(Task::Bridge, &chains)["log_marginal"].clone();
     assert!(found[(1, 0)] < 0.05 && found[(0, 0)].abs() < 3.5 * found[(1, 0)], "{found:?}");
