@@ -131,3 +131,38 @@ def test_unweighted_least_squares_names_units_that_it_cannot_resolve():
     data = structural.scores()
     fit = lt.efa(data.assign(x1=1e5 * data["x1"]), 2, items=structural.ITEMS, estimator="ULS")
     assert "the standard deviation of 'x1' is" in fit.warnings[0]
+
+
+def test_a_cluster_bootstrap_with_a_dummy_for_each_cluster_keeps_the_slope():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"site": np.repeat([f"s{j}" for j in range(25)], 20), "x": rng.normal(size=500)})
+    data["y"] = data["x"] + rng.normal(size=500)
+    robust = lt.regression("y ~ x + site", data, cluster="site")
+    with pytest.warns(lt.LatentiaWarning, match="most bootstrap draws lack some level"):
+        fit = lt.regression("y ~ x + site", data, cluster="site", se="bootstrap", bootstrap=400)
+    assert fit.se[1] == pytest.approx(robust.se[1], rel=0.15)
+    assert fit.vcov().iloc[1, 1] == pytest.approx(fit.se[1] ** 2)
+    assert np.isfinite(fit.draws.values[1]).all()
+    assert np.isnan(fit.draws.values[2]).mean() > 0.3
+
+
+def test_covariates_of_different_equations_may_be_collinear():
+    rng = np.random.default_rng(0)
+    age, level = rng.normal(size=300), rng.normal(0, 0.5, 300)
+    data = pd.DataFrame({f"age{j}": age + j for j in range(3)})
+    data[["k0", "k1", "k2"]] = rng.poisson(np.exp(level[:, None] + 0.3 * data.to_numpy()))
+    fit = lt.sem("i =~ 1*k0 + 1*k1 + 1*k2; k0 ~ b*age0; k1 ~ b*age1; k2 ~ b*age2", data, family="poisson")
+    assert fit.estimates().query("op == '~'")["est"].iloc[0] == pytest.approx(0.3, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::latentia.LatentiaWarning")
+def test_no_survival_is_predicted_from_before_the_first_entry():
+    data = joint_data.visits().assign(
+        entry=2.0, end=lambda rows: rows["end"] + 2, time=lambda rows: rows["time"] + 2
+    )
+    fit = lt.joint(
+        "y ~ time + (1 | id)", "Surv(entry, end, dead) ~ x", data, time="time", baseline="piecewise"
+    )
+    with pytest.raises(lt.ModelError, match="before the earliest entry, 2"):
+        fit.predict_survival(data.iloc[:3], [1, 5], at=0)
+    assert fit.predict_survival(data.iloc[:1], [5], at=2)["survival"].between(0.05, 0.95).all()

@@ -19,6 +19,7 @@ from latentia.bayes.fit import BayesFit, engine_of
 from latentia.bayes.mixing import LEAST_EFFECTIVE, Mixing
 from latentia.data.snapshot import Snapshot
 from latentia.errors import LatentiaWarning, ModelError, listing
+from latentia.models.sem.origin import is_far
 from latentia.results.comparison import Comparison
 from latentia.results.dynamic_factor import DynamicFactorFit
 from latentia.results.fit import Fit, announce
@@ -151,7 +152,8 @@ def _sample(
         stated=[joint.stated[j] for j in sorted(joint.stated)],
     )
     blind = [entry for entry in result.stated if engine.unidentified()[entry.rows].any()]
-    if blind and all(entry.is_default for entry in blind):
+    # With time far from 0, the start's verdict may come from rounding alone.
+    if blind and all(entry.is_default for entry in blind) and not is_far(fit.parameters):
         names = listing(fit.parameters[entry.rows[0]].name for entry in blind)
         result.warnings.append(
             f"the data do not identify {names}, so their posterior rests on the default priors."

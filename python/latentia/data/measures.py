@@ -240,10 +240,14 @@ class Measures:
         measure.mean, measure.sd = float(np.nanmean(column)), float(np.nanstd(column))
 
     def _refuse_collinear(self, numbers: dict[str, Floats], rows: Rows) -> None:
+        """Covariates alone may be collinear, as ages at several waves are. The fit names any slopes that this
+        leaves open.
+        """
         linear = [measure for measure in self.by_name.values() if not measure.is_item]
         standardized = np.array([(rows.select(numbers[each.name]) - each.mean) / each.sd for each in linear])
-        if linear and (found := [linear[j].name for j in collinear(standardized.T)]):
-            raise DataError(f"columns {listing(found)} are collinear. Leave one out.")
+        found = [linear[j] for j in collinear(standardized.T)] if linear else []
+        if any(measure.family != "given" for measure in found):
+            raise DataError(f"columns {listing(each.name for each in found)} are collinear. Leave one out.")
 
     def _arrays(self, codes: Codes, numbers: dict[str, Floats], rows: Rows) -> dict[str, Any]:
         values = np.zeros((rows.n_used, len(self.numeric)), order="F")

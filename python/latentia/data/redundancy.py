@@ -52,7 +52,8 @@ def repeated_items(names: Sequence[str], codes: Codes) -> list[str]:
         if is_copy and np.count_nonzero(codes[:, first] != MISSING) >= FEW_ANSWERS:
             return [
                 f"items {listing([names[first], names[second]])} are collinear: each answer to one gives "
-                "away the answer to the other. The model counts that information twice. Leave one out."
+                "away the answer to the other. Unless they are one item at two times, the model counts that "
+                "information twice: leave one out."
             ]
     return []
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia import _core
 from latentia.arrays import product
+from latentia.errors import DataError
 from latentia.results.findings import Finding, Skipped
 
 if TYPE_CHECKING:
@@ -27,7 +28,10 @@ def variance_findings(fit: "RegressionFit") -> list[Finding | Skipped]:
         return [Skipped("residual variance", "the fit was saved without its rows")]
     if not fit.converged or fit.diverging.any():
         return []
-    return _overdispersion(fit) if is_count else _heteroscedasticity(fit)
+    try:
+        return _overdispersion(fit) if is_count else _heteroscedasticity(fit)
+    except DataError:
+        return [Skipped("residual variance", "the fitted mean of some row overflows")]
 
 
 def _overdispersion(fit: "RegressionFit") -> list[Finding | Skipped]:

@@ -75,7 +75,9 @@ class Draws:
             return []
         return [
             f"{self.n_failed:,} of {total:,} bootstrap draws failed (no convergence, or a variable without "
-            "variance) and were left out."
+            "variance, such as a rare level) and were left out."
+            + " The rest are too few to trust: use se='robust'."
+            * (2 * self.n_failed > total)
         ]
 
     def standard_errors(self) -> Floats:

@@ -80,9 +80,8 @@ class LikelihoodFit(Fit):
         covariance, draws = local.get("covariance") if errors != "bootstrap" else None, None
         se = np.full(len(est), np.nan)
         if found["draws"] is not None:
-            valid = Draws.of(found["draws"])
-            draws = Draws(table_values(parameters, n_core, valid.values[n_core:]), valid.n_failed)
-            se, covariance = draws.standard_errors(), Draws(valid.values[:n_core]).covariance()
+            draws, covariance = _bootstrapped(found["draws"], parameters, n_core)
+            se = draws.standard_errors()
         elif covariance is not None:
             se = np.sqrt(np.maximum((product(jacobian, covariance) * jacobian).sum(axis=1), 0))
         unidentified = table_values(parameters, n_core, blind, fixed=0.0) > 0
@@ -176,13 +175,20 @@ class LikelihoodFit(Fit):
                 "They have no standard errors."
             )
         if self.standard_errors != "none":
-            if self.converged and self.core_covariance is None:
+            if self.converged and self.core_covariance is None and self.draws is None:
                 problems.append(
                     "there are no standard errors: the information is not positive definite, so this may not "
                     "be a maximum. Raise n_starts."
                 )
             problems += self.design.warnings()
         problems += undefined(self.parameters, self.est) if self.converged else []
+        if self.draws and self.core_covariance is None:
+            is_open = np.isnan(self.draws.values.sum(axis=1))
+            problems.append(
+                "most bootstrap draws lack some level, so "
+                f"{self._named(is_open)} have errors from only the draws "
+                "that determine them. Predictions and marginal effects have none; se='robust' gives them."
+            )
         return problems + (self.draws.warnings() if self.draws else [])
 
     def _methods(self) -> list[str]:
@@ -255,13 +261,13 @@ class LikelihoodFit(Fit):
         return super()._inference(level, interval)
 
     def _covariance(self) -> tuple[list[str], Floats]:
-        if self.core_covariance is None:
-            raise ModelError("this fit has no standard errors.")
         free = self._free_rows()
-        if self.draws is None:
+        if self.draws is not None:
+            covariance = Draws(self.draws.values[free]).covariance()
+        elif self.core_covariance is not None:
             covariance = product(product(self.jacobian[free], self.core_covariance), self.jacobian[free].T)
         else:
-            covariance = Draws(self.draws.values[free]).covariance()
+            raise ModelError("this fit has no standard errors.")
         known = np.where(np.isnan(self.se[free]), np.nan, 1.0)
         return [self.parameters[j].name for j in free], covariance * np.outer(known, known)
 
@@ -297,6 +303,21 @@ class LikelihoodFit(Fit):
         }
         extra = [row.name for row in restricted.parameters if row.free is not None and row.name not in own]
         return f"they are not nested, since only the smaller one estimates {listing(extra)}" if extra else ""
+
+
+def _bootstrapped(found: Floats, parameters: list[Parameter], n_core: int) -> tuple[Draws, Floats | None]:
+    """The draws of the rows, and the covariance of the core's parameters.
+
+    A draw that leaves some value open counts as failed. Where most do, as with a dummy for each cluster,
+    each row keeps the draws that determine it, and there is no covariance of the whole.
+    """
+    valid = Draws.of(found)
+    is_whole = ~np.isnan(valid.values[n_core : 2 * n_core].sum(axis=0))
+    if 2 * is_whole.sum() < len(is_whole):
+        return Draws(table_values(parameters, n_core, valid.values[n_core:]), valid.n_failed), None
+    values, n_failed = valid.values[:, is_whole], valid.n_failed + int((~is_whole).sum())
+    draws = Draws(table_values(parameters, n_core, values[n_core:]), n_failed)
+    return draws, Draws(values[:n_core]).covariance()
 
 
 def table_values(

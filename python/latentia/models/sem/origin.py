@@ -31,10 +31,19 @@ def check_origin(fit: Fit) -> None:
         "Count time from a point within the study, such as 0, 1, 2 for 2010, 2011, 2012. The model stays the "
         "same, with the intercept factor at that point."
     )
-    if distance > TOO_FAR or any("not identified" in message for message in fit.warnings):
+    if distance > TOO_FAR:
         raise ModelError(f"{cause}, so rounding spoils the standard errors. {remedy}")
+    if any("not identified" in message for message in fit.warnings):
+        raise ModelError(
+            f"the model seems not identified. If it has no more parameters than the data can determine, the "
+            f"reason is that {cause}, so rounding spoils the standard errors. {remedy}"
+        )
     if not fit.converged:
         fit.warnings.append(f"{cause}, which can keep a fit from converging. {remedy}")
+
+
+def is_far(parameters: list[Parameter]) -> bool:
+    return _farthest(parameters)[0] >= FAR
 
 
 def _farthest(parameters: list[Parameter]) -> tuple[float, list[str]]:

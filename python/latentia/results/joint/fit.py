@@ -200,6 +200,8 @@ class JointFit(LikelihoodFit):
             cohort.status.levels
         )
         notes += [f"The knots are {', '.join(f'{knot:.6g}' for knot in knots)}."] * bool(len(knots))
+        start = cohort.timeline.start
+        notes += [f"The hazard begins at the earliest entry, {start:.6g}."] * bool(start)
         terms = (cohort.fixed, cohort.covariates, cohort.membership)
         return [
             *super()._notes(),

@@ -90,6 +90,11 @@ def predict_survival(
     if lost := people.frame.column(cohort.subject).nunique() - (len(people.bounds) - 1):
         warn(f"{lost:,} subject(s) have no prediction, since they lack a covariate.")
     starts = landmarks(fit, people, at)
+    if (starts < cohort.timeline.start).any():
+        raise ModelError(
+            f"the data say nothing of the hazard before the earliest entry, {cohort.timeline.start:g}, but a "
+            f"prediction would begin at {starts.min():.6g}. Pass at, with that time or a later one."
+        )
     if at is not None and cohort.time is not None and cohort.has_clock:
         people = people._replace(is_measured=people.is_measured & ~(cohort.times(people) > starts[0]))
     if len(starts) * len(times) > MAX_PREDICTIONS:

@@ -20,6 +20,7 @@ from latentia.results.regression import text
 from latentia.results.regression.averages import leans_on
 from latentia.results.regression.covariance import adjusted_covariance
 from latentia.results.regression.formula_fit import FormulaFit
+from latentia.results.regression.predictions import refuse_overflow
 from latentia.results.regression.spans import without_spanned
 from latentia.results.regression.student import StudentFit
 from latentia.specs.regression.errors import Errors
@@ -47,6 +48,7 @@ class RegressionFit(FormulaFit, StudentFit):
             )
         arrays = self._residual_arrays()
         residuals = self.arrays["outcome"] - self._fixed_answer({"quantity": "response"}, arrays)["values"]
+        refuse_overflow(residuals)
         unit = (
             self._fixed_answer({"quantity": "sd"}, arrays)["values"]
             if kind == "pearson"

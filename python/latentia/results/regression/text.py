@@ -1,6 +1,5 @@
 """Words for a regression: its name, and how to read its parameters."""
 
-
 from latentia.families import CONTINUOUS
 from latentia.parameters import Parameter
 from latentia.specs.regression.reading import Reading

@@ -21,8 +21,7 @@ pub enum Variance {
 
 /// What some units, under some weights, can tell about the parameters at the estimates.
 pub struct Sight {
-    /// The number of directions that they say nothing about.
-    n_blind: usize,
+    tangent: Tangent,
     /// The diagonal of the first-order information.
     amounts: Vec<f64>,
 }
@@ -45,13 +44,21 @@ impl Sight {
                     .ok()?
             }
         };
-        Some(Self { n_blind: tangent.deficiency(), amounts: first_order.diagonal() })
+        Some(Self { tangent, amounts: first_order.diagonal() })
     }
 
     /// Scores that are only rounding error look like information once they are scaled, so sizes count too.
+    fn faint(&self, whole: &Self) -> impl Iterator<Item = usize> {
+        (0..self.amounts.len()).filter(|&j| self.amounts[j] < 1e-20 * whole.amounts[j])
+    }
+
     pub fn is_less_than(&self, whole: &Self) -> bool {
-        self.n_blind > whole.n_blind
-            || self.amounts.iter().zip(&whole.amounts).any(|(own, all)| *own < 1e-20 * all)
+        self.tangent.deficiency() > whole.tangent.deficiency() || self.faint(whole).next().is_some()
+    }
+
+    /// Whether they identify the function of the parameters that has this gradient.
+    pub fn identifies(&self, gradient: &[f64], whole: &Self) -> bool {
+        self.tangent.identifies(gradient) && self.faint(whole).all(|j| gradient[j] == 0.0)
     }
 }
 

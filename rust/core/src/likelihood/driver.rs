@@ -72,7 +72,8 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// The parameters and then the values of each bootstrap draw, from the estimate `params`.
+    /// The parameters and then the values of each bootstrap draw, from the estimate `params`. A value
+    /// is NaN in a draw that does not identify it, as one without any case of a rare level does not.
     pub fn resample(&self, params: &[f64], draws: Range<usize>) -> Result<Matrix> {
         let whole = self.at(params, None)?;
         let width = params.len() + self.values(&*whole, params)?.len();
@@ -82,18 +83,23 @@ impl<'a> Problem<'a> {
             let observed = || observed_information(likelihood, params);
             Sight::new(cross_product(&units, weights), &observed, self.constraints, params)
         };
-        let usual = sight(&*whole, None);
+        let (usual, slopes) = (sight(&*whole, None), self.jacobian(&*whole, params)?.transpose());
         bootstrap::replicate(self.starts.seed, draws, width, self.control, |stream| {
             let weights = resampler.weights(stream);
             let search = Search { control: &inner, ..self.search(Some(&weights)) };
             let mut likelihood = self.at(params, Some(&weights))?;
-            bootstrap::check_informed(usual.as_ref(), || sight(&*likelihood, Some(&weights)))?;
+            let own = sight(&*likelihood, Some(&weights));
             let minimum = likelihood.climb(params, &search)?;
             let minimum = settled(&mut *likelihood, minimum, false, &search)?;
             if !minimum.converged {
                 return Err(Error::Model("a draw did not converge.".into()));
             }
-            let values = self.values(&*likelihood, &minimum.params)?;
+            let mut values = self.values(&*likelihood, &minimum.params)?;
+            if let Some((own, usual)) = own.zip(usual.as_ref()).filter(|(own, usual)| own.is_less_than(usual))
+            {
+                let blind = (0..slopes.cols()).filter(|&j| !own.identifies(slopes.col(j), usual));
+                blind.for_each(|j| values[j] = f64::NAN);
+            }
             Ok([minimum.params, values].concat())
         })
     }
