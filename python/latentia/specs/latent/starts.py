@@ -18,6 +18,8 @@ _ROWS = 1500
 #: The standard deviation of a normal distribution that is close to a link's.
 _WIDTHS = {"logit": 1.7, "probit": 1.0, "cloglog": 1.2}
 _GUESS = 0.15
+#: Below this mean, the log of a count plus a half says little about its predictor.
+_SPARSE = 1.0
 
 
 @dataclass
@@ -92,6 +94,12 @@ def first_component(matrix: Floats) -> Floats:
     np.fill_diagonal(reduced, np.abs(reduced).max(axis=1))
     sizes, axes = np.linalg.eigh(reduced)
     return np.asarray(axes[:, -1] * math.sqrt(max(sizes[-1], 0.05 * len(matrix))))
+
+
+def _sparse_predictor(count: Measure) -> tuple[float, float]:
+    """Its standard deviation and mean, from the moments of a Poisson count with a lognormal rate."""
+    variance = math.log(max(1 + (count.sd**2 - count.mean) / count.mean**2, 1.5))
+    return math.sqrt(variance), math.log(count.mean) - variance / 2
 
 
 class _Guesser:
@@ -175,6 +183,8 @@ class _Guesser:
             if not measure.is_categorical:
                 column = self.columns[name]
                 units[name], means[name] = float(np.nanstd(column)) or 1.0, float(np.nanmean(column))
+                if measure.family in COUNTS and measure.link == "log" and 0 < measure.mean < _SPARSE:
+                    units[name], means[name] = _sparse_predictor(measure)
                 continue
             inflation = 1 / math.sqrt(max(1 - self.explained[name], 0.15))
             units[name] = _WIDTHS.get(measure.link, 0.1) * inflation

@@ -16,10 +16,10 @@ use super::{Latent, Rows, Values};
 use crate::control::Control;
 use crate::error::{Error, Feasible, Infeasible, Result};
 use crate::estimate::Minimum;
-use crate::estimate::multistart::Record;
-use crate::likelihood::{Answer, Arrays, Likelihood, Search, UnitScores, from_starts};
+use crate::estimate::multistart::{Record, best_of};
+use crate::likelihood::{Answer, Arrays, Likelihood, Search, UnitScores};
 use crate::numeric::Matrix;
-use crate::numeric::random::Stream;
+use crate::numeric::random::{Stream, stream};
 
 pub(super) const MOST_DIMENSIONS: usize = 15;
 /// Settled nodes serve parameters that are at most this far from theirs.
@@ -120,11 +120,29 @@ impl<'a> Engine<'a> {
         weights: Option<&[f64]>,
         want: Want,
     ) -> Feasible<Sums> {
-        match (&rule.groups[index], &self.samples[index].grid) {
+        self.sums_at(index, values, (&rule.groups[index], rule.seed), weights, want)
+    }
+
+    /// One group's log-likelihood under the coarsest rule.
+    pub(super) fn rough_loglik(&self, index: usize, params: &[f64]) -> Feasible<f64> {
+        let (values, nodes) =
+            (Values::new(&self.model.groups[index], params)?, self.nodes(index, params, 0, None)?);
+        Ok(self.sums_at(index, &values, (&nodes, self.model.seed), self.weights, Want::Densities)?.loglik)
+    }
+
+    fn sums_at(
+        &self,
+        index: usize,
+        values: &Values,
+        (nodes, seed): (&Nodes, u64),
+        weights: Option<&[f64]>,
+        want: Want,
+    ) -> Feasible<Sums> {
+        match (nodes, &self.samples[index].grid) {
             (Nodes::Grid(nodes), Some(grid)) => grid.sums(values, nodes, weights, want),
             (nodes, _) => self.adaptive(index).sums(
                 values,
-                nodes.placement(rule.seed).ok_or(Infeasible::NotFinite)?,
+                nodes.placement(seed).ok_or(Infeasible::NotFinite)?,
                 &self.data,
                 weights,
                 want,
@@ -242,6 +260,11 @@ impl<'a> Engine<'a> {
         self.reached.lock().ok().and_then(|mut last| std::mem::replace(&mut *last, reached))
     }
 
+    fn reach(&self, (minimum, rule): (Minimum, Rule)) -> Minimum {
+        self.leave(Some((minimum.params.clone(), rule)));
+        minimum
+    }
+
     fn scores_under<'b>(&'b self, params: &'b [f64], rule: &Rule) -> Feasible<UnitScores<'b>> {
         let rule = self.for_information(rule)?;
         let ridges = self.ridges.get().filter(|_| self.is_settled_at(params)).cloned().unwrap_or_default();
@@ -325,14 +348,16 @@ impl Likelihood for Engine<'_> {
     }
 
     fn climb(&self, start: &[f64], search: &Search) -> Result<Minimum> {
-        let (minimum, rule) = self.ascend(start, search)?;
-        self.leave(Some((minimum.params.clone(), rule)));
-        Ok(minimum)
+        self.ascend(start, search).map(|found| self.reach(found))
     }
 
     fn search(&self, starts: Option<Range<usize>>, search: &Search) -> Result<(Minimum, Record)> {
         let starts = starts.unwrap_or(0..1);
-        let found = from_starts(self, starts.clone(), search);
+        let climb = |index: usize| {
+            let start = self.start(index, &mut stream(search.seed, index));
+            self.ascend_over_signs(&start, search).map(|found| self.reach(found))
+        };
+        let found = best_of(&climb, starts.clone(), search.control);
         if starts.len() > 1 {
             // Which climb ended last depends on the threads.
             self.leave(None);

@@ -29,6 +29,7 @@ mod ridges;
 mod rows;
 mod rule;
 mod scoring;
+mod signs;
 mod spec;
 mod sums;
 #[cfg(test)]

@@ -76,29 +76,39 @@ pub fn distance(from: &[f64], to: &[f64]) -> f64 {
 impl Engine<'_> {
     /// Nodes for `params`. The search for each row's mode begins at that of an `earlier` rule.
     pub(super) fn place(&self, params: &[f64], level: usize, earlier: Option<&Rule>) -> Feasible<Rule> {
-        let nodes = |(index, sample): (usize, &super::engine::Sample)| {
-            let values = Values::new(&self.model.groups[index], params)?;
-            if let Some(nodes) =
-                sample.grid.as_ref().map(|grid| grid.nodes(&values, level)).transpose()?.flatten()
-            {
-                return Ok(Nodes::Grid(nodes));
-            }
-            let (adaptive, before) = (self.adaptive(index), earlier.map(|rule| (rule, &rule.groups[index])));
-            if adaptive.dimensions > super::engine::MOST_DIMENSIONS {
-                return Err(Infeasible::NotFinite);
-            }
-            let Some((rule, Nodes::Adaptive { frames, points })) = before else {
-                let frames = Arc::new(adaptive.frames(&values, &self.data, None)?);
-                return Ok(Nodes::Adaptive { frames, points: Arc::new(adaptive.points(level)) });
-            };
-            let moved = || adaptive.frames(&values, &self.data, Some(frames)).map(Arc::new);
-            Ok(Nodes::Adaptive {
-                frames: if rule.params == params { frames.clone() } else { moved()? },
-                points: if rule.level == level { points.clone() } else { Arc::new(adaptive.points(level)) },
-            })
-        };
-        let groups = self.samples.iter().enumerate().map(nodes).collect::<Feasible<_>>()?;
+        let groups = (0..self.samples.len())
+            .map(|index| self.nodes(index, params, level, earlier))
+            .collect::<Feasible<_>>()?;
         Ok(Rule { params: params.to_vec(), level, groups, seed: self.model.seed, error: f64::NAN })
+    }
+
+    /// The same for one group.
+    pub(super) fn nodes(
+        &self,
+        index: usize,
+        params: &[f64],
+        level: usize,
+        earlier: Option<&Rule>,
+    ) -> Feasible<Nodes> {
+        let values = Values::new(&self.model.groups[index], params)?;
+        if let Some(nodes) =
+            self.samples[index].grid.as_ref().map(|grid| grid.nodes(&values, level)).transpose()?.flatten()
+        {
+            return Ok(Nodes::Grid(nodes));
+        }
+        let (adaptive, before) = (self.adaptive(index), earlier.map(|rule| (rule, &rule.groups[index])));
+        if adaptive.dimensions > super::engine::MOST_DIMENSIONS {
+            return Err(Infeasible::NotFinite);
+        }
+        let Some((rule, Nodes::Adaptive { frames, points })) = before else {
+            let frames = Arc::new(adaptive.frames(&values, &self.data, None)?);
+            return Ok(Nodes::Adaptive { frames, points: Arc::new(adaptive.points(level)) });
+        };
+        let moved = || adaptive.frames(&values, &self.data, Some(frames)).map(Arc::new);
+        Ok(Nodes::Adaptive {
+            frames: if rule.params == params { frames.clone() } else { moved()? },
+            points: if rule.level == level { points.clone() } else { Arc::new(adaptive.points(level)) },
+        })
     }
 
     /// The first rule from `level` on whose error is small enough, or else the finest that is affordable.
