@@ -193,3 +193,18 @@ def test_columns_without_a_series():
     assert [frame.floats(name) for name in "acd"] == [None] * 3
     assert_allclose(frame.floats("b"), [np.nan, 0.5])
     assert frame.ordered() == {"d"}
+
+
+def test_marginal_effects_from_changed_terms():
+    """Against differences of predictions, which read every term."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(1, 2, (300, 3)), columns=list("abt"))
+    data = data.assign(g=rng.choice(list("pqr"), 300), y=rng.poisson(3, 300))
+    fit = lt.regression("y ~ a * g + poly(b, 2) + a:t + offset(log(t))", data, family="poisson")
+    found = fit.marginal_effects(at={"b": [1.2, 1.7]})
+    assert len(found) == 10
+    for row in found.itertuples():
+        rows, name = data.assign(b=row.b), row.variable
+        ends = row.contrast.split(" - ") if name == "g" else [rows[name] + 1e-5, rows[name] - 1e-5]
+        above, below = (fit.predict(rows.assign(**{name: end})).to_numpy().mean() for end in ends)
+        assert row.est == pytest.approx((above - below) / (1 if name == "g" else 2e-5), abs=1e-6)

@@ -111,13 +111,19 @@ class Predictors:
                 self._learn_basis(position, variable, values, counts)
         self.names = [":".join(self._name(*part) for part in column) for column in self._layout()]
 
-    def matrix(self, frame: Frame, rows: Rows, codes: MissingCodes) -> Floats:
-        """The rows in use × `names`."""
+    def matrix(self, frame: Frame, rows: Rows, codes: MissingCodes, only: list[int] | None = None) -> Floats:
+        """The rows in use × `names`, or `only` those at these positions."""
+        layout, names = [dict(column) for column in self._layout()], self.names
+        variables = dict(enumerate(self.formula.variables))
+        if only is not None:
+            layout, names = [layout[j] for j in only], [names[j] for j in only]
+            variables = {position: variables[position] for column in layout for position in column}
+        read = {token.text for variable in variables.values() for token in variable.columns()}
         for name, limits in self.limits.items():
-            screen_new(rows.select(read_numeric(frame, [name], codes)[:, 0]), name, limits, codes)
-        values, mask = np.ones((rows.n_used, len(self.names)), order="F"), rows.mask()
-        layout = [dict(column) for column in self._layout()]
-        for position, variable in enumerate(self.formula.variables):
+            if name in read:
+                screen_new(rows.select(read_numeric(frame, [name], codes)[:, 0]), name, limits, codes)
+        values, mask = np.ones((rows.n_used, len(names)), order="F"), rows.mask()
+        for position, variable in variables.items():
             with np.errstate(all="ignore"):
                 if position in self.levels:
                     name = self._factor_column(position)
@@ -127,7 +133,7 @@ class Predictors:
                 for target, column in zip(values.T, layout, strict=True):
                     if position in column:
                         target *= self._coded(position, column[position], found)
-        for name, target in zip(self.names, values.T, strict=True):
+        for name, target in zip(names, values.T, strict=True):
             _check_finite(target, f"{self.formula.source.what} term {quoted(name)}", frame, rows)
         return values
 
@@ -139,6 +145,11 @@ class Predictors:
     def column_terms(self) -> list[Term]:
         """The term behind each of `names`."""
         return [tuple(position for position, _ in column) for column in self._layout()]
+
+    def columns_using(self, covariates: set[str]) -> list[int]:
+        """The positions in `names` of those that depend on any of these."""
+        uses = [any(token.text in covariates for token in own.columns()) for own in self.formula.variables]
+        return [j for j, term in enumerate(self.column_terms()) if any(uses[position] for position in term)]
 
     def notes(self) -> list[str]:
         """For a summary."""

@@ -41,15 +41,14 @@ class Averages:
         cls,
         fit: "FormulaFit",
         scale: str,
-        rows: pd.DataFrame,
+        covariates: dict[str, Any],
         labels: pd.DataFrame,
         cells: Positions,
         shares: Floats,
     ) -> "Averages":
-        """Row `i` adds ``shares[i]`` times its prediction to the cell ``cells[i]``."""
-        predicted, frame = Predicted.of(fit.reading, scale), Frame(rows)
-        arrays = fit.reading.covariates(frame, Rows(frame.index))
-        arrays |= {"cells": cells.astype(np.uint32)[:, None], "shares": shares[:, None]}
+        """Row `i` of the `covariates` adds ``shares[i]`` times its prediction to the cell ``cells[i]``."""
+        predicted = Predicted.of(fit.reading, scale)
+        arrays = covariates | {"cells": cells.astype(np.uint32)[:, None], "shares": shares[:, None]}
         found = fit._fixed_answer({"quantity": predicted.quantity, "cells": len(labels)}, arrays)
         numbers = predicted.scale * np.hstack([found["values"], found["gradients"].T])
         refuse_overflow(numbers)

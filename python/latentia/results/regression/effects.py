@@ -16,6 +16,7 @@ from latentia.data.numeric import read_numeric
 from latentia.errors import DataError, ModelError, quoted
 from latentia.results.regression import averages
 from latentia.results.regression.averages import Averages
+from latentia.results.regression.varied import Varied
 from latentia.syntax.expression import Node
 
 if TYPE_CHECKING:
@@ -37,14 +38,17 @@ def marginal_effects(fit: "FormulaFit", variables: object, by: object, at: objec
     groups, cells = _groups(reading, rows, by)
     shares, parts = weights / np.bincount(cells, weights)[cells], []
 
-    def average(setting: dict[Any, Any], changed: pd.DataFrame, factor: Any) -> Averages:
-        return Averages.of(fit, "response", changed, groups, cells, shares * factor).named(**setting)
+    varied = Varied(reading)
+
+    def average(name: str, setting: dict[Any, Any], changed: pd.DataFrame, factor: Any) -> Averages:
+        covariates = varied.covariates(changed, {name, *setting})
+        return Averages.of(fit, "response", covariates, groups, cells, shares * factor).named(**setting)
 
     settings = averages.crossed(at, 1000).to_dict("records") if at else [{}]
     for name in names:
         levels = [] if name in at and name in reading.moments else _levels(reading, name, rows)
         for setting in settings:
-            own, fixed = partial(average, setting), with_values(rows, setting)
+            own, fixed = partial(average, name, setting), with_values(rows, setting)
             if not levels:
                 parts.append(slope(own, reading, fixed, name).named(variable=name, contrast="slope"))
                 continue

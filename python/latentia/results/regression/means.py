@@ -10,6 +10,8 @@ import pandas as pd
 
 from latentia import options
 from latentia.arrays import Floats
+from latentia.data.frame import Frame
+from latentia.data.rows import Rows
 from latentia.errors import ModelError, listing, quoted
 from latentia.results.regression import averages
 from latentia.results.regression.averages import Averages
@@ -79,7 +81,8 @@ class Grid:
         rows = with_values(rows, {name: column.to_numpy()[owners] for name, column in cells.items()})
 
         def average(changed: pd.DataFrame, factor: Any) -> Averages:
-            return Averages.of(self.fit, self.scale, changed, cells, owners, self.shares[copies] * factor)
+            covariates = self.fit.reading.covariates(Frame(changed), Rows(changed.index))
+            return Averages.of(self.fit, self.scale, covariates, cells, owners, self.shares[copies] * factor)
 
         return summed(average, rows)
 

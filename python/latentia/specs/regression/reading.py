@@ -90,7 +90,7 @@ class Reading:
         reading._learn_scales(values, trials, predictors["mean"].offset(frame, rows, codes))
         source.warnings += check_outcome(request, values, trials, reading.limits)
         arrays = {name: part.finish(whitened[name]) for name, part in parts.items()}
-        arrays |= reading._offsets(frame, rows) | reading._observed(values, trials, frame, rows)
+        arrays |= reading.offsets(frame, rows) | reading._observed(values, trials, frame, rows)
         check_residuals(request, arrays)
         reading._learn_moments(source)
         return reading, arrays
@@ -169,7 +169,7 @@ class Reading:
     def covariates(self, frame: Frame, rows: Rows) -> dict[str, Any]:
         """The designs and offsets of new rows, none of which is `missing`."""
         designs = {name: part.design(frame, rows, self.codes) for name, part in self.parts.items()}
-        return designs | self._offsets(frame, rows)
+        return designs | self.offsets(frame, rows)
 
     def _learn_scales(self, values: Floats, trials: Floats, offset: Floats) -> None:
         request, mean = self.request, self.parts["mean"]
@@ -205,7 +205,7 @@ class Reading:
                 math.sqrt(np.average((column - mean) ** 2, weights=weights) * n / (n - 1)),
             )
 
-    def _offsets(self, frame: Frame, rows: Rows) -> dict[str, Any]:
+    def offsets(self, frame: Frame, rows: Rows) -> dict[str, Any]:
         offsets = {
             f"{name}_offset": part.offset(frame, rows, self.codes) for name, part in self.parts.items()
         }
