@@ -11,6 +11,7 @@
 //! The cells of its variance and intercept are results: the values given for them are not read.
 
 use super::ram::{self, Ram};
+use super::structure::add_along;
 use super::{Block, Cell, Direction, Implied, Kind, Slope, Structure};
 use crate::error::{Feasible, Infeasible};
 use crate::numeric::{Matrix, add_scaled, dot};
@@ -209,44 +210,51 @@ fn ancestors(block: &Block, variable: usize) -> Vec<bool> {
     found
 }
 
-/// The columns of the basis that [`add_directions`] numbered.
-pub fn columns(
-    structure: &Structure,
-    consequences: &[Consequence],
-    values: &[f64],
-    ram: &Ram,
-) -> Feasible<Vec<f64>> {
-    let ((composites, among), size) = (read(&structure.block, values)?, structure.block.n_observed());
-    let (closing, mut result) = (closing(&composites, &ram.total)?, Vec::new());
-    for Composite { variable, loadings, variance, .. } in &composites {
-        result.extend(
-            ram.cov.col(*variable).iter().zip(loadings).map(|(with, loading)| with - variance * loading),
-        );
-        result.extend(loadings);
+/// A consequence's column of the basis, as a sum of multiples.
+struct Column<'a> {
+    /// Of a vector that is the same for all consequences with the same `u`.
+    shared: (f64, &'a [f64]),
+    /// Of a column of `T`, and of two unit vectors.
+    among: Option<(f64, &'a [f64])>,
+    units: [(f64, usize); 2],
+}
+
+/// What the columns are made of.
+struct Parts<'a> {
+    structure: &'a Structure,
+    ram: &'a Ram,
+    composites: Vec<Composite>,
+    among: Matrix,
+    closing: Matrix,
+}
+
+impl<'a> Parts<'a> {
+    fn new(structure: &'a Structure, values: &[f64], ram: &'a Ram) -> Feasible<Self> {
+        let (composites, among) = read(&structure.block, values)?;
+        Ok(Self { structure, ram, closing: closing(&composites, &ram.total)?, composites, among })
     }
-    for &Consequence { base, owner, change } in consequences {
-        let Direction { cell: Cell { kind, row, col, .. }, weight, .. } = structure.directions[base];
-        // The changes in `T w` and in `v`.
-        let (mut with, mut spread) = (vec![0.0; size], 0.0);
-        match owner.map(|k| &composites[k]) {
-            Some(own) if kind == Kind::Weight => {
-                with.copy_from_slice(among.col(col));
-                spread = 2.0 * own.variance * own.loadings[col];
-            }
-            Some(own) => {
-                with[row] += weight * own.weights[col];
-                with[col] += weight * own.weights[row];
-                spread = dot(&with, &own.weights);
-            }
-            None => {}
-        }
+
+    fn column(&self, &Consequence { base, owner, change }: &Consequence) -> Column<'_> {
+        let Self { ram, composites, closing, .. } = self;
+        let Direction { cell: Cell { kind, row, col, .. }, weight, .. } = self.structure.directions[base];
         let own = &composites[owner.unwrap_or_default()];
+        // The change in `v`.
+        let spread = match owner {
+            Some(_) if kind == Kind::Weight => 2.0 * own.variance * own.loadings[col],
+            Some(_) => 2.0 * weight * own.weights[row] * own.weights[col],
+            None => 0.0,
+        };
+        let only = |shared| Column { shared, among: None, units: [(0.0, 0); 2] };
         match change {
             Change::Loadings => {
-                add_scaled(&mut with, -spread, &own.loadings);
-                result.extend(with.iter().map(|value| value / own.variance));
+                let rest = only((-spread / own.variance, &own.loadings[..]));
+                let share = |other: usize| weight * own.weights[other] / own.variance;
+                match kind {
+                    Kind::Weight => Column { among: Some((1.0 / own.variance, self.among.col(col))), ..rest },
+                    _ => Column { units: [(share(col), row), (share(row), col)], ..rest },
+                }
             }
-            Change::Errors => result.extend(own.loadings.iter().map(|loading| -0.5 * spread * loading)),
+            Change::Errors => only((-0.5 * spread, &own.loadings[..])),
             Change::Residual(k) => {
                 let other = if kind == Kind::Covariance { &ram.total } else { &ram.cov };
                 let gap = |(j, c): (usize, &Composite)| {
@@ -256,13 +264,52 @@ pub fn columns(
                     || composites.iter().enumerate().map(gap).sum(),
                     |j| closing[(k, j)] * spread,
                 );
-                result.extend(
-                    ram.total.col(composites[k].variable)[..size].iter().map(|reach| 0.5 * residual * reach),
-                );
+                only((0.5 * residual, &ram.total.col(composites[k].variable)[..self.among.rows()]))
             }
         }
     }
+}
+
+/// The columns of the basis that [`add_directions`] numbered, as far as these `consequences`.
+pub fn columns(
+    structure: &Structure,
+    consequences: &[Consequence],
+    values: &[f64],
+    ram: &Ram,
+) -> Feasible<Vec<f64>> {
+    let (parts, mut result) = (Parts::new(structure, values, ram)?, Vec::new());
+    for Composite { variable, loadings, variance, .. } in &parts.composites {
+        result.extend(
+            ram.cov.col(*variable).iter().zip(loadings).map(|(with, loading)| with - variance * loading),
+        );
+        result.extend(loadings);
+    }
+    for consequence in consequences {
+        let (Column { shared, among, units }, first) = (parts.column(consequence), result.len());
+        result.extend(shared.1.iter().map(|value| shared.0 * value));
+        among.into_iter().for_each(|(factor, values)| add_scaled(&mut result[first..], factor, values));
+        units.into_iter().for_each(|(value, place)| result[first + place] += value);
+    }
     Ok(result)
+}
+
+/// [`Structure::add_gradient`] at `params`, without writing out the columns of the consequences.
+fn gradient(structure: &Structure, params: &[f64], slope: &Slope) -> Feasible<Vec<f64>> {
+    let (implied, mut gradient) = (structure.implied_with(params, &[])?, vec![0.0; params.len()]);
+    let (plain, added) =
+        structure.directions.split_at(structure.directions.len() - structure.consequences.len());
+    let pulled = structure.pulled(&implied, slope);
+    add_along(plain, &implied.basis, &pulled, slope, &mut gradient);
+    let parts = Parts::new(structure, &structure.values(params), &implied.ram)?;
+    let mut known = vec![None; pulled.cols()];
+    for (consequence, direction) in structure.consequences.iter().zip(added) {
+        let (Column { shared, among, units }, pull) = (parts.column(consequence), pulled.col(direction.u));
+        let total = shared.0 * *known[direction.u].get_or_insert_with(|| dot(pull, shared.1))
+            + among.map_or(0.0, |(factor, values)| factor * dot(pull, values))
+            + units.iter().map(|&(value, place)| value * pull[place]).sum::<f64>();
+        gradient[direction.param] += 2.0 * total;
+    }
+    Ok(gradient)
 }
 
 /// [`Structure::bend`], by central differences of the chain rule. Each parameter's entries are
@@ -284,13 +331,9 @@ pub fn bend(structure: &Structure, implied: &Implied, slope: &Slope) -> Matrix {
     let columns = crate::parallel::map(own.len(), |j| {
         let (param, step) = (own[j].0, 1e-5 / reach[own[j].0]);
         let [up, down] = [step, -step].map(|step| {
-            let (mut params, mut gradient) = (implied.params.clone(), vec![0.0; n_free]);
+            let mut params = implied.params.clone();
             params[param] += step;
-            match structure.implied(&params) {
-                Ok(moved) => structure.add_gradient(&moved, slope, &mut gradient),
-                Err(_) => gradient.fill(f64::NAN),
-            }
-            gradient
+            gradient(structure, &params, slope).unwrap_or_else(|_| vec![f64::NAN; n_free])
         });
         own.iter().map(|&(other, _)| (up[other] - down[other]) / (2.0 * step)).collect()
     });

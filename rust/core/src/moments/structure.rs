@@ -34,7 +34,7 @@ pub struct Direction {
 pub struct Structure {
     pub block: Block,
     sources: Vec<usize>,
-    consequences: Vec<Consequence>,
+    pub(super) consequences: Vec<Consequence>,
     /// One per free cell, in the block's order; then those that composites add.
     pub directions: Vec<Direction>,
     /// The parameter of each direction.
@@ -101,6 +101,11 @@ impl Structure {
     }
 
     pub fn implied(&self, params: &[f64]) -> Feasible<Implied> {
+        self.implied_with(params, &self.consequences)
+    }
+
+    /// The basis has the columns of only these `consequences`.
+    pub(super) fn implied_with(&self, params: &[f64], consequences: &[Consequence]) -> Feasible<Implied> {
         let (ram, size) =
             (Ram::new(&self.block, &self.sources, &self.values(params))?, self.block.n_observed());
         let movers = || self.directions.iter().filter(|direction| direction.mean.is_some());
@@ -115,7 +120,7 @@ impl Structure {
         }
         let has_composites = !self.consequences.is_empty();
         if has_composites {
-            basis.extend(composites::columns(self, &self.consequences, &self.values(params), &ram)?);
+            basis.extend(composites::columns(self, consequences, &self.values(params), &ram)?);
         }
         Ok(Implied {
             params: if has_composites { params.to_vec() } else { Vec::new() },
@@ -142,13 +147,13 @@ impl Structure {
 
     /// The chain rule from the moments to the parameters.
     pub fn add_gradient(&self, implied: &Implied, slope: &Slope, gradient: &mut [f64]) {
-        let basis = &implied.basis;
+        add_along(&self.directions, &implied.basis, &self.pulled(implied, slope), slope, gradient);
+    }
+
+    /// The slope in the covariances times each column of the basis that is some direction's `u`.
+    pub(super) fn pulled(&self, implied: &Implied, slope: &Slope) -> Matrix {
         let width = self.directions.iter().map(|direction| direction.u + 1).max().unwrap_or(0);
-        let pulled = Matrix::product(slope.cov.view(), basis.view().subcols(0, width));
-        for Direction { param, u, v, weight, mean, .. } in self.directions.iter().copied() {
-            gradient[param] += 2.0 * weight * dot(pulled.col(u), basis.col(v));
-            gradient[param] += mean.map_or(0.0, |mean| dot(basis.col(mean), &slope.mean));
-        }
+        Matrix::product(slope.cov.view(), implied.basis.view().subcols(0, width))
     }
 
     /// A symmetric matrix with an `entry` for each pair of directions.
@@ -209,6 +214,20 @@ impl Structure {
             }
         }
         Matrix::from_vec(n_moments, self.directions.len(), values)
+    }
+}
+
+/// Adds the gradient along these `directions`.
+pub(super) fn add_along(
+    directions: &[Direction],
+    basis: &Matrix,
+    pulled: &Matrix,
+    slope: &Slope,
+    gradient: &mut [f64],
+) {
+    for Direction { param, u, v, weight, mean, .. } in directions.iter().copied() {
+        gradient[param] += 2.0 * weight * dot(pulled.col(u), basis.col(v));
+        gradient[param] += mean.map_or(0.0, |mean| dot(basis.col(mean), &slope.mean));
     }
 }
 
