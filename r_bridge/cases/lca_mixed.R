@@ -38,7 +38,7 @@ with_flexmix <- function(data, posterior) {
 # Each row's log-likelihood, written from the definitions. `p` has latentia's names.
 mixed_logliks <- function(p, data) {
   known <- function(density) ifelse(is.na(density), 1, density)
-  x <- data$x - mean(data$x)
+  x <- data$x - weighted.mean(data$x, data$w)
   joint <- sapply(1:2, function(k) {
     own <- function(name) p[[paste0(name, ".c", k)]]
     all <- function(name) p[[paste0(name, ".c1")]]
