@@ -190,8 +190,8 @@ def test_tables_from_blocks(monkeypatch):
 def test_columns_without_a_series():
     table = pd.DataFrame({"a": [1, 2], "b": [0.5, np.nan], "c": pd.array([1.5, None], dtype="Float64")})
     frame = Frame(table.assign(d=pd.Categorical([1.5, 2.5], ordered=True)).iloc[::-1, ::-1])
-    assert [frame.floats(name) for name in "acd"] == [None] * 3
-    assert_allclose(frame.floats("b"), [np.nan, 0.5])
+    assert [frame.floats(name) for name in "abcd"] == [None] * 4
+    assert_allclose(Frame(table[["b"]].assign(e=1.0).iloc[::-1, ::-1]).floats("b"), [np.nan, 0.5])
     assert frame.ordered() == {"d"}
 
 
