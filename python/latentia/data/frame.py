@@ -38,6 +38,8 @@ class Frame:
         self.n_rows = len(self.index)
         #: How many rows each stands for, once a `frequency` column has been read.
         self.counts: Any = None
+        #: Views, which take pandas longer to make than a small column takes to read.
+        self._columns: dict[str, pd.Series[Any]] = {}
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def __contains__(self, name: object) -> bool:
@@ -83,8 +85,9 @@ class Frame:
     def column(self, name: str) -> "pd.Series[Any]":
         key = self._keys[self._positions[name]]
         if self._is_pandas:
-            column: pd.Series[Any] = self._table[key]
-            return column
+            if name not in self._columns:
+                self._columns[name] = self._table[key]
+            return self._columns[name]
         return _from_narwhals(self._table.get_column(key))
 
     def floats(self, name: str) -> Any:

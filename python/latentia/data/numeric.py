@@ -71,7 +71,7 @@ def distinct_values(name: str, column: "pd.Series[Any]") -> tuple[Any, list[Any]
     """
     dtype = column.dtype
     values: Any = column.values if isinstance(dtype, np.dtype) and dtype.kind not in "mM" else column.array
-    if isinstance(dtype, np.dtype) and dtype.kind == "i" and len(values) > 5000:
+    if isinstance(dtype, np.dtype) and dtype.kind == "i" and len(values) > 500:
         low, high = int(values.min()), int(values.max())
         if high == low + 1:
             # Both ends occur and nothing lies between, so right and wrong answers need no hashing.

@@ -128,7 +128,7 @@ impl<'a, C: Component> Point<'a, C> {
     fn membership_rows(&self, units: Range<usize>) -> Matrix {
         let Mixture { membership, component, .. } = self.mixture;
         let size = membership.n_params();
-        let mut corner = Matrix::zeros(size, size);
+        let mut corner = membership.blocks();
         let mut statistics: Vec<_> = (0..size).map(|_| component.statistics()).collect();
         let mut tilted = vec![Lane::ZERO; membership.n_classes];
         self.mixture.sweep(

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::{Data, Groups};
 use crate::error::Feasible;
-use crate::numeric::simd::{self, BLOCK, Lane};
+use crate::numeric::simd::{self, BLOCK, Cell, Lane};
 use crate::numeric::{Cholesky, Columns, Matrix, dot};
 
 /// The longest M-step in one class's coefficients. Newton's step overshoots where a prior is small.
@@ -128,28 +128,37 @@ impl<'a> Membership<'a> {
         }
     }
 
+    /// The sums of `add_block` over no units. For each pair of classes and each group, they are a
+    /// lower triangle of terms, column by column.
+    pub(super) fn blocks(&self) -> Vec<Cell> {
+        vec![Cell::ZERO; self.place((self.n_classes, 1), 0)]
+    }
+
+    /// Where the triangle of a pair of classes and a group begins.
+    #[inline(always)]
+    fn place(&self, (first, second): (usize, usize), group: usize) -> usize {
+        let (pair, width) = (first * (first - 1) / 2 + second - 1, self.width());
+        (pair * self.groups.map_or(1, |groups| groups.count) + group) * (width * (width + 1) / 2)
+    }
+
     /// Adds `Σᵢ factorᵢ xᵢxᵢᵀ` to the block of classes `first ≥ second > 0`. See [`Self::completed`].
     #[inline(always)]
-    pub(super) fn add_block(
-        &self,
-        priors: &Priors,
-        (first, second): (usize, usize),
-        factor: &Lane,
-        total: &mut Matrix,
-    ) {
-        let (row, col) =
-            ((first - 1) * self.n_terms() + priors.first, (second - 1) * self.n_terms() + priors.first);
-        for (b, right) in priors.terms.iter().enumerate() {
-            let weighted = Lane::from_fn(|i| factor[i] * right[i]);
-            for (sum, left) in total.col_mut(col + b)[row + b..].iter_mut().zip(&priors.terms[b..]) {
-                *sum += weighted.dot(left);
+    pub(super) fn add_block(&self, priors: &Priors, pair: (usize, usize), factor: &Lane, total: &mut [Cell]) {
+        let mut next = self.place(pair, priors.first / self.width());
+        for terms in priors.terms.chunks_exact(self.width()) {
+            for b in 0..terms.len() {
+                let weighted = Lane::from_fn(|i| factor[i] * terms[b][i]);
+                for left in &terms[b..] {
+                    total[next].add_products(&weighted, left);
+                    next += 1;
+                }
             }
         }
     }
 
     /// Adds the information `Σᵢ wᵢ (diag πᵢ − πᵢπᵢᵀ) ⊗ xᵢxᵢᵀ` that known classes would give.
     #[inline(always)]
-    pub(super) fn add_information(&self, priors: &Priors, weights: &Lane, total: &mut Matrix) {
+    pub(super) fn add_information(&self, priors: &Priors, weights: &Lane, total: &mut [Cell]) {
         for first in 1..self.n_classes {
             for second in 1..=first {
                 let (own, other) = (&priors.shares[first], &priors.shares[second]);
@@ -160,12 +169,15 @@ impl<'a> Membership<'a> {
         }
     }
 
-    /// The whole matrix from the lower triangles of its lower blocks.
-    pub(super) fn completed(&self, lower: &Matrix) -> Matrix {
-        let size = self.n_terms();
-        Matrix::from_fn(lower.rows(), lower.cols(), |i, j| {
-            let (row, col, a, b) = (i.max(j) / size, i.min(j) / size, i % size, j % size);
-            lower[(row * size + a.max(b), col * size + a.min(b))]
+    /// The whole matrix from its `blocks`.
+    pub(super) fn completed(&self, blocks: &[Cell]) -> Matrix {
+        let (size, width) = (self.n_terms(), self.width());
+        Matrix::from_fn(self.n_params(), self.n_params(), |i, j| {
+            let (group, (a, b)) =
+                (i % size / width, ((i % width).max(j % width), (i % width).min(j % width)));
+            let first = self.place((i.max(j) / size + 1, i.min(j) / size + 1), group);
+            let within = b * width - b * (b + 1) / 2 + a;
+            if group == j % size / width { blocks[first + within].iter().sum() } else { 0.0 }
         })
     }
 

@@ -10,7 +10,7 @@ use super::membership::Priors;
 use super::{Chart, Component, Membership};
 use crate::error::{Feasible, Infeasible};
 use crate::estimate::EmStep;
-use crate::numeric::simd::{self, BLOCK, Lane};
+use crate::numeric::simd::{self, BLOCK, Cell, Lane};
 use crate::numeric::{Matrix, add_scaled};
 use crate::parallel;
 use crate::params::Constraints;
@@ -47,7 +47,7 @@ pub(super) struct Expectation<S> {
     /// In the membership parameters.
     pub gradient: Vec<f64>,
     /// For `Membership::completed`; empty unless it was asked for.
-    pub information: Matrix,
+    pub information: Vec<Cell>,
     pub statistics: S,
 }
 
@@ -126,7 +126,7 @@ impl<'a, C: Component> Mixture<'a, C> {
             total.loglik += part.loglik;
             add_scaled(&mut total.sizes, 1.0, &part.sizes);
             add_scaled(&mut total.gradient, 1.0, &part.gradient);
-            total.information = total.information.plus(1.0, &part.information);
+            total.information.iter_mut().zip(&part.information).for_each(|(cell, other)| cell.add(other));
             self.component.merge(&mut total.statistics, part.statistics);
             total
         };
@@ -142,12 +142,11 @@ impl<'a, C: Component> Mixture<'a, C> {
         with_information: bool,
     ) -> Expectation<C::Statistics> {
         let (n_logits, n_terms) = (self.membership.n_params(), self.membership.n_terms());
-        let side = if with_information { n_logits } else { 0 };
         let mut total = Expectation {
             loglik: 0.0,
             sizes: vec![0.0; self.n_classes()],
             gradient: vec![0.0; n_logits],
-            information: Matrix::zeros(side, side),
+            information: if with_information { self.membership.blocks() } else { Vec::new() },
             statistics: self.component.statistics(),
         };
         self.sweep(
