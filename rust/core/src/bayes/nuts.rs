@@ -1,5 +1,6 @@
 //! Chains of the No-U-Turn sampler, in coordinates that the curvature at the mode makes round.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -26,6 +27,8 @@ pub struct Sampling {
 
 pub struct Draw {
     pub coordinates: Vec<f64>,
+    /// The log-likelihood and the log prior.
+    pub heights: [f64; 2],
     pub diverged: bool,
     pub n_steps: usize,
 }
@@ -36,6 +39,8 @@ struct Round<'a> {
     posterior: &'a Posterior<'a>,
     mode: &'a [f64],
     whitener: &'a Matrix,
+    /// The heights at each point of the current trajectory, by its first entry.
+    visited: &'a RefCell<Vec<(f64, [f64; 2])>>,
 }
 
 impl Round<'_> {
@@ -71,10 +76,14 @@ impl Round<'_> {
         let mut draws = Vec::with_capacity(sampling.draws);
         for iteration in 0..sampling.warmup + sampling.draws {
             self.posterior.control.check()?;
+            self.visited.borrow_mut().clear();
             let (position, progress) = chain.draw().map_err(|cause| failed(cause.to_string()))?;
             if iteration >= sampling.warmup {
                 let (diverged, n_steps) = (progress.diverging, progress.num_steps as usize);
-                draws.push(Draw { coordinates: self.coordinates(&position), diverged, n_steps });
+                let known = self.visited.borrow().iter().find(|point| point.0 == position[0]).copied();
+                let coordinates = self.coordinates(&position);
+                let heights = known.map_or_else(|| self.posterior.heights(&coordinates), |point| point.1);
+                draws.push(Draw { coordinates, heights, diverged, n_steps });
             }
             let diverged = draws.last().is_some_and(|draw| draw.diverged);
             if has_diverged.is_some_and(|flag| flag.fetch_or(diverged, Ordering::Relaxed) || diverged) {
@@ -99,10 +108,11 @@ pub fn sample(
     let scales = precision.unit_scales();
     let unit = precision.rescaled(&scales).plus(1e-14, &Matrix::identity(mode.len()));
     let whitener = Cholesky::new(unit)?.whitener().dot(&Matrix::from_diagonal(&scales));
-    let round = Round { posterior, mode, whitener: &whitener };
     let has_diverged = is_trial.then(AtomicBool::default);
-    let chains =
-        parallel::map(sampling.chains, |index| round.chain(sampling, seed, index, has_diverged.as_ref()));
+    let chains = parallel::map(sampling.chains, |index| {
+        let round = Round { posterior, mode, whitener: &whitener, visited: &RefCell::default() };
+        round.chain(sampling, seed, index, has_diverged.as_ref())
+    });
     Ok(chains.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
@@ -132,6 +142,7 @@ impl CpuLogpFunc for Round<'_> {
         self.posterior.control.check().map_err(|_| Infeasible::NotFinite)?;
         let [loglik, log_prior] = self.posterior.terms(&self.coordinates(position), gradient)?;
         gradient.copy_from_slice(&self.whitener.apply(gradient));
+        self.visited.borrow_mut().push((position[0], [loglik, log_prior]));
         Ok(loglik + log_prior)
     }
 

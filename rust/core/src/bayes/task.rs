@@ -117,11 +117,10 @@ impl Job<'_> {
         }
         let described = parallel::map(draws.len(), |draw| -> Result<_> {
             self.control.check()?;
-            let nuts::Draw { coordinates, diverged, n_steps } = &draws[draw];
-            let [loglik, log_prior] = posterior.heights(coordinates);
+            let nuts::Draw { coordinates, heights: [loglik, log_prior], diverged, n_steps } = &draws[draw];
             Ok((
                 posterior.params(&prior.values(coordinates))?,
-                vec![loglik, log_prior, f64::from(*diverged), *n_steps as f64],
+                vec![*loglik, *log_prior, f64::from(*diverged), *n_steps as f64],
             ))
         });
         let (mut params, statistics): (Vec<_>, Vec<_>) = described.into_iter().collect::<Result<_>>()?;

@@ -70,14 +70,22 @@ impl Clusters {
 
     /// A workspace, to be used for many blocks.
     pub fn block(&self) -> Block<'_> {
-        let (q, lanes) = (self.n_random, |count: usize| vec![Lane::ZERO; count]);
+        self.block_in(Room::default())
+    }
+
+    /// The same, in the buffers of an earlier one.
+    pub fn block_in(&self, mut room: Room) -> Block<'_> {
+        let (q, p) = (self.n_random, self.n_fixed);
+        let sizes = [self.table.cols(), q * q, q * (q + p + 1), q * q + q, p + q * (q + 1) / 2 + 1];
+        room.iter_mut().zip(sizes).for_each(|(lanes, size)| lanes.resize(size, Lane::ZERO));
+        let [data, whitener, whitened, scratch, slopes] = room;
         Block {
             clusters: self,
-            data: lanes(self.table.cols()),
-            whitener: lanes(q * q),
-            whitened: lanes(q * (q + self.n_fixed + 1)),
-            scratch: lanes(q * q + q),
-            slopes: lanes(self.n_fixed + q * (q + 1) / 2 + 1),
+            data,
+            whitener,
+            whitened,
+            scratch,
+            slopes,
             constant: Lane::ZERO,
             variance: 1.0,
         }
@@ -145,6 +153,9 @@ impl Information {
     }
 }
 
+/// The buffers of a [`Block`], which writes each lane before it reads it.
+pub type Room = [Vec<Lane>; 5];
+
 /// At most [`simd::BLOCK`] clusters. Past the last one, every result is finite.
 pub struct Block<'a> {
     clusters: &'a Clusters,
@@ -174,6 +185,10 @@ macro_rules! sum {
 }
 
 impl Block<'_> {
+    pub fn into_room(self) -> Room {
+        [self.data, self.whitener, self.whitened, self.scratch, self.slopes]
+    }
+
     #[inline(always)]
     fn shape(&self) -> (usize, usize, usize) {
         let Clusters { n_fixed, n_random, .. } = *self.clusters;

@@ -1,9 +1,10 @@
 //! The likelihood of the linear model with one grouping factor, for the sampler's many calls. The
 //! clusters lie side by side in SIMD lanes, and no sparse matrix is factored.
 
+use std::cell::Cell;
 use std::ops::Range;
 
-use super::clusters::{Block, Clusters};
+use super::clusters::{Block, Clusters, Room};
 use super::layout::Grouping;
 use super::{Effects, NormalRows};
 use crate::numeric::simd::{self, BLOCK, Lane};
@@ -13,6 +14,11 @@ use crate::params::transform::{lower, triangle};
 
 /// The clusters of one task.
 const GRAIN: usize = 64 * BLOCK;
+
+thread_local! {
+    /// Allocating it would take a third of a small model's call.
+    static ROOM: Cell<Room> = Cell::default();
+}
 
 pub struct Lanes {
     /// The position in `L` of each of its parameters.
@@ -55,7 +61,7 @@ impl Lanes {
         let size = root.rows();
         let covariance =
             Matrix::from_fn(size, size, |i, j| (0..size).map(|k| root[(i, k)] * root[(j, k)]).sum());
-        let mut block = self.clusters.block();
+        let mut block = self.clusters.block_in(ROOM.take());
         simd::dispatch(
             #[inline(always)]
             || {
@@ -66,6 +72,7 @@ impl Lanes {
                 }
             },
         );
+        ROOM.set(block.into_room());
     }
 
     /// Returns `ℓ`, and overwrites `gradient` with its slopes in `β` and `ψ`.
