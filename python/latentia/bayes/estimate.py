@@ -58,12 +58,11 @@ def estimate(
         if keywords.get(name) not in (None, False):
             raise ModelError(f"estimator='bayes' has no use for {name}: {reason}.")
     settings = _settings(own)
-    start = _start(partial(function, *positional, **keywords), options.FOR_SAMPLER)
+    call = partial(function, *positional, **keywords)
+    start = _start(call, options.FOR_SAMPLER)
     if isinstance(start, LikelihoodFit) and _names_moved(start, own.get("priors", {})):
-        unmoved = _start(
-            partial(function, *positional, **keywords), options.FOR_SAMPLER, options.KEEPS_ORIGINS
-        )
-        kept = [message for message in start.warnings if message not in start._problems()]
+        unmoved, stale = _start(call, options.FOR_SAMPLER, options.KEEPS_ORIGINS), start._problems()
+        kept = [message for message in start.warnings if message not in stale]
         start = replace(unmoved, est=start.est, se=start.se, converged=start.converged, warnings=kept)
 
     def sample(fit: Fit) -> BayesFit:

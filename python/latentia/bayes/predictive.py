@@ -42,7 +42,7 @@ def random_effects(fit: "BayesFit", *positional: Any, level: float = 0.95) -> pd
         return _averaged(fit, ask, False, False)
     found = _averaged(fit, lambda own: ask(own)[["est", "se"]].rename(columns={"se": "est_se"}), True, True)
     est, se = found["est"], found["est_se"]
-    reach = NormalDist().inv_cdf(0.5 + options.proportion("level", level) / 2) * se
+    reach = _reach(level) * se
     return table.assign(est=est, se=se, ci_lower=est - reach, ci_upper=est + reach)
 
 
@@ -62,9 +62,13 @@ def _member(fit: "BayesFit", name: str, *positional: Any, **keywords: Any) -> Ca
     return methodcaller(name, *positional, **keywords)
 
 
+def _reach(level: float) -> float:
+    return NormalDist().inv_cdf(0.5 + options.proportion("level", level) / 2)
+
+
 def _with_intervals(fit: "BayesFit", ask: Callable[[Fit], pd.DataFrame], level: float) -> pd.DataFrame:
     """`ask` gives four columns for each variable: its mean, its error and its limits."""
-    reach = NormalDist().inv_cdf(0.5 + options.proportion("level", level) / 2)
+    reach = _reach(level)
     table = _averaged(fit, ask, True, True)
     means, errors = table.iloc[:, 0::4].to_numpy(), table.iloc[:, 1::4].to_numpy()
     table.iloc[:, 2::4], table.iloc[:, 3::4] = means - reach * errors, means + reach * errors
